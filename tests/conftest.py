@@ -1,0 +1,30 @@
+import os
+import subprocess
+
+import pytest
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    """Each test has its own state and settings, and no model unless it asks for one."""
+    for name in [name for name in os.environ if name.startswith("FRESHDEX_") and "__" in name]:
+        monkeypatch.delenv(name)
+    folder = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("FRESHDEX_HOME", str(folder))
+    monkeypatch.setenv("FRESHDEX_EMBEDDING__PROVIDER", "none")
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    for role in ("AUTHOR", "COMMITTER"):
+        monkeypatch.setenv(f"GIT_{role}_NAME", "test")
+        monkeypatch.setenv(f"GIT_{role}_EMAIL", "test@example.invalid")
+    return folder
+
+
+@pytest.fixture
+def repo(tmp_path):
+    """An empty git work tree."""
+    root = tmp_path.resolve() / "repo"
+    subprocess.run(["git", "init", "-q", "-b", "main", root], check=True)
+    return root
