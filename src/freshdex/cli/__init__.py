@@ -1,0 +1,79 @@
+"""The command line: results on stdout, all else on stderr, and grep's exit codes."""
+
+from __future__ import annotations
+
+import io
+import os
+import sys
+from argparse import Namespace
+from importlib import import_module
+
+from freshdex import config
+from freshdex.cli import arguments, output
+from freshdex.model import FreshdexError
+
+ERROR, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
+
+# The module whose `run` does each command, so that a query loads no other command's code.
+_MODULES = {
+    **dict.fromkeys(("search", "grep", "symbol", "refs", "outline", "related"), "queries"),
+    **dict.fromkeys(("index", "status", "files", "repos", "clean", "ui"), "indexes"),
+    **dict.fromkeys(("install", "uninstall"), "agents"),
+    "doctor": "doctor",
+    "completions": "completions",
+}
+
+
+def main() -> int:
+    _use_utf8()
+    argv = sys.argv[1:]
+    try:
+        try:
+            code = _run(arguments.parse(argv))
+        except FreshdexError as error:
+            if "--json" in argv[: argv.index("--") if "--" in argv else None]:
+                output.json(error.to_dict())
+            output.say(f"freshdex: {error.message}")
+            code = ERROR
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except OSError as error:
+        # Python flushes stdout again at exit, and would complain if that is what failed.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if isinstance(error, BrokenPipeError):
+            return PIPE_CLOSED
+        output.say(f"freshdex: {error}")
+        return ERROR
+    except Exception:  # noqa: BLE001
+        # Python's own exit code for a crash is 1, which a script would take for "nothing found".
+        sys.excepthook(*sys.exc_info())
+        return ERROR
+    return code
+
+
+def _run(args: Namespace) -> int:
+    first, _, action = args.command.partition(" ")
+    if first in _MODULES:
+        code: int = import_module(f"freshdex.cli.{_MODULES[first]}").run(args)
+        return code
+    settings = config.load()
+    if first == "mcp":
+        from freshdex.cli import relay
+
+        return relay.run(settings, transport=args.transport, host=args.host, port=args.port)
+    from freshdex.cli import service
+
+    if action == "start":
+        return service.start(settings, daemon=args.daemon, host=args.host, port=args.port)
+    return service.stop(settings) if action == "stop" else service.status(settings, as_json=args.json)
+
+
+def _use_utf8() -> None:
+    """Makes arguments, file names and output mean the same in every locale, here and in a service that we start."""
+    if sys.getfilesystemencoding() != "utf-8":
+        os.environ["PYTHONUTF8"] = "1"
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", "-P", "-m", "freshdex", *sys.argv[1:]])
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="surrogateescape")

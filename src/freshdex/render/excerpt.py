@@ -1,0 +1,53 @@
+"""Which lines of a search hit matter to a query."""
+
+from __future__ import annotations
+
+import re
+
+from freshdex.model import Hit
+
+_MAX_WORDS = 40  # bounds the work for a pasted page
+_FILLER = frozenset(
+    {"and", "are", "does", "for", "from", "how", "that", "the", "this", "what", "when", "where", "with"}
+)
+
+
+def words(query: str) -> list[str]:
+    """The query's words, split at case and underscores and without their endings, to be found inside a line."""
+    parts = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z0-9])(?=[A-Z])", " ", query).lower())
+    telling = [part for part in parts if part not in _FILLER and (len(part) > 2 or not part.isascii())] or parts
+    stems = (re.sub(r"(?<=...)(?:ing|ion|ed|es|s|e)$", "", part) for part in telling)
+    return list(dict.fromkeys(stems))[:_MAX_WORDS]
+
+
+def position(line: str, stems: list[str]) -> int:
+    """Where the longest of the words is in the line."""
+    lower = line.lower()
+    return max(0, lower.find(max((stem for stem in stems if stem in lower), key=len, default="")))
+
+
+def choose(hit: Hit, lines: list[str], stems: list[str], limit: int) -> list[int]:
+    """The positions of up to `limit` lines: the definition, those with the query's words, then their neighbours."""
+    lower = [line.lower() for line in lines]
+    scores = [0.0] * len(lines)
+    for stem in stems:
+        having = [at for at, line in enumerate(lower) if stem in line]
+        for at in having:
+            scores[at] += 1 + 1 / len(having)  # a word on every line says little about any
+    if (at := _definition(hit, lines)) >= 0:
+        scores[at] += 3 * _MAX_WORDS
+    near = [0.0, *scores, 0.0]
+    ranked = sorted(
+        (at for at, line in enumerate(lines) if line.strip()),
+        key=lambda at: (-scores[at], -(2 * bool(near[at]) + bool(near[at + 2])), at),
+    )
+    return sorted(ranked[:limit])
+
+
+def _definition(hit: Hit, lines: list[str]) -> int:
+    if not hit.symbol:
+        return -1
+    name = re.compile(rf"(?<!\w){re.escape(hit.symbol.rpartition('.')[2])}(?!\w)")
+    naming = [at for at, line in enumerate(lines) if name.search(line)]
+    in_code = (at for at in naming if not lines[at].lstrip().startswith(("#", "//", "/*", "*", "--", "@")))
+    return next(in_code, naming[0] if naming else -1)

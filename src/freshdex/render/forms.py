@@ -1,0 +1,233 @@
+"""The layouts of each kind of answer, from the fullest to the shortest."""
+
+from __future__ import annotations
+
+import os
+import textwrap
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import groupby
+from typing import NamedTuple
+
+from freshdex.model import Hit, Query
+from freshdex.render import excerpt
+from freshdex.render.view import View, clip, count, safe
+
+Hits = Sequence[Hit]
+_SMALL_ANSWER = 160  # bytes, below which labels are kept whatever share they take
+
+
+class Form(NamedTuple):
+    lines: Callable[[Hits], Iterator[str]]  # lazy, so that finding it too long costs little
+    omits: str = ""  # what the reader is told about it
+
+
+def forms(query: Query, hits: Hits, view: View, bounded: bool) -> list[Form]:
+    """The last one is used for a page, when no form holds every hit."""
+    if query.operation in ("search", "related"):
+        ranked = partial(_ranked, view, excerpt.words(query.text))
+        if not bounded:
+            return [Form(partial(ranked, None))]
+        return [Form(partial(ranked, limit)) for limit in (12, 9, 6, 4, 2, 1)]
+    if query.operation == "symbol":
+        cut = "Long bodies are cut: read the file for the rest."
+        bodies = [Form(partial(_definitions, view, limit), cut) for limit in (160, 120, 80, 40, 20, 10) if query.body]
+        omits = f"{'Bodies and docstrings' if query.body else 'Docstrings'} are left out: narrow the query to see them."
+        return [Form(partial(_definitions, view, None)), *bodies, Form(partial(_definitions, view, 0), omits)]
+    if query.operation == "outline":
+        return _folder_forms(hits, view) if is_folder(query, hits) else _file_forms(view)
+    if query.per_file:
+        return [Form(lambda some: (f"{view.paint('path', view.path(hit))}:{hit.count}" for hit in some))]
+    lines = partial(_matches, view, _labeller(hits, view) if bounded and query.operation == "grep" else str)
+    omits = "Context and the rest of long matches are left out: ask for fewer results to see them."
+    return [Form(partial(lines, True)), Form(partial(lines, False), omits * bool(query.context or query.multiline))]
+
+
+def is_folder(query: Query, hits: Hits) -> bool:
+    """Whether an outline is of a folder."""
+    target = os.path.basename(query.where.paths[0]) if query.where.paths else ""
+    return not hits or hits[0].path != hits[-1].path or hits[0].path.rpartition("/")[2] != target
+
+
+def _by_file(hits: Hits) -> Iterator[list[Hit]]:
+    return (list(group) for _, group in groupby(hits, lambda hit: (hit.root, hit.path)))
+
+
+def _heading(view: View, hit: Hit) -> str:
+    place = view.paint("path", view.path(hit)) + ":" + view.paint("number", _span(hit))
+    title = " ".join(filter(None, (hit.kind, hit.symbol)))
+    return f"{place} {view.paint('symbol', _short(view, title))}" if title else place
+
+
+def _span(hit: Hit) -> str:
+    return f"{hit.start_line}-{hit.end_line}" if hit.end_line > hit.start_line else str(hit.start_line)
+
+
+def _short(view: View, text: str) -> str:
+    return safe(clip(" ".join(text.split()), view.width))
+
+
+def _numbered(view: View, hit: Hit, lines: list[str], chosen: Sequence[int]) -> Iterator[str]:
+    digits = len(str(hit.end_line))
+    for at, line in zip(chosen, view.code([safe(line) for line in lines], hit.language), strict=True):
+        yield f"{view.paint('number', str(hit.start_line + at).rjust(digits))}: {line}".rstrip()
+
+
+def _ranked(view: View, stems: list[str], limit: int | None, hits: Hits) -> Iterator[str]:
+    for rank, hit in enumerate(hits):
+        lines = hit.text.removesuffix("\n").split("\n")
+        # The best hit is the one most often read, so it gets twice the room.
+        chosen = range(len(lines)) if limit is None else excerpt.choose(hit, lines, stems, limit * (1 + (rank == 0)))
+        shown = [lines[at] for at in chosen]
+        if limit is not None:
+            shown = textwrap.dedent("\n".join(shown)).split("\n")[: len(chosen)]
+        shown = [clip(s, view.width, excerpt.position(s, stems)) if len(s) > view.width else s for s in shown]
+        if rank:
+            yield ""
+        left_out = sum(bool(line.strip()) for line in lines) - len(chosen)
+        yield _heading(view, hit) + (f" ({count(left_out, 'line')} not shown)" if left_out > 0 else "")
+        if hit.signature:
+            yield view.paint("remark", f"in {_short(view, hit.signature)}")
+        yield from _numbered(view, hit, shown, chosen)
+
+
+def _definitions(view: View, limit: int | None, hits: Hits) -> Iterator[str]:
+    for rank, hit in enumerate(hits):
+        if rank and limit != 0:
+            yield ""
+        yield _heading(view, hit)
+        if limit != 0 and hit.text and hit.text != hit.signature:
+            lines = hit.text.removesuffix("\n").split("\n")
+            shown = [clip(line, view.width) for line in lines[:limit]]
+            yield from _numbered(view, hit, shown, range(len(shown)))
+            if len(lines) > len(shown):
+                yield f"… {count(len(lines) - len(shown), 'more line')}"
+            continue
+        if hit.signature:
+            yield "  " + view.code([_short(view, hit.signature)], hit.language)[0]
+        if hit.docstring and limit != 0:
+            for line in hit.docstring.split("\n"):
+                yield view.paint("remark", f"    {safe(clip(line, view.width))}".rstrip())
+
+
+def _labeller(hits: Hits, view: View) -> Callable[[str], str]:
+    """The fullest labels with which an answer stays within one and a half times the size of `git grep -n`."""
+    plain = sum(len(hit.path) + len(str(hit.start_line)) + len(hit.text) + 3 for hit in hits)
+    spare = max(plain * 1.45, _SMALL_ANSWER) - plain
+    labels = []
+    for group in _by_file(hits):
+        spare += len(group) * (len(group[0].path) + 1) - len(view.path(group[0])) - 2
+        labels += [symbol for symbol, _ in groupby(hit.symbol for hit in group) if symbol]
+    choices: tuple[Callable[[str], str], ...] = (str, lambda symbol: symbol.rpartition(".")[2])
+    fitting = (label for label in choices if sum(len(label(symbol)) + 3 for symbol in labels) <= spare)
+    return next(fitting, lambda symbol: "")
+
+
+def _matches(view: View, label: Callable[[str], str], whole: bool, hits: Hits) -> Iterator[str]:
+    """As ripgrep prints them: a colon after the number of a matching line, a dash after that of a context line."""
+    context = whole and any(hit.before or hit.after for hit in hits)
+    for rank, group in enumerate(_by_file(hits)):
+        path = view.path(group[0])
+        if not view.flat:
+            yield from [""] * bool(rank) + [view.paint("path", path)]
+        elif rank and context:
+            yield "--"
+        last, symbol = 0, ""
+        for at, hit in enumerate(group):
+            lines = hit.text.split("\n", -1 if whole else 1)[: None if whole else 1]
+            start, end = hit.start_line, hit.start_line + len(lines)
+            following = group[at + 1].start_line if at + 1 < len(group) else end + len(hit.after)
+            rows = [(number, ":", line) for number, line in enumerate(lines, start)]
+            if context:
+                rows[:0] = [(number, "-", line) for number, line in enumerate(hit.before, start - len(hit.before))]
+                rows += [(number, "-", line) for number, line in zip(range(end, following), hit.after, strict=False)]
+            rows = [row for row in rows if row[0] > last]
+            if context and last and rows and rows[0][0] > last + 1:
+                yield "--"
+            name = label(hit.symbol) if hit.symbol else ""
+            for number, mark, line in rows:
+                first, last = number == start, number
+                text = safe(clip(line, view.width, (hit.column or 1) - 1 if first else 0))
+                if view.flat:
+                    tag = " in ".join(filter(None, (hit.kind, name))) if first else ""
+                    yield f"{path}{mark}{number}{mark}{text}" + (f"  [{_short(view, tag)}]" if tag else "")
+                    continue
+                if first and name != symbol:
+                    symbol = name
+                    yield view.paint("symbol", f"[{_short(view, name) or 'top'}]")
+                text = view.paint("match", text) if mark == ":" else text
+                yield view.paint("number", str(number)) + mark + (f"{hit.kind}: {text.lstrip()}" if hit.kind else text)
+
+
+def _file_forms(view: View) -> list[Form]:
+    return [
+        Form(partial(_outline, view, 2)),
+        Form(partial(_outline, view, 1), "Docstrings are left out."),
+        Form(partial(_outline, view, 0), "Signatures and docstrings are left out."),
+    ]
+
+
+def _summary(view: View, hit: Hit) -> str:
+    return view.paint("remark", f"  Summary (model-written): {safe(' '.join((hit.summary or '').split())[:1000])}")
+
+
+def _outline(view: View, detail: int, hits: Hits) -> Iterator[str]:
+    for group in _by_file(hits):
+        head = group[0]
+        yield view.paint("path", view.path(head)) + (f" ({count(head.end_line, 'line')})" * (head.kind == "file"))
+        if head.summary:
+            yield _summary(view, head)
+        if modules := dict.fromkeys(_short(view, hit.text) for hit in group if hit.kind == "import"):
+            yield f"imports: {', '.join(modules)}"
+        for hit in group:
+            if hit.kind in ("file", "import"):
+                continue
+            title = _short(view, (detail and hit.signature) or f"{hit.kind} {_own_name(hit)}")
+            line = f"{'  ' * min(hit.depth or 0, 20)}{view.paint('number', _span(hit))} "
+            line += view.code([title], hit.language)[0]
+            about = hit.docstring.partition("\n")[0] if hit.docstring and detail == 2 else ""
+            yield line + (view.paint("remark", f" -- {_short(view, about)}") if about else "")
+
+
+def _own_name(hit: Hit) -> str:
+    # A heading's dots are its own, and at the top nothing above a name gives its scope.
+    symbol = hit.symbol or ""
+    return symbol.rpartition(".")[2] if hit.depth and hit.kind != "section" else symbol
+
+
+def _folder_forms(hits: Hits, view: View) -> list[Form]:
+    fewer = "Outline a file or a subfolder for all of its symbols."
+    found = [Form(partial(_map, view, None, True))]
+    found += [Form(partial(_map, view, limit, False), fewer) for limit in (24, 12, 6, 3, 1, 0)]
+    folders = [path.split("/")[:-1] for path in {hit.path for hit in hits}]
+    top = len(os.path.commonprefix([min(folders), max(folders)])) if folders else 0
+    deepest = min(max(map(len, folders), default=0), top + 6)
+    return found + [Form(partial(_tree, view, depth), fewer) for depth in range(deepest - 1, top - 1, -1)]
+
+
+def _map(view: View, limit: int | None, summaries: bool, hits: Hits) -> Iterator[str]:
+    for group in _by_file(hits):
+        symbols = [hit for hit in group if hit.kind != "file"]
+        main = sorted(sorted(symbols, key=_importance)[:limit], key=lambda hit: hit.start_line)
+        names = [f"{view.paint('symbol', _short(view, hit.symbol or ''))}:{hit.start_line}" for hit in main]
+        if names and len(symbols) > len(names):
+            names.append(f"+{len(symbols) - len(names)}")
+        yield f"{view.paint('path', view.path(group[0]))}  {', '.join(names)}".rstrip()
+        if summaries and group[0].summary:
+            yield _summary(view, group[0])
+
+
+def _importance(hit: Hit) -> tuple[bool, bool, int]:
+    """Public before private, then types and functions before values, then the longest."""
+    return (hit.symbol or "").startswith("_"), hit.kind in ("constant", "variable"), hit.start_line - hit.end_line
+
+
+def _tree(view: View, depth: int, hits: Hits) -> Iterator[str]:
+    """Files down to `depth` folders below the root, and a count for each folder below that."""
+    entries: Counter[tuple[str, str, str, bool]] = Counter()
+    for group in _by_file(hits):
+        parts = group[0].path.split("/")
+        entries[group[0].repo, group[0].root, "/".join(parts[: depth + 1]), len(parts) > depth + 1] += 1
+    for (repo, root, path, folder), files in entries.items():
+        yield view.paint("path", view.locate(repo, root, path)) + (f"/ ({count(files, 'file')})" if folder else "")

@@ -1,0 +1,77 @@
+"""How one path or one line of a file is shown."""
+
+from __future__ import annotations
+
+import os
+import re
+
+from freshdex.model import Hit
+
+# Whatever a terminal would obey or that ends a line, the marks that reorder text, and bytes that are not UTF-8.
+_UNSAFE = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def safe(text: str) -> str:
+    """One line in which nothing is a command."""
+    return text if text.isprintable() else _UNSAFE.sub(_escape, text)
+
+
+def _escape(found: re.Match[str]) -> str:
+    code = ord(found[0])
+    if 0xDC80 <= code <= 0xDCFF:
+        return f"\\x{code - 0xDC00:02x}"
+    return found[0].encode("unicode_escape").decode()
+
+
+def clip(line: str, width: int, at: int = 0) -> str:
+    """At most `width` characters, around position `at`."""
+    if len(line) <= width:
+        return line
+    start = max(0, min(at - width // 3, len(line) - width))
+    return "…" * (start > 0) + line[start : start + width] + "…" * (start + width < len(line))
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+class View:
+    """Plain text for an agent. The command line changes it for a pipe and for a terminal."""
+
+    width = 200  # characters of a line, past which it is clipped
+    flat = False  # each matching line carries its path
+    offset = "offset={}"  # how the reader spells an offset
+
+    def __init__(self, base: str | None, *, remote: bool = False) -> None:
+        self._base = os.path.realpath(base) if base else None
+        self._remote = remote
+        self._paths: dict[tuple[str, str], str] = {}
+
+    def path(self, hit: Hit) -> str:
+        key = (hit.root, hit.path)
+        if key not in self._paths:
+            self._paths[key] = self.locate(hit.repo, hit.root, hit.path)
+        return self._paths[key]
+
+    def locate(self, repo: str, root: str, path: str) -> str:
+        """A path that opens from the base folder. A file on another machine goes by its repository's name."""
+        if self._remote:
+            return self.name(f"{repo}/{path}")
+        full = os.path.normpath(os.path.join(root, path))
+        if self._base and (_inside(self._base, root) or _inside(root, self._base)):
+            full = os.path.relpath(full, self._base)
+        return self.name(f"./{full}" if full.startswith("-") else full)
+
+    def name(self, path: str) -> str:
+        return safe(path)
+
+    def paint(self, role: str, text: str) -> str:
+        """`role` is path, number, symbol or remark; or match, for a whole line that holds one."""
+        return text
+
+    def code(self, lines: list[str], language: str) -> list[str]:
+        return lines
+
+
+def _inside(path: str, folder: str) -> bool:
+    return os.path.join(path, "").startswith(os.path.join(folder, ""))
