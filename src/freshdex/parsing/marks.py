@@ -1,0 +1,108 @@
+"""Where a file's comments, strings, imports and definitions are, so that references need no parser at query time.
+
+The stored form is 32-bit offsets: the length of each list in `_Marks`, then the lists, each sorted.
+"""
+
+from __future__ import annotations
+
+import re
+from array import array
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, pairwise
+from typing import NamedTuple
+
+Span = tuple[int, int]
+
+
+class _Marks(NamedTuple):
+    comment_starts: Sequence[int]
+    comment_ends: Sequence[int]
+    string_starts: Sequence[int]
+    string_ends: Sequence[int]
+    import_starts: Sequence[int]
+    import_ends: Sequence[int]
+    names: Sequence[int]
+    calls: Sequence[int]
+
+
+_CALL = re.compile(rb"(?:(?:::)?<[\w\s,.:<>\[\]*&?']{0,120}>|\?\.)? ?\(")
+_CALLS = {
+    "rust": re.compile(rb"! ?[(\[{]|" + _CALL.pattern),
+    "lua": re.compile(rb" ?[({\"']"),
+    "scala": re.compile(rb"(?:\[[\w\s,.\[\]*]{0,120}\])?\("),
+    "haskell": re.compile(rb" \$ "),
+    "bash": re.compile(rb"(?!)"),
+}
+# What a name may hold in one language, besides letters, digits and underscores.
+_ALSO_IN_NAMES = {"javascript": "$", "typescript": "$", "tsx": "$", "java": "$", "haskell": "'"}
+
+
+def pack(
+    comments: Sequence[Span],
+    strings: Sequence[Span],
+    interpolations: Sequence[Span],
+    imports: Sequence[Span],
+    names: Sequence[int],
+    calls: Sequence[int],
+) -> bytes:
+    """`comments` must not overlap. `names` and `calls` are where the names of definitions and of callees end."""
+    # An interpolation ends its string and starts it again, however deeply the two are nested.
+    text = [*strings, *((end, start) for start, end in interpolations)]
+    lists = [sorted([span[side] for span in spans]) for spans in (comments, text, imports) for side in (0, 1)]
+    lists += sorted(names), sorted(calls)
+    packed = array("I", map(len, lists))
+    for offsets in lists:
+        packed.fromlist(offsets)
+    return packed.tobytes()
+
+
+def comments(marks: bytes) -> list[Span]:
+    """The byte spans of comments and docstrings, in order."""
+    found = _unpack(marks)
+    return list(zip(found.comment_starts, found.comment_ends, strict=True))
+
+
+def uses(text: bytes, marks: bytes, name: str, language: str) -> list[tuple[int, str]]:
+    """The offset and kind (call, import or use) of each use of `name` in code. With no marks, all text is code."""
+    found = _unpack(marks)
+    call = _CALLS.get(language, _CALL)
+    result = []
+    for start, end in _words(text, name.encode(errors="replace"), "_" + _ALSO_IN_NAMES.get(language, "")):
+        if _within(found.comment_starts, found.comment_ends, start) or _among(found.names, end):
+            continue
+        # Kotlin's grammar takes "$name" for plain text.
+        template = language == "kotlin" and text.endswith(b"$", 0, start) and not text.endswith(b"\\$", 0, start)
+        if _within(found.string_starts, found.string_ends, start) and not template:
+            continue
+        if _within(found.import_starts, found.import_ends, start):
+            result.append((start, "import"))
+        else:
+            result.append((start, "call" if call.match(text, end) or _among(found.calls, end) else "use"))
+    return result
+
+
+def _words(text: bytes, word: bytes, letters: str) -> Iterator[Span]:
+    start = text.find(word) if word else -1
+    while start >= 0:
+        end = start + len(word)
+        before = text[max(start - 4, 0) : start].decode(errors="ignore")[-1:] or " "
+        after = text[end : end + 4].decode(errors="ignore")[:1] or " "
+        if not (before.isalnum() or after.isalnum() or before in letters or after in letters):
+            yield start, end
+        start = text.find(word, end)
+
+
+def _unpack(marks: bytes) -> _Marks:
+    count = len(_Marks._fields)
+    numbers = memoryview(marks or bytes(4 * count)).cast("I")
+    return _Marks(*(numbers[start:end] for start, end in pairwise(accumulate(numbers[:count], initial=count))))
+
+
+def _within(starts: Sequence[int], ends: Sequence[int], offset: int) -> bool:
+    return bisect_right(starts, offset) > bisect_right(ends, offset)
+
+
+def _among(offsets: Sequence[int], offset: int) -> bool:
+    index = bisect_right(offsets, offset)
+    return index > 0 and offsets[index - 1] == offset

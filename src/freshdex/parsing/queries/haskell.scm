@@ -1,0 +1,16 @@
+; A signature and the equations after it make one symbol.
+(class) @interface
+(instance patterns: (_) @name) @extension
+[(data_type) (newtype) (type_synonym) (type_family) (data_family)] @type
+(signature names: (binding_list name: (_) @name)) @clause
+(signature name: (_) @name) @clause
+(function name: (_) @name) @clause
+(function . (infix operator: (_) @name) match: (_)) @clause
+(declarations (bind name: (_) @name) @clause)
+(instance_declarations (bind name: (_) @name) @clause)
+
+(import module: (_) @path) @import
+
+(apply function: [(variable) (qualified)] @call)
+[(comment) (haddock)] @comment
+[(string) (char) (quasiquote_body)] @string

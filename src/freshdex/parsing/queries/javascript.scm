@@ -1,0 +1,30 @@
+; Also read for TypeScript.
+[(class_declaration) (class)] @class
+[(function_declaration) (generator_function_declaration)] @function
+(method_definition) @method
+(variable_declarator
+  name: (identifier) @name
+  value: [(arrow_function body: (_) @body) (function_expression body: (_) @body) (generator_function body: (_) @body)]) @function
+(variable_declarator name: (identifier) @name value: (class !name body: (_) @body)) @class
+(assignment_expression
+  left: [(identifier) (member_expression)] @name
+  right: [(arrow_function body: (_) @body) (function_expression body: (_) @body)]) @function
+(pair key: (_) @name value: [(arrow_function body: (_) @body) (function_expression body: (_) @body)]) @method
+(class_body (_ (property_identifier) @name value: (arrow_function body: (_) @body)) @method)
+; Those with no name make no symbol, but what they declare is local.
+[(function_expression) (generator_function) (arrow_function)] @function
+(variable_declarator name: (identifier) @name) @variable
+
+(import_statement source: (_) @path) @import
+(export_statement source: (_) @path) @import
+(variable_declarator
+  value: (call_expression function: (identifier) @_callee arguments: (arguments . (string) @path))
+  (#eq? @_callee "require")) @import
+(call_expression
+  function: [(identifier) (import)] @_callee
+  arguments: (arguments . (string) @path)
+  (#any-of? @_callee "require" "import")) @import
+
+(comment) @comment
+[(string) (template_string) (regex)] @string
+(template_substitution) @code

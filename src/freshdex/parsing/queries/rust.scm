@@ -1,0 +1,16 @@
+[(function_item) (function_signature_item)] @function
+[(struct_item) (union_item)] @struct
+(enum_item) @enum
+(trait_item) @interface
+[(type_item) (associated_type)] @type
+(impl_item type: (_) @name) @extension
+(mod_item) @module
+[(const_item) (static_item)] @constant
+(macro_definition) @macro
+
+(use_declaration argument: (_) @path) @import
+(extern_crate_declaration name: (_) @path) @import
+(mod_item name: (_) @path !body) @import
+
+[(line_comment) (block_comment)] @comment
+[(string_literal) (raw_string_literal) (char_literal)] @string

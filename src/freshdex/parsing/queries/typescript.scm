@@ -1,0 +1,10 @@
+; Follows javascript.scm.
+(abstract_class_declaration) @class
+(interface_declaration) @interface
+(enum_declaration) @enum
+(type_alias_declaration) @type
+[(internal_module) (module)] @module
+(function_signature) @function
+[(method_signature) (abstract_method_signature)] @method
+
+(import_require_clause source: (_) @path) @import
