@@ -1,0 +1,1 @@
+"""Which files exist, what they hold, and when they change."""

@@ -1,0 +1,78 @@
+"""The watcher for every system. Its events come late or never, so they only wake `wait`; the barrier is a sweep."""
+
+from __future__ import annotations
+
+import os
+import threading
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from freshdex.workspace import paths
+
+if TYPE_CHECKING:
+    from watchdog.events import FileSystemEvent
+    from watchdog.observers.api import BaseObserver
+
+# A busy folder must not cause one sweep after another. Queries sweep for themselves, so they lose nothing by this.
+_PAUSE_SECONDS = 0.25
+
+
+class PortableWatcher:
+    def __init__(self, folders: list[Path], note: str | None, *, recursive: bool = True) -> None:
+        self.note = note
+        self._folders = folders
+        self._recursive = recursive
+        self._ours = tuple(f"{each / state}{os.sep}" for each in folders if (state := paths.state_below(each)))
+        self._observers: list[BaseObserver] | None = None
+        self._starting = threading.Lock()
+        self._woken = threading.Event()
+        self._closed = threading.Event()
+
+    def drain(self) -> set[str]:
+        return {""}
+
+    def wait(self) -> bool:
+        # Starting can mean a walk of the whole tree, so it is left to the thread that has the time.
+        with self._starting:
+            if self._observers is None and self._folders and not self._closed.is_set():
+                self._observers = []
+                for folder in self._folders:
+                    with suppress(OSError):  # gone, or past a limit: sweeps still find every change
+                        self._observers.append(self._observe(folder))
+                self._woken.set()  # for what happened before now
+        if not self._closed.is_set():
+            self._woken.wait()
+            self._closed.wait(_PAUSE_SECONDS)
+            self._woken.clear()
+        return not self._closed.is_set()
+
+    def close(self) -> None:
+        self._closed.set()
+        self._woken.set()
+        with self._starting:
+            while self._observers:
+                observer = self._observers.pop()
+                observer.stop()
+                observer.join()
+
+    def _observe(self, folder: Path) -> BaseObserver:
+        from watchdog import events
+        from watchdog.observers import Observer
+
+        # Not opens and closes, which our own reads cause.
+        kinds: list[type[FileSystemEvent]] = [events.DirCreatedEvent, events.DirDeletedEvent, events.DirMovedEvent]
+        if self._recursive:
+            kinds += [events.FileCreatedEvent, events.FileDeletedEvent, events.FileMovedEvent, events.FileModifiedEvent]
+        handler = events.FileSystemEventHandler()
+        handler.on_any_event = self._notice  # type: ignore[method-assign]
+        observer = Observer()
+        observer.schedule(handler, folder, recursive=self._recursive, event_filter=[*kinds, events.EventsLostEvent])
+        observer.start()
+        return observer
+
+    def _notice(self, event: FileSystemEvent) -> None:
+        path = os.fsdecode(event.dest_path or event.src_path)
+        in_git = f"{os.sep}.git{os.sep}" in path and os.path.basename(path) not in ("index", "exclude")
+        if not in_git and not (path + os.sep).startswith(self._ours):
+            self._woken.set()

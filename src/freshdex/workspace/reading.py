@@ -1,0 +1,116 @@
+"""A file's stamp and bytes, or the reason why it is skipped."""
+
+import hashlib
+import os
+import stat
+import time
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from freshdex.workspace import paths, secrets
+
+SYMLINK = "symbolic link"
+SPECIAL = "not a regular file"
+SECRET = "holds secrets"
+TOO_LARGE = "too large"
+UNREADABLE = "unreadable"
+BINARY = "binary"
+
+# Only extensions that no text format shares. Other binaries are known by their content.
+_BINARY_EXTENSIONS = tuple(
+    f".{extension}"
+    for group in (
+        "png jpg jpeg gif webp avif heic ico icns bmp tif tiff psd pdf docx xlsx pptx odt",
+        "mp3 mp4 m4a mov avi mkv webm ogg flac wav ttf otf woff woff2 eot",
+        "zip gz tgz bz2 xz zst 7z rar tar jar war whl apk dmg deb rpm",
+        "exe dll dylib pyc pyd wasm rlib sqlite sqlite3 parquet npy npz onnx safetensors gguf",
+    )
+    for extension in group.split()
+)
+_OPEN = os.O_RDONLY | sum(getattr(os, name, 0) for name in ("O_NOFOLLOW", "O_NONBLOCK", "O_NOCTTY", "O_BINARY"))
+_SECOND = 1_000_000_000
+
+
+class Content(NamedTuple):
+    stamp: str  # empty if it is too recent to trust, or if the read failed and may work later
+    data: bytes
+    digest: bytes
+    size: int
+    skipped: str
+
+
+class Reader:
+    """Reads below one root. It remembers which folders are real, so make one for each pass."""
+
+    def __init__(self, root: Path, max_bytes: int) -> None:
+        self._root = f"{root}/"
+        self._max_bytes = max_bytes
+        self._was_real = lru_cache(maxsize=1024)(self._is_real)
+
+    def stamp(self, path: str) -> str | None:
+        """What changes whenever the file does. None if there is no such file; OSError if that cannot be told."""
+        found = self._lstat(path)
+        return _stamp(found) if found else None
+
+    def read(self, path: str) -> Content | None:
+        """None if there is no such file."""
+        now = time.time_ns()
+        try:
+            if (found := self._lstat(path)) is None:
+                return None
+            if reason := self._refusal(path, found):
+                return Content(_trusted(found, now), b"", b"", found.st_size, reason)
+            with open(os.open(self._root + path, _OPEN), "rb") as file:
+                # The file, or a folder above it, may have been swapped for something else since it was looked at.
+                if not self._is_real(paths.parent(path)):
+                    return None
+                found = os.fstat(file.fileno())
+                reason = self._refusal(path, found)
+                data = b"" if reason else file.read(found.st_size)
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except OSError as error:
+            return Content("", b"", b"", 0, f"{UNREADABLE}: {error.strerror}")
+        if reason or secrets.holds_private_key(data):
+            return Content(_trusted(found, now), b"", b"", found.st_size, reason or SECRET)
+        return Content(_trusted(found, now), data, hashlib.sha256(data).digest(), len(data), "")
+
+    def _lstat(self, path: str) -> os.stat_result | None:
+        try:
+            if not self._was_real(path.rpartition("/")[0]):
+                return None
+            found = os.lstat(self._root + path)
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        return None if stat.S_ISDIR(found.st_mode) else found
+
+    def _is_real(self, folder: str) -> bool:
+        return all(stat.S_ISDIR(os.lstat(self._root + each).st_mode) for each in [*paths.lineage(folder)][::-1])
+
+    def _refusal(self, path: str, found: os.stat_result) -> str:
+        if not stat.S_ISREG(found.st_mode):
+            return SYMLINK if stat.S_ISLNK(found.st_mode) else SPECIAL
+        if secrets.has_secret_name(path):
+            return SECRET
+        if path.lower().endswith(_BINARY_EXTENSIONS):
+            return BINARY
+        if found.st_size > self._max_bytes:
+            return f"{TOO_LARGE}: {found.st_size:,} bytes, and index.max_file_bytes is {self._max_bytes:,}"
+        return ""
+
+
+def too_recent(found: os.stat_result, now: int) -> bool:
+    """Whether another write after `now` could leave the same times, as file systems keep them in ticks."""
+    return any(
+        abs(now - moment) < (_SECOND // 10 if moment % _SECOND else 3 * _SECOND)
+        for moment in (found.st_mtime_ns, found.st_ctime_ns)
+    )
+
+
+def _stamp(found: os.stat_result) -> str:
+    return f"{found.st_size}:{found.st_mtime_ns}:{found.st_ctime_ns}:{found.st_ino}"
+
+
+def _trusted(found: os.stat_result, now: int) -> str:
+    return "" if too_recent(found, now) else _stamp(found)

@@ -1,0 +1,208 @@
+"""The user's list of named repositories."""
+
+import hashlib
+import json
+import os
+import re
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from freshdex.config import decode, state_dir
+from freshdex.model import FreshdexError
+from freshdex.workspace import paths, remote
+
+FORMAT = 1
+_NAME = re.compile(r"\w[\w.@+-]{0,99}")
+
+
+@dataclass(frozen=True)
+class Repo:
+    name: str
+    root: str
+    url: str | None = None
+    branch: str | None = None
+    discover: bool = False  # a folder of projects, which is not itself indexed
+
+    def to_dict(self) -> dict[str, Any]:
+        """For showing: the URL has no password or token."""
+        return asdict(self) | {"url": self.url and remote.redact(self.url)}
+
+
+@dataclass
+class _List:
+    repos: list[Repo] = field(default_factory=list)
+    found: list[str] = field(default_factory=list)  # roots that were discovered, and leave the list when they vanish
+    removed: list[str] = field(default_factory=list)  # roots that are not to be discovered again
+
+
+def registered() -> list[Repo]:
+    return _load().repos
+
+
+def named(names: Iterable[str]) -> list[Repo]:
+    """The repositories with these names. A folder of projects stands for those in it."""
+    known, chosen = registered(), []
+    for name in dict.fromkeys(names):
+        repo = _find(known, name)
+        inside = [each for each in known if os.path.dirname(each.root) == repo.root and not each.discover]
+        if repo.discover and not inside:
+            raise FreshdexError("not_found", f"There is no project in {repo.root} yet. Name another repository.")
+        chosen += inside if repo.discover else [repo]
+    return chosen
+
+
+def add(source: str, name: str | None = None, *, branch: str | None = None, discover: bool = False) -> Repo:
+    """Registers a folder, or clones a git URL. Given again, a URL is updated and a new name replaces the old."""
+    if name is not None and not _NAME.fullmatch(name):
+        message = f"{name[:120]!r} cannot be a name. Use up to 100 letters, digits and . _ @ + -, a letter first."
+        raise FreshdexError("bad_request", message)
+    url = source if remote.is_url(source) else None
+    if url and discover:
+        raise FreshdexError("bad_request", "Projects are discovered in a folder. Give a folder, not a URL.")
+    if url:
+        address = remote.redact(url).rstrip("/").removesuffix(".git")
+        hint = _tidy(re.split("[/:]", address)[-1])
+        key = hashlib.sha256(f"{address}\n{branch or ''}".encode(errors="replace")).hexdigest()[:12]
+        root = _clones() / f"{hint[:40]}-{key}"
+        _check_free(_load().repos, name, str(root))  # before the long wait, as well as after it
+        remote.fetch(url, branch, root)
+    else:
+        root = _folder(source, branch)
+        hint = _tidy(root.name)
+    with _editing() as listed:
+        _check_free(listed.repos, name, str(root))
+        old = next((repo for repo in listed.repos if repo.root == str(root)), None)
+        name = name or (old.name if old else _unused(hint, {repo.name.casefold() for repo in listed.repos}))
+        new = Repo(name, str(root), url, branch, discover)
+        listed.repos = [new if repo is old else repo for repo in listed.repos] if old else [*listed.repos, new]
+        listed.found = [each for each in listed.found if each != new.root]
+        listed.removed = [each for each in listed.removed if each != new.root]
+    return new
+
+
+def remove(name: str) -> Repo:
+    """Takes a repository off the list. Our own clone of a URL is deleted; a user's folder never is."""
+    with _editing() as listed:
+        repo = _find(listed.repos, name)
+        listed.repos.remove(repo)
+        listed.found = [each for each in listed.found if each != repo.root]
+        if not (repo.url or repo.discover):
+            listed.removed.append(repo.root)
+    if repo.url and Path(repo.root).resolve().parent == _clones():
+        shutil.rmtree(repo.root, ignore_errors=True)
+    return repo
+
+
+def discover() -> list[Repo]:
+    """Registers the projects that have appeared in the folders of projects, and returns them."""
+    if not any(repo.discover for repo in registered()):
+        return []
+    with _editing() as listed:
+        gone = {root for root in listed.found if os.path.isdir(os.path.dirname(root)) and not os.path.isdir(root)}
+        listed.repos = [repo for repo in listed.repos if repo.root not in gone]
+        known = {repo.root for repo in listed.repos}.union(listed.removed)
+        taken = {repo.name.casefold() for repo in listed.repos}
+        new = []
+        for root in (root for repo in listed.repos if repo.discover for root in _projects(repo.root)):
+            if root not in known:
+                new.append(Repo(_unused(_tidy(os.path.basename(root)), taken), root))
+                taken.add(new[-1].name.casefold())
+        listed.repos += new
+        listed.found = [root for root in listed.found if root not in gone] + [repo.root for repo in new]
+    return new
+
+
+def _projects(folder: str) -> list[str]:
+    try:
+        with os.scandir(folder) as entries:
+            found = [Path(each) for each in entries if each.name[0] != "." and each.is_dir(follow_symlinks=False)]
+    except OSError:
+        return []  # unmounted or unreadable for now
+    return sorted(str(each) for each in found if not paths.too_broad(each) and paths.state_below(each) != "")
+
+
+def _folder(source: str, branch: str | None) -> Path:
+    if not os.path.lexists(source):
+        message = f"{remote.redact(source[:300])!r} is neither a folder nor a git URL (https://, ssh://, user@host:)."
+        raise FreshdexError("not_found", f"{message} Check it.")
+    if branch is not None:
+        raise FreshdexError("bad_request", "A folder is indexed as it is on disk. For a branch, give a file:// URL.")
+    root = paths.as_root(source)
+    if all(os.path.exists(root / name) for name in ("HEAD", "objects", "refs")):
+        raise FreshdexError("bad_root", f"{root} is a bare repository, with no files. Add {root.as_uri()} instead.")
+    return root
+
+
+def _clones() -> Path:
+    return state_dir().resolve() / "clones"
+
+
+def _tidy(text: str) -> str:
+    return re.sub(r"[^\w.@+-]+", "-", text).lstrip(".@+-")[:90] or "repo"
+
+
+def _unused(hint: str, taken: set[str]) -> str:
+    return next(name for n in count(1) if (name := f"{hint}-{n}" if n > 1 else hint).casefold() not in taken)
+
+
+def _find(repos: list[Repo], name: str) -> Repo:
+    for repo in repos:
+        if repo.name.casefold() == name.casefold():
+            return repo
+    raise FreshdexError("not_found", f"No repository is named {name[:120]!r}. `freshdex repos list` shows the names.")
+
+
+def _check_free(repos: list[Repo], name: str | None, root: str) -> None:
+    if name and any(repo.name.casefold() == name.casefold() and repo.root != root for repo in repos):
+        raise FreshdexError("bad_request", f"The name {name!r} is taken. Choose another, or remove that repository.")
+
+
+def _file() -> Path:
+    return state_dir() / "repos.json"
+
+
+def _load() -> _List:
+    file = _file()
+    try:
+        raw = file.read_bytes()
+        # We write ASCII. Only a list that was saved from an editor needs decoding, which is slow to import.
+        data = json.loads(raw if raw.isascii() else decode(raw) or "")
+        if data["format"] > FORMAT:
+            raise FreshdexError("newer_format", f"{file} was written by a newer freshdex. Upgrade to use it.")
+        listed = _List([Repo(**repo) for repo in data["repos"]], [*data["found"]], [*data["removed"]])
+        if not all(isinstance(text, str) for repo in listed.repos for text in (repo.name, repo.root, repo.url or "")):
+            raise ValueError("a name, root or URL is not a string")
+    except FileNotFoundError:
+        return _List()
+    except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
+        message = (
+            f"Cannot read the list of repositories in {file}: {error}. Correct it, or delete it and add them again."
+        )
+        raise FreshdexError("storage", message) from error
+    return listed
+
+
+@contextmanager
+def _editing() -> Iterator[_List]:
+    """The list, under its lock. If the block changes it, it is saved all at once."""
+    from filelock import FileLock
+
+    file = _file()
+    try:
+        with FileLock(file.with_suffix(".lock")):
+            listed = _load()
+            before = asdict(listed)
+            yield listed
+            if asdict(listed) != before:
+                with file.with_suffix(".new").open("w", encoding="ascii") as draft:
+                    json.dump({"format": FORMAT} | asdict(listed), draft, indent=2)
+                    draft.flush()
+                    os.fsync(draft.fileno())
+                os.replace(draft.name, file)
+    except OSError as error:
+        raise FreshdexError("storage", f"Cannot write {file}: {error.strerror}. Check the disk.") from error

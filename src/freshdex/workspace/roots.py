@@ -1,0 +1,81 @@
+"""From the paths and names in a request to the roots that answer it. On every query's path, so it runs no git."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from freshdex.model import FreshdexError, Where
+from freshdex.workspace import git, paths, repos
+
+
+@dataclass(frozen=True)
+class Target:
+    root: Path
+    name: str
+    prefixes: tuple[str, ...]  # files or folders below the root; none means all of it
+
+
+def resolve(where: Where) -> list[Target]:
+    """One target for each distinct root, in the order given."""
+    if where.root is not None and where.repos:
+        raise FreshdexError("bad_request", "Give a root or the names of repositories, not both.")
+    if where.root is not None:
+        places = _within([paths.as_root(_absolute(where.root))], where.paths)
+    elif where.repos:
+        places = _within([paths.as_root(repo.root) for repo in repos.named(where.repos)], where.paths)
+    elif where.paths:
+        places = map(_around, where.paths)
+    else:
+        raise FreshdexError("bad_request", "Say where to look: give a path, or the name of a repository.")
+    found: dict[Path, dict[str, None]] = {}
+    for root, prefix in places:
+        found.setdefault(root, {})[prefix] = None
+    names = {}
+    with suppress(FreshdexError):  # a list that cannot be read stops only the requests that need it
+        names = {repo.root: repo.name for repo in repos.registered() if not repo.discover}
+    return [
+        Target(root, names.get(str(root), root.name), () if "" in prefixes else tuple(prefixes))
+        for root, prefixes in found.items()
+    ]
+
+
+def siblings(root: Path) -> list[Path]:
+    """The other work trees of the same git repository."""
+    if (own := git.git_dir(root)) is None:
+        return []
+    common = git.common_dir(own)
+    links = [git.pointer(file) for file in sorted(common.glob("worktrees/*/gitdir"))]
+    tops = dict.fromkeys(link.parent for link in (common, *links) if link)
+    return [top for top in tops if top != root and (other := git.git_dir(top)) and git.common_dir(other) == common]
+
+
+def _absolute(path: str) -> str:
+    if not os.path.isabs(path):
+        raise FreshdexError("bad_request", f"{path!r} is a relative path. Give an absolute one, or name a repository.")
+    return path
+
+
+def _around(given: str) -> tuple[Path, str]:
+    path = paths.existing(_absolute(given))
+    folder = path if path.is_dir() else path.parent
+    root = paths.as_root(git.work_tree(folder) or folder)
+    return root, paths.below(root, path) or ""
+
+
+def _within(roots: list[Path], given: tuple[str, ...]) -> Iterator[tuple[Path, str]]:
+    """Each path in each root that has it. A path that none has is refused."""
+    unmatched = dict.fromkeys(given or ("",))
+    for root in roots:
+        for path in given or ("",):
+            with suppress(FreshdexError):
+                if (prefix := paths.below(root, paths.existing(root / path))) is not None:
+                    unmatched.pop(path, None)
+                    yield root, prefix
+    for path in unmatched:
+        # What is outside gets one answer whether or not it exists, so a remote caller learns nothing of it.
+        with suppress(ValueError):
+            if all(paths.below(root, Path(os.path.realpath(root / path))) is None for root in roots):
+                raise FreshdexError("bad_root", f"{path[:300]!r} is outside the repository. Give a path inside it.")
+        raise FreshdexError("not_found", f"{path[:300]!r} does not exist in the repository. Check the path.")

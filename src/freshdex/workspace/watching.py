@@ -1,0 +1,46 @@
+"""Where to look for changes. Events only ever say where; the disk says what."""
+
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Protocol
+
+from freshdex.workspace import mounts
+from freshdex.workspace.portable import PortableWatcher
+
+
+class Watcher(Protocol):
+    note: str | None  # why it sweeps instead of listening
+
+    def drain(self) -> set[str]:
+        """The freshness barrier: the files and folders where anything saved before this call may differ.
+
+        "" means everywhere. A path is given once, so whoever drains it must reconcile it.
+        """
+
+    def wait(self) -> bool:
+        """Blocks until there may be something to drain. False once closed. For one thread at a time."""
+
+    def close(self) -> None: ...
+
+
+def open_watcher(root: Path, portable: bool) -> Watcher:
+    """A watcher that misses nothing saved after it is returned."""
+    if portable or sys.platform != "linux":
+        reason = "service.watcher is portable" if portable else "this system has no inotify"
+        return PortableWatcher([root], f"Each query checks every file, because {reason}.")
+    from freshdex.workspace.inotify import InotifyWatcher
+
+    silent = mounts.silent(root)
+    if "" in silent:
+        return PortableWatcher([], mounts.note("", silent[""]))
+    try:
+        return InotifyWatcher(root, silent)
+    except OSError as error:
+        reason = f"inotify is not available ({error.strerror}). Raise fs.inotify.max_user_instances"
+        return PortableWatcher([], f"Each query checks every file, because {reason}.")
+
+
+def open_folder_watcher(folders: Iterable[str | Path]) -> Watcher:
+    """Wakes when a project may have appeared directly in one of the folders."""
+    return PortableWatcher([Path(folder) for folder in folders], None, recursive=False)
