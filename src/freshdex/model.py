@@ -5,10 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, NamedTuple, TypeVar
 
+# Raise this when parsing, terms or the records change: an older index is then rebuilt, and a newer one refused.
+INDEX_FORMAT = 1
 MAX_QUERY_BYTES = 32 * 1024
 MAX_K = 1000
 MAX_CONTEXT = 100
 KINDS = ("code", "test", "docs", "config")
+TYPE_KINDS = frozenset({"class", "interface", "struct", "enum", "type", "module"})
 MODES = ("auto", "keyword", "semantic")
 
 ErrorCode = Literal[
@@ -83,8 +86,8 @@ class Chunk(NamedTuple):
 class Parsed(NamedTuple):
     text: bytes
     chunks: list[Chunk]
-    symbols: list[Symbol]
-    imports: list[Import]
+    symbols: str  # a JSON list of Symbol; only the few files that a query touches are ever decoded
+    imports: str  # a JSON list of Import
     marks: bytes  # where its comments, strings, imports and calls are; see parsing.marks
 
 
@@ -97,6 +100,7 @@ class FileRecord(NamedTuple):
     kind: str = ""  # one of KINDS
     skipped: str = ""  # the reason, if its text is not indexed
     summary: str = ""
+    lines: int = 0
     chunks: int = 0
     id: int = 0  # given by the store; a changed file gets a new, higher one
 

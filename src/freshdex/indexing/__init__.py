@@ -1,0 +1,1 @@
+"""Keeps a store equal to the disk, and fills in its vectors."""

@@ -1,0 +1,1 @@
+"""Answers, read from snapshots of the store and nothing else."""

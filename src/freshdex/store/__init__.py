@@ -1,0 +1,179 @@
+"""Where an index is kept: `local` on SQLite, `postgres` for a team. Nothing above this package writes SQL."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from freshdex.model import FileRecord, FreshdexError, Parsed
+
+if TYPE_CHECKING:
+    from freshdex.store.keywords import Keywords
+
+Floats = NDArray[np.float32]
+
+
+class Damaged(FreshdexError):
+    """A store's files are broken or gone. `Store.recover` is the cure."""
+
+    def __init__(self, what: str) -> None:
+        super().__init__("storage", f"{what} is damaged. Try again, and it will be rebuilt.")
+
+
+def check_dimensions(model: str, held: int, given: int) -> None:
+    if held != given:
+        raise FreshdexError(
+            "provider",
+            f"{model} now gives vectors of {given} dimensions, but those stored have {held}. "
+            "If the server's model changed, put its new name in embedding.model, or set embedding.dimensions.",
+        )
+
+
+class Version(NamedTuple):
+    """A moment in the records. Ids only grow, so this is all that a derived index needs to catch up."""
+
+    generation: int
+    last_chunk: int
+
+
+class Space(NamedTuple):
+    """One model's vectors."""
+
+    model: str
+    whole: bool  # keyed by `text_key`, not `card_key`
+
+
+class Change(NamedTuple):
+    """A file's new record, which replaces all that was stored for its path. A skipped file has nothing parsed."""
+
+    record: FileRecord
+    parsed: Parsed | None = None
+
+
+class Totals(NamedTuple):
+    files: int
+    skipped: int
+    chunks: int
+    progress: float  # of the last reconcile, by whichever process ran it
+    indexed_at: float | None  # when a reconcile last finished with a change; None before the first
+
+
+class StoredChunk(NamedTuple):
+    id: int
+    file: int
+    start_line: int
+    end_line: int
+    start_byte: int
+    end_byte: int
+    symbol: str
+    types: str
+    names: str
+    terms: str
+
+
+class Owed(NamedTuple):
+    """A chunk with no vector. `text` is empty where the card is the input."""
+
+    key: bytes
+    card: str
+    symbol: str
+    text: bytes
+
+
+class Similarities(Protocol):
+    """One vector's cosine similarity to a repository's chunks."""
+
+    @property
+    def mean(self) -> float: ...
+
+    def top(self, limit: int, files: Sequence[int] | None) -> list[int]:
+        """The nearest chunks among those of `files`, in any order."""
+
+    def of(self, chunks: Sequence[int]) -> Floats:
+        """NaN for a chunk with no vector."""
+
+    def of_files(self, files: Sequence[int]) -> Floats:
+        """The mean over each file's chunks, or NaN."""
+
+
+class Snapshot(Protocol):
+    """One repository at one moment. Every query reads one of these and nothing else."""
+
+    version: Version
+    keywords: Keywords
+
+    def files(self, under: Sequence[str] = ()) -> list[FileRecord]:
+        """The records at or below these paths, skipped ones too, in path order."""
+
+    def records(self, files: Sequence[int]) -> dict[int, FileRecord]: ...
+
+    def texts(self, files: Sequence[int]) -> Iterator[tuple[int, bytes]]:
+        """Each file's text, in any order."""
+
+    def excerpt(self, chunk: StoredChunk) -> bytes: ...
+
+    def part(self, name: str, files: Sequence[int]) -> dict[int, str | bytes]:
+        """The field of `Parsed` called `symbols`, `imports` or `marks`, for each file."""
+
+    def chunks(self, ids: Sequence[int]) -> list[StoredChunk]: ...
+
+    def chunks_of(self, file: int) -> list[StoredChunk]: ...
+
+    def chunks_after(self, chunk: int) -> Iterator[tuple[StoredChunk, str]]:
+        """The chunks with a higher id, in order, each with its file's path."""
+
+    def removed_since(self, generation: int) -> list[tuple[int, int]] | None:
+        """(generation, file) for each file removed after that generation; None if that is too long ago to tell."""
+
+    def coverage(self, space: Space) -> float:
+        """The share of chunks that are owed no vector."""
+
+    def vector(self, space: Space, chunk: int) -> Floats | None: ...
+
+    def similarities(self, space: Space, vector: Floats) -> Similarities: ...
+
+
+class Store(Protocol):
+    """One repository's records, and the vectors and summaries that it shares with all the others."""
+
+    def snapshot(self) -> AbstractContextManager[Snapshot]: ...
+
+    def totals(self) -> Totals: ...
+
+    def coverage(self, space: Space) -> float: ...
+
+    def writing(self, wait: float) -> AbstractContextManager[bool]:
+        """Takes the write lock, and gives False if another process still has it after `wait` seconds."""
+
+    def known(self, paths: Sequence[str]) -> dict[str, FileRecord]: ...
+
+    def paths(self, under: Sequence[str]) -> Iterator[tuple[int, str]]:
+        """Streams (id, path) for the records at or below these paths."""
+
+    def commit(self, changes: Sequence[Change], removed: Sequence[str], stamps: Mapping[str, str], done: float) -> None:
+        """One transaction, under the write lock. `done` is the progress of the reconcile, 1 at its end."""
+
+    def owed(self, space: Space) -> Iterator[Owed]:
+        """Streams every distinct input that has no vector, source before tests and docs."""
+
+    def claim(self, space: Space, limit: int) -> AbstractContextManager[list[Owed] | None]:
+        """The first of `owed`, which nobody else will embed meanwhile. None if others hold all that is left."""
+
+    def save_vectors(self, space: Space, vectors: Mapping[bytes, Floats | None]) -> None:
+        """None sets an input aside for good."""
+
+    def refused(self, space: Space) -> int:
+        """How many chunks were set aside."""
+
+    def summaries(self, model: str, digests: Sequence[bytes]) -> dict[bytes, str]: ...
+
+    def save_summary(self, model: str, digest: bytes, summary: str) -> None: ...
+
+    def recover(self) -> None:
+        """After `Damaged`: sets the broken files aside, so that a reconcile can build them again."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,212 @@
+"""The one operation that changes an index: compare the disk with the records, and commit the difference."""
+
+import threading
+import time
+from array import array
+from collections import deque
+from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from freshdex.config import IndexSettings
+from freshdex.indexing.pool import Job, Outcome, ParsePool
+from freshdex.model import KINDS, FileRecord, FreshdexError
+from freshdex.parsing.cards import with_summary
+from freshdex.parsing.languages import kind_of, language_of
+from freshdex.store import Change, Damaged, Store
+from freshdex.workspace import reading
+from freshdex.workspace.listing import Problems, list_files
+
+_LOOKUP = 500  # paths compared at a time
+_JOB_BYTES = 96 << 10  # small files travel together
+_AHEAD_BYTES = 4 << 20  # read ahead of the writer: enough to keep the workers busy through a commit
+_RETRIES = (0.1, 0.2, 0.4)
+
+
+@dataclass
+class Run:
+    """One reconcile. Other threads read `todo`, `done` and `problems` to report on it."""
+
+    root: Path
+    store: Store
+    pool: ParsePool
+    settings: IndexSettings
+    wanted: Callable[[str], bool]
+    summary_model: str
+    stop: threading.Event
+    force: bool = False
+    todo: list[str] = field(default_factory=list)
+    done: int = 0  # how many of `todo` have been dealt with
+    problems: Problems = field(default_factory=Problems)
+
+
+def reconcile(run: Run, paths: Collection[str]) -> bool:
+    """Makes the records at and below `paths` match the disk, under the write lock. False if it was stopped."""
+    reader = reading.Reader(run.root, run.settings.max_file_bytes)
+    under = [""] if "" in paths else sorted(paths)
+    run.todo, removed = _compare(run, reader, under, paths)
+    changes: list[Change] = []
+    stamps: dict[str, str] = {}
+    weight = 0
+    for path, outcome in _examine(run, reader):
+        if outcome is None:
+            removed.append(path)
+        elif isinstance(outcome, Change):
+            changes.append(outcome)
+            weight += outcome.record.chunks + 1
+        elif isinstance(outcome, str):
+            stamps[path] = outcome
+        run.done += 1
+        if weight + len(stamps) // 4 >= run.settings.batch_chunks and run.done < len(run.todo):
+            _commit(run, changes, removed, stamps, run.done / len(run.todo))
+            changes, removed, stamps, weight = [], [], {}, 0
+    finished = not run.stop.is_set()
+    if changes or removed or stamps or (finished and run.store.totals().progress < 1):
+        _commit(run, changes, removed, stamps, 1.0 if finished else run.done / (len(run.todo) + 1))
+    return finished
+
+
+def _compare(run: Run, reader: reading.Reader, under: list[str], named: Collection[str]) -> tuple[list[str], list[str]]:
+    """The paths that must be read, source first, and those that are gone. Unchanged ones cost eight bytes each."""
+    todo, kept = [], array("q")
+    listed = list_files(run.root, under, run.wanted, run.problems)
+    while paths := list(islice(listed, _LOOKUP)):
+        if run.stop.is_set():
+            return [], []
+        known = run.store.known(paths)
+        for path in paths:
+            record = known.get(path)
+            try:
+                stamp = reader.stamp(path)
+            except OSError as error:
+                run.problems.add_folder(path.rpartition("/")[0], str(error.strerror))
+                continue
+            if stamp is None:
+                continue
+            if record:
+                kept.append(record.id)
+            if not record or run.force or stamp != record.stamp or path in named or _outdated(run, record):
+                todo.append(path)
+    present = np.frombuffer(kept, np.int64)
+    present.sort()
+    unreadable = tuple(f"{folder}/" if folder else "" for folder in run.problems.unreadable)
+    removed = []
+    if under != [""] or len(present) != sum(run.store.totals()[:2]):
+        stored = run.store.paths(under)
+        while some := list(islice(stored, 20 * _LOOKUP)):
+            ids = [file for file, _ in some]
+            gone = np.searchsorted(present, ids) == np.searchsorted(present, ids, "right")
+            removed += [
+                path
+                for (_, path), lost in zip(some, gone.tolist(), strict=True)
+                if lost and not (path.startswith(unreadable) and run.wanted(path))
+            ]
+    return sorted(todo, key=lambda path: KINDS.index(kind_of(path, language_of(path)))), removed
+
+
+def _outdated(run: Run, record: FileRecord) -> bool:
+    """Whether the settings have changed in a way that matters to this file."""
+    too_large = record.size > run.settings.max_file_bytes
+    was = record.skipped.startswith(reading.TOO_LARGE)
+    return (
+        (too_large and not record.skipped) or (was and not too_large) or bool(record.summary and not run.summary_model)
+    )
+
+
+# For one path: a change; a new stamp; True if nothing differs; None if it is gone.
+Finding = Change | str | bool | None
+
+
+def _examine(run: Run, reader: reading.Reader) -> Iterator[tuple[str, Finding]]:
+    """Reads `run.todo`, and has whatever differs parsed, a bounded amount ahead of the caller."""
+    waiting: deque[tuple[list[FileRecord], Future[list[Outcome]]]] = deque()
+    records: list[FileRecord] = []
+    jobs: list[Job] = []
+    ahead = size = 0
+    try:
+        for path, content, old in _read(run, reader):
+            if content is None:
+                yield path, None if old else True
+                continue
+            record = FileRecord(path, content.stamp, content.digest, content.size, skipped=content.skipped)
+            if run.summary_model and not content.skipped:
+                summaries = run.store.summaries(run.summary_model, [content.digest])
+                record = record._replace(summary=summaries.get(content.digest, ""))
+            if old and not run.force and _same(old, record):
+                yield path, content.stamp == old.stamp or content.stamp
+            elif content.skipped:
+                yield path, Change(record)
+            else:
+                records.append(record)
+                jobs.append((path, content.data))
+                size += _cost(record)
+            if size >= _JOB_BYTES:
+                waiting.append((records, run.pool.submit(jobs, run.settings.parse_seconds)))
+                records, jobs, ahead, size = [], [], ahead + size, 0
+            while ahead > _AHEAD_BYTES and len(waiting) > run.pool.size:
+                ahead -= sum(map(_cost, waiting[0][0]))
+                yield from _collect(run, *waiting.popleft())
+        if jobs:
+            waiting.append((records, run.pool.submit(jobs, run.settings.parse_seconds)))
+        while waiting:
+            yield from _collect(run, *waiting.popleft())
+    finally:
+        for _, future in waiting:
+            future.cancel()
+
+
+def _read(run: Run, reader: reading.Reader) -> Iterator[tuple[str, reading.Content | None, FileRecord | None]]:
+    for at in range(0, len(run.todo), _LOOKUP):
+        paths = run.todo[at : at + _LOOKUP]
+        known = run.store.known(paths)
+        for path in paths:
+            if run.stop.is_set():
+                return
+            yield path, reader.read(path), known.get(path)
+
+
+def _cost(record: FileRecord) -> int:
+    return record.size + 500
+
+
+def _same(old: FileRecord, new: FileRecord) -> bool:
+    if new.skipped:
+        return (old.skipped, old.size) == (new.skipped, new.size)
+    return old.digest == new.digest and (
+        old.skipped == reading.BINARY or (not old.skipped and old.summary == new.summary)
+    )
+
+
+def _collect(run: Run, records: list[FileRecord], future: Future[list[Outcome]]) -> Iterator[tuple[str, Change]]:
+    # A stop keeps what is already parsed, and does not sit out a file that hangs.
+    while not future.done():
+        if run.stop.is_set():
+            future.cancel()
+            return
+        try:
+            future.exception(timeout=0.2)
+        except TimeoutError:
+            continue
+    for record, outcome in zip(records, future.result(), strict=True):
+        if outcome is None:
+            yield record.path, Change(record._replace(skipped=reading.BINARY))
+        else:
+            language, parsed = outcome[0], with_summary(outcome[1], record.summary)
+            lines = parsed.text.count(b"\n", 0, -1) + bool(parsed.text)
+            known = record._replace(language=language, kind=kind_of(record.path, language))
+            yield record.path, Change(known._replace(lines=lines, chunks=len(parsed.chunks)), parsed)
+
+
+def _commit(run: Run, changes: list[Change], removed: list[str], stamps: dict[str, str], done: float) -> None:
+    for pause in (*_RETRIES, None):
+        try:
+            run.store.commit(changes, removed, stamps, done)
+            return
+        except FreshdexError as error:
+            if pause is None or error.code != "storage" or isinstance(error, Damaged):
+                raise
+            time.sleep(pause)

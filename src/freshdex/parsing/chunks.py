@@ -1,0 +1,135 @@
+"""Where to cut a file.
+
+Every possible cut has a rank: its depth in the syntax tree, then a hash of the text beside it. Cuts are removed
+from the worst rank to the best while the pieces fit. Nothing depends on a position in the file, so an edit changes
+only the chunks around it, and the rest keep their vectors.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from itertools import pairwise
+from typing import TYPE_CHECKING
+from zlib import crc32
+
+from freshdex.model import Symbol
+
+if TYPE_CHECKING:
+    from tree_sitter import Tree
+
+MAX_BYTES = 1500
+SCRAP_BYTES = 160  # a piece this small says nothing alone, so it may overfill a neighbour
+
+# Levels below those of the tree, from better to worse.
+_PARAGRAPH, _AFTER_COMMENT, _LINE, _IN_LINE = 100, 200, 201, 300
+_LEADING = ("comment", "attribute", "decorator", "annotation", "haddock", "signature", "unary_operator")
+
+Cuts = dict[int, tuple[int, int]]  # byte offset -> (level, hash)
+
+
+def spans(source: bytes, tree: Tree | None, symbols: list[Symbol]) -> list[tuple[int, int]]:
+    """Byte ranges that together hold every line that is not blank."""
+    cuts: Cuts = {}
+    if len(source) > MAX_BYTES:
+        cuts = _syntax_cuts(source, tree, symbols) if tree else _heading_cuts(source, symbols)
+        for start, end in pairwise([0, *sorted(cuts), len(source)]):
+            if end - start > MAX_BYTES:
+                _line_cuts(source, start, end, cuts)
+    trimmed = (_trim(source, start, end) for start, end in pairwise(_merge(cuts, len(source))))
+    return [(start, end) for start, end in trimmed if start < end]
+
+
+def _syntax_cuts(source: bytes, tree: Tree, symbols: list[Symbol]) -> Cuts:
+    """The starts of lines between sibling nodes, inside each node that is too large for one chunk."""
+    cuts: Cuts = {}
+    rows = [symbol.start_line - 1 for symbol in symbols]
+    large = [(tree.root_node, 0)]
+    while large:
+        node, depth = large.pop()
+        opening, previous, previous_end = node.start_byte, None, 0
+        for child in node.named_children:
+            start, end = child.byte_range
+            if end - start > MAX_BYTES and depth < _PARAGRAPH - 1:
+                large.append((child, depth + 1))
+            line = source.rfind(b"\n", max(previous_end - 1, 0), start) + 1
+            # A header stays with the start of its body.
+            if previous and line and (not depth or line - opening > SCRAP_BYTES):
+                row = child.start_point[0]
+                attached = row - previous.end_point[0] <= 1 and source.count(b"\n", previous_end - 1, start) < 2
+                leads = attached and any(word in previous.type for word in _LEADING)
+                # Many definitions begin with the same line, such as an annotation; the name tells them apart.
+                at = bisect_left(rows, row)
+                salt = crc32(symbols[at].name.encode()) if at < len(rows) else 0
+                cuts[line] = (_AFTER_COMMENT if leads else depth, crc32(_line_at(source, line), salt))
+            if line or not previous or "comment" not in child.type:
+                previous = child  # a comment at the end of a line does not lead into the next
+            previous_end = end
+    return cuts
+
+
+def _heading_cuts(source: bytes, sections: list[Symbol]) -> Cuts:
+    cuts: Cuts = {}
+    offset, line, enclosing = 0, 1, list[int]()
+    for section in sections:
+        for _ in range(section.start_line - line):
+            offset = source.index(b"\n", offset) + 1
+        line = section.start_line
+        enclosing = [end for end in enclosing if end >= line] + [section.end_line]
+        if offset:
+            cuts[offset] = (len(enclosing), crc32(_line_at(source, offset)))
+    return cuts
+
+
+def _line_cuts(source: bytes, start: int, end: int, cuts: Cuts) -> None:
+    offset, blank, last = start, False, start
+    for line in source[start:end].splitlines(keepends=True):
+        text = line.lstrip()
+        # Skipping very short steps keeps a file of a million tiny lines cheap.
+        if text and offset > start and (blank or offset - last > 16) and source[offset - 1] == 10:
+            indent = min(len(line) - len(text), 90)
+            cuts[offset], last = ((_PARAGRAPH if blank else _LINE) + indent, crc32(line)), offset
+        at = offset
+        while offset + len(line) - at > MAX_BYTES:
+            at = _word_boundary(source, at + MAX_BYTES // 2, at + MAX_BYTES)
+            cuts[at] = (_IN_LINE, 0)
+        offset, blank = offset + len(line), not text
+
+
+def _word_boundary(source: bytes, low: int, high: int) -> int:
+    if (at := max(source.rfind(mark, low, high) for mark in b" ,;}")) >= 0:
+        return at + 1
+    while source[high] & 0xC0 == 0x80:  # inside a character
+        high -= 1
+    return high
+
+
+def _merge(cuts: Cuts, size: int) -> list[int]:
+    """The cuts that remain, with both ends of the file."""
+    offsets = [0, *sorted(cuts), size]
+    ranks = [(-1, 0), *(cuts[offset] for offset in offsets[1:-1]), (-1, 0)]
+    left, right = list(range(-1, len(offsets) - 1)), list(range(1, len(offsets) + 1))
+    kept = [0, size]
+    for cut in sorted(range(1, len(offsets) - 1), key=ranks.__getitem__, reverse=True):
+        before, after = left[cut], right[cut]
+        first, second = offsets[cut] - offsets[before], offsets[after] - offsets[cut]
+        # The tail of a long function is not joined to the function after it.
+        whole = max(ranks[before][0], ranks[after][0]) <= ranks[cut][0]
+        if first + second <= (MAX_BYTES + SCRAP_BYTES if min(first, second) < SCRAP_BYTES else MAX_BYTES * whole):
+            right[before], left[after] = after, before
+        else:
+            kept.append(offsets[cut])
+    return sorted(kept)
+
+
+def _line_at(source: bytes, offset: int) -> bytes:
+    return source[offset : offset + 80].partition(b"\n")[0]
+
+
+def _trim(source: bytes, start: int, end: int) -> tuple[int, int]:
+    """The range without blank lines at either end, or the last line's end."""
+    text = source[start:end]
+    if not text.strip():
+        return start, start
+    first = text.rfind(b"\n", 0, len(text) - len(text.lstrip())) + 1
+    last = text.find(b"\n", len(text.rstrip()))
+    return start + first, start + last if last >= 0 else end

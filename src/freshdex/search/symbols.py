@@ -1,0 +1,107 @@
+"""Where a name is defined, and what a file or folder defines."""
+
+import re
+from collections.abc import Iterator, Sequence
+from difflib import get_close_matches
+
+from freshdex.model import KINDS, TYPE_KINDS, FileRecord, Hit, Query, Results, Symbol
+from freshdex.search.source import Source, page, window
+from freshdex.terms import exact, terms
+
+_QUALIFIER = re.compile(r"::|->|[.#:\\/]")
+_SUGGESTIONS = 5
+
+
+def split_name(text: str) -> list[str]:
+    """`io::copy()` is ["io", "copy"]."""
+    name = text.strip().strip("`").removesuffix("()")
+    return [part for part in _QUALIFIER.split(name) if part] or [name]
+
+
+def definitions(query: Query, sources: Sequence[Source]) -> Results:
+    parts = split_name(query.text)
+    # A name may itself hold a separator, as an Elixir module's does.
+    names = {parts[-1], query.text.strip(), *(".".join(parts[at:]) for at in range(min(len(parts), 8)))}
+    found = [
+        (fit, source, record, symbol)
+        for source in sources
+        for record in source.among(
+            set[int]().union(*(source.snapshot.keywords.files_with("defines", exact(name)) for name in names))
+        )
+        for symbol in source.symbols(record.id)
+        if symbol.name in names and (fit := _fit(parts, record, symbol))
+    ]
+    if not found:
+        return page(query, [], 0, suggestions=_near(parts[-1], sources))
+    best = max(fit for fit, *_ in found)
+    found = [each for each in found if each[0] == best]
+    found.sort(key=lambda each: (KINDS.index(each[2].kind), each[3].kind not in TYPE_KINDS, each[3].kind == "module"))
+    hits = []
+    shown, lines = None, list[bytes]()
+    for _, source, record, symbol in window(query, found):
+        if query.body and shown is not record:
+            shown, lines = record, source.text(record.id).split(b"\n")
+        text = b"\n".join(lines[symbol.start_line - 1 : symbol.end_line]).decode() if query.body else symbol.signature
+        hits.append(_hit(source, record, symbol, text, symbol.docstring))
+    return page(query, hits, len(found))
+
+
+def _fit(parts: list[str], record: FileRecord, symbol: Symbol) -> int:
+    """3: the qualifiers are its scope. 2: they lie along its path and scope. 1: it is only a heading. 0: no match."""
+    own = split_name(symbol.qualified)
+    if own[-len(parts) :] == parts:
+        return 1 if symbol.kind == "section" else 3
+    trail = iter([*re.split(r"[/.]", record.path.replace("-", "_")), *own[:-1]])
+    return 2 * (symbol.kind != "section" and all(part in trail for part in parts[:-1] if part != "crate"))
+
+
+def _near(name: str, sources: Sequence[Source]) -> tuple[str, ...]:
+    known: dict[str, str] = {}
+    for source in sources:
+        keywords = source.snapshot.keywords
+        ids = keywords.nearly_defining(exact(name), 60)
+        ids += keywords.top(dict.fromkeys(terms(name).split()[:16], 1.0), source.file_ids, 40)
+        chunks = source.snapshot.chunks(ids)
+        allowed = {record.id for record in source.among({chunk.file for chunk in chunks}) if record.kind != "docs"}
+        for chunk in chunks:
+            if chunk.file in allowed:
+                known |= {each.lower(): each for each in f"{chunk.types} {chunk.names}".split()}
+    return tuple(known[near] for near in get_close_matches(exact(name).lower(), known, _SUGGESTIONS, 0.7))
+
+
+def outline(query: Query, sources: Sequence[Source]) -> Results:
+    hits: list[Hit] = []
+    for source in sources:
+        for prefix in source.prefixes:
+            if any(record.path == prefix for record in source.files):
+                source.file(prefix)  # says why, if it is skipped
+        for record in source.files:
+            if not record.skipped:
+                hits += _outline(source, record, whole=record.path in source.prefixes)
+    return page(query, window(query, hits), len(hits))
+
+
+def _outline(source: Source, record: FileRecord, whole: bool) -> Iterator[Hit]:
+    yield source.hit(record, 1, max(record.lines, 1), None, "", kind="file", summary=record.summary or None)
+    for module, line in source.imports(record.id) if whole else ():
+        yield source.hit(record, line, line, None, module, kind="import")
+    around: list[Symbol] = []
+    for symbol in source.symbols(record.id):
+        while around and not _inside(symbol, around[-1]):
+            around.pop()
+        # In a folder's map, a namespace that wraps a whole file must not hide what is in it.
+        depth = len(around) if whole else sum(each.kind != "module" for each in around)
+        if whole or not depth:
+            yield _hit(source, record, symbol, symbol.signature, symbol.docstring.partition("\n")[0], depth)
+        around.append(symbol)
+
+
+def _inside(symbol: Symbol, outer: Symbol) -> bool:
+    return symbol.end_line <= outer.end_line and len(symbol.scope) > len(outer.scope)
+
+
+def _hit(
+    source: Source, record: FileRecord, symbol: Symbol, text: str, docstring: str, depth: int | None = None
+) -> Hit:
+    more = {"kind": symbol.kind, "signature": symbol.signature, "docstring": docstring or None, "depth": depth}
+    return source.hit(record, symbol.start_line, symbol.end_line, symbol.qualified, text, 1.0, **more)

@@ -1,0 +1,167 @@
+"""The keyword index. It is derived: it notes the version of the records that it holds, and catches up from there."""
+
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Literal
+
+import tantivy
+from tantivy import Document, Occur, Query
+
+from freshdex.model import FreshdexError
+from freshdex.store import Damaged, Snapshot, Version
+from freshdex.terms import terms
+
+_NOTE = 0  # the file id of the one document that holds the version
+_HEAP_BYTES = 40_000_000
+
+
+def _schema() -> tantivy.Schema:
+    builder = tantivy.SchemaBuilder()
+    builder.add_unsigned_field("id", fast=True)
+    builder.add_unsigned_field("file", indexed=True, fast=True)
+    builder.add_unsigned_field("generation", fast=True)
+    builder.add_text_field("body", tokenizer_name="whitespace", index_option="freq")
+    builder.add_text_field("defines", tokenizer_name="whitespace", index_option="basic")
+    return builder.build()
+
+
+_SCHEMA = _schema()
+
+
+class Keywords:
+    """The index at one version. Queries are built from terms, so a user's text is never syntax."""
+
+    def __init__(self, searcher: tantivy.Searcher) -> None:
+        self._searcher = searcher
+        self.size = max(searcher.num_docs - 1, 0)
+        note = [address for _, address in self._search(Query.term_query(_SCHEMA, "file", _NOTE), 1)]
+        self.version = Version(*self._values("generation", note), *self._values("id", note)) if note else None
+
+    def frequency(self, term: str) -> int:
+        return min(self._searcher.doc_freq("body", term), self.size)
+
+    def top(self, weights: Mapping[str, float], files: Sequence[int] | None, limit: int) -> dict[int, float]:
+        """The best chunks by BM25, with each term's score multiplied by its weight."""
+        clauses = [
+            (Occur.Should, Query.boost_query(Query.term_query(_SCHEMA, "body", term, "freq"), weight))
+            for term, weight in weights.items()
+        ]
+        hits = self._search(_within(Query.boolean_query(clauses), files), limit)
+        ids = self._values("id", [address for _, address in hits])
+        return {chunk: score for chunk, (score, _) in zip(ids, hits, strict=True)}
+
+    def defining(self, names: Sequence[str], files: Sequence[int] | None, limit: int) -> list[int]:
+        """Chunks that define any of the names, the rarest name first."""
+        clauses = [(Occur.Should, Query.term_query(_SCHEMA, "defines", name, "basic")) for name in names]
+        hits = self._search(_within(Query.boolean_query(clauses), files), limit)
+        return self._values("id", [address for _, address in hits])
+
+    def nearly_defining(self, name: str, limit: int) -> list[int]:
+        """Chunks that define a name within two typing errors of this one, the nearest first."""
+        clauses = [(Occur.Should, Query.fuzzy_term_query(_SCHEMA, "defines", name, errors)) for errors in (1, 2)]
+        return self._values("id", [address for _, address in self._search(Query.boolean_query(clauses), limit)])
+
+    def files_with(self, field: Literal["body", "defines"], term: str) -> set[int]:
+        query = Query.term_query(_SCHEMA, field, term, "basic")
+        hits = self._search(query, self._searcher.doc_freq(field, term) + 1)
+        return set(self._values("file", [address for _, address in hits]))
+
+    def _search(self, query: Query, limit: int) -> list[tuple[float, tantivy.DocAddress]]:
+        try:
+            return self._searcher.search(query, limit, count=False).hits
+        except ValueError as error:
+            raise Damaged("The keyword index") from error
+
+    def _values(self, field: str, addresses: list[tantivy.DocAddress]) -> list[int]:
+        return self._searcher.fast_field_values(field, addresses)  # type: ignore[return-value]
+
+
+def _within(query: Query, files: Sequence[int] | None) -> Query:
+    if files is None:
+        return query
+    among = Query.const_score_query(Query.term_set_query(_SCHEMA, "file", files), 0.0)
+    return Query.boolean_query([(Occur.Must, query), (Occur.Must, among)])
+
+
+class KeywordIndex:
+    """The files of one keyword index. The caller lets one thread at a time in, and one process at a time write."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._index: tantivy.Index | None = None
+        self._writer: tantivy.IndexWriter | None = None
+        self._keywords: Keywords | None = None
+
+    def read(self, wanted: Version) -> Keywords:
+        """The index at that version if it is there yet, else as it is. One that cannot be read is empty."""
+        if self._keywords is None or self._keywords.version != wanted:
+            try:
+                self._open().reload()
+                self._keywords = Keywords(self._open().searcher())
+            except (ValueError, OSError, Damaged):
+                self._index, self._keywords = None, Keywords(tantivy.Index(_SCHEMA).searcher())
+        return self._keywords
+
+    def follow(self, records: Snapshot) -> None:
+        """Brings the index up to these records."""
+        held = self.read(records.version).version
+        if held == records.version:
+            return
+        removed = records.removed_since(held.generation) if held else None
+        if removed is None:
+            self.discard()
+        with self._writing() as writer:
+            for _, file in [(0, _NOTE), *(removed or ())]:
+                writer.delete_documents_by_term("file", file)
+            last_path = path_terms = ""
+            for chunk, path in records.chunks_after(held.last_chunk if held and removed is not None else 0):
+                if path != last_path:
+                    last_path, path_terms = path, terms(path.rpartition(".")[0] or path)
+                document = Document()
+                document.add_unsigned("id", chunk.id)
+                document.add_unsigned("file", chunk.file)
+                document.add_text("body", f"{chunk.terms} {path_terms}")
+                document.add_text("defines", f"{chunk.types} {chunk.names}")
+                writer.add_document(document)
+            note = Document()
+            note.add_unsigned("file", _NOTE)
+            note.add_unsigned("generation", records.version.generation)
+            note.add_unsigned("id", records.version.last_chunk)
+            writer.add_document(note)
+            writer.commit()
+
+    def release(self) -> None:
+        """Lets merges finish, and frees the index for another process to write."""
+        writer, self._writer = self._writer, None
+        if writer:
+            with suppress(ValueError):  # a merge that failed has lost nothing
+                writer.wait_merging_threads()
+
+    def discard(self) -> None:
+        self.release()
+        self._index = self._keywords = None
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+    def _open(self, create: bool = False) -> tantivy.Index:
+        if self._index is None:
+            if create:
+                self._folder.mkdir(parents=True, exist_ok=True)
+            index = tantivy.Index(_SCHEMA, str(self._folder)) if create else tantivy.Index.open(str(self._folder))
+            index.config_reader("manual")  # the default polls the disk twice a second
+            self._index = index
+        return self._index
+
+    @contextmanager
+    def _writing(self) -> Iterator[tantivy.IndexWriter]:
+        try:
+            self._writer = self._writer or self._open(create=True).writer(_HEAP_BYTES, 1)
+            yield self._writer
+        except (ValueError, OSError) as error:
+            self.discard()
+            message = f"Cannot write the keyword index in {self._folder}: {error}. Free some disk space and try again."
+            raise FreshdexError("storage", message) from error
+        except BaseException:
+            self.release()  # drops what was added and not committed
+            raise

@@ -1,0 +1,205 @@
+"""The local store: keeps records, keywords and vectors in step, between threads and between processes."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
+from hashlib import blake2b
+from itertools import islice
+from pathlib import Path
+
+from freshdex.model import INDEX_FORMAT, FileRecord, FreshdexError
+from freshdex.store import Change, Floats, Owed, Similarities, Space, Totals
+from freshdex.store.keywords import KeywordIndex, Keywords
+from freshdex.store.local.cache import Cache
+from freshdex.store.local.database import Database
+from freshdex.store.local.matrix import Matrix, quantize
+from freshdex.store.local.records import SCHEMA, Records
+
+_KEYWORD_WAIT = 5.0  # seconds for another process to finish the second half of its commit
+
+
+def folder_of(state: Path, root: Path) -> Path:
+    return state / "indexes" / blake2b(os.fsencode(root), digest_size=10).hexdigest()
+
+
+def stored_roots(state: Path) -> list[Path]:
+    return [Path(os.fsdecode(note.read_bytes())) for note in sorted(state.glob("indexes/*/root"))]
+
+
+class LocalSnapshot(Records):
+    keywords: Keywords
+
+    def __init__(self, db: sqlite3.Connection, store: LocalStore) -> None:
+        super().__init__(db)
+        self._store = store
+
+    def coverage(self, space: Space) -> float:
+        return self._store.matrix(space, self).coverage(self.version)
+
+    def vector(self, space: Space, chunk: int) -> Floats | None:
+        return self._store.matrix(space, self).vector(chunk)
+
+    def similarities(self, space: Space, vector: Floats) -> Similarities:
+        return self._store.matrix(space, self).scan(self.version, vector)
+
+
+class LocalStore:
+    def __init__(self, state: Path, root: Path) -> None:
+        self._root, self._folder = root, folder_of(state, root)
+        self._database = Database(self._folder / "records.sqlite", SCHEMA, INDEX_FORMAT)
+        self._keywords = KeywordIndex(self._folder / "keywords")
+        self._cache = Cache(state)
+        self._committing = threading.RLock()  # held from the records' commit to the keywords'
+        self._following = threading.Lock()
+        self._matrices: dict[Space, Matrix] = {}
+
+    @contextmanager
+    def snapshot(self) -> Iterator[LocalSnapshot]:
+        """Records and keywords of one version. If the keywords cannot be made to match, their `version` shows it."""
+        deadline = time.monotonic() + _KEYWORD_WAIT
+        while True:
+            with self._database.transaction() as db:
+                with self._committing:
+                    snapshot = LocalSnapshot(db, self)
+                    snapshot.keywords = self._keywords.read(snapshot.version)
+                empty = not snapshot.version.last_chunk
+                if empty or snapshot.keywords.version == snapshot.version or time.monotonic() > deadline:
+                    yield snapshot
+                    return
+            with self.writing(0.02):  # catches the keywords up, if their writer has died
+                pass
+
+    def totals(self) -> Totals:
+        with self._reading() as records:
+            return records.totals()
+
+    def coverage(self, space: Space) -> float:
+        with self._reading() as records:
+            return records.coverage(space)
+
+    def refused(self, space: Space) -> int:
+        with self._reading() as records:
+            return self.matrix(space, records).refused(records.version)
+
+    def matrix(self, space: Space, records: Records) -> Matrix:
+        with self._following:
+            matrix = self._matrices.pop(space, None)
+            if not (matrix and matrix.follow(records)):
+                self._matrices.clear()
+                matrix = Matrix(space, records, self._cache)
+                matrix.follow(records)
+            self._matrices[space] = matrix
+            return matrix
+
+    @contextmanager
+    def writing(self, wait: float) -> Iterator[bool]:
+        with self._database.locked("writer", wait) as held:
+            try:
+                if held:
+                    self._follow()
+                yield held
+            finally:
+                if held:
+                    self._keywords.release()
+
+    def known(self, paths: Sequence[str]) -> dict[str, FileRecord]:
+        with self._reading() as records:
+            return records.known(paths)
+
+    def paths(self, under: Sequence[str]) -> Iterator[tuple[int, str]]:
+        with self._reading() as records:
+            yield from records.paths(under)
+
+    def commit(self, changes: Sequence[Change], removed: Sequence[str], stamps: Mapping[str, str], done: float) -> None:
+        with self._committing:
+            with self._database.transaction(write=True) as db:
+                records = Records(db)
+                old = records.known([*removed, *(change.record.path for change in changes)])
+                released = records.keys([record.id for record in old.values()])
+                records.write(changes, removed, stamps, done)
+                if not (note := self._folder / "root").exists():
+                    note.write_bytes(os.fsencode(self._root))
+            self._follow()
+        if released:
+            with suppress(FreshdexError):  # at worst, `clean` drops these vectors early
+                self._cache.touch(released)
+
+    def owed(self, space: Space) -> Iterator[Owed]:
+        seen = set()
+        with self._reading() as records:
+            for chunks in self.matrix(space, records).missing(records.version):
+                for owed in records.inputs(chunks, space):
+                    if owed.key not in seen:
+                        seen.add(owed.key)
+                        yield owed
+
+    @contextmanager
+    def claim(self, space: Space, limit: int) -> Iterator[list[Owed] | None]:
+        with self._cache.embedding() as held:
+            yield list(islice(self.owed(space), limit)) if held else None
+
+    def save_vectors(self, space: Space, vectors: Mapping[bytes, Floats | None]) -> None:
+        self._cache.save(space.model, {key: b"" if each is None else quantize(each) for key, each in vectors.items()})
+
+    def summaries(self, model: str, digests: Sequence[bytes]) -> dict[bytes, str]:
+        return self._cache.summaries(model, digests)
+
+    def save_summary(self, model: str, digest: bytes, summary: str) -> None:
+        self._cache.save_summary(model, digest, summary)
+
+    def recover(self) -> None:
+        with self._database.locked("writer", 30) as held, self._committing, self._following:
+            if held:
+                self._matrices.clear()
+                self._keywords.discard()
+                self._database.recover()
+                self._cache.database.recover()
+
+    def close(self) -> None:
+        self._database.close()
+        self._cache.database.close()
+
+    def adopt(self, other: LocalStore) -> bool:
+        """Starts a new index as a copy of another, under the write lock. A reconcile then parses only what differs."""
+        if self.totals().indexed_at or self.totals().files or not other._database.path.exists():
+            return False
+        with suppress(FreshdexError, OSError), other._database.locked("writer", 0) as held, self._committing:
+            if held and other.totals().indexed_at:
+                with other._database.transaction() as source, closing(sqlite3.connect(self._database.path)) as copy:
+                    with self._database.explained():
+                        source.backup(copy)
+                    copy.executescript("UPDATE state SET progress = 0, indexed_at = NULL")
+                self._keywords.discard()
+                shutil.copytree(other._folder / "keywords", self._folder / "keywords")
+                return True
+        return False
+
+    def touch_cache(self) -> None:
+        """Notes in the cache that all that this index holds is in use."""
+        with self._reading() as records:
+            files = [file for file, _ in records.paths(())]
+            for at in range(0, len(files), 500):
+                self._cache.touch(records.keys(files[at : at + 500]))
+        self._database.shrink()
+
+    def delete(self) -> None:
+        with self._database.locked("writer", 5) as held:
+            if held:
+                self.close()
+                shutil.rmtree(self._folder, ignore_errors=True)
+
+    @contextmanager
+    def _reading(self) -> Iterator[LocalSnapshot]:
+        with self._database.transaction() as db:
+            yield LocalSnapshot(db, self)
+
+    def _follow(self) -> None:
+        with self._committing, self._reading() as records:
+            if records.version.last_chunk:
+                self._keywords.follow(records)

@@ -1,0 +1,91 @@
+"""Text as keywords. The index and the query both come through here, so they always agree."""
+
+import re
+import threading
+import unicodedata
+from collections.abc import Callable
+from itertools import pairwise
+
+import Stemmer
+
+_SEPARATORS = bytes(byte if byte > 127 or chr(byte).isalnum() or byte == 95 else 32 for byte in range(256))
+_PARTS = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+").findall
+# Scripts that are written without spaces are indexed as pairs of characters.
+_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_RUNS = re.compile(rf"([{_UNSPACED}]+)|((?:[^\W{_UNSPACED}]|[\u0900-\u0dff])+)").findall
+_ACCENTS = re.compile("[\u0300-\u036f]")
+_LONGEST = 80  # anything longer is data, not a name
+_REMEMBERED = 100_000
+
+_stemmer = Stemmer.Stemmer("english", 0)
+_stemming = threading.Lock()
+
+
+class _Memo(dict[bytes, str]):
+    """Code repeats its words, so nearly every one costs a single look-up and no Python call."""
+
+    def __init__(self, work: Callable[[bytes], str]) -> None:
+        self._work = work
+
+    def __missing__(self, word: bytes) -> str:
+        if len(word) > _LONGEST:
+            return self._work(word)
+        if len(self) > _REMEMBERED:
+            self.clear()
+        result = self[word] = self._work(word)
+        return result
+
+
+def _runs(word: bytes) -> list[str]:
+    """The identifiers in a word that is not ASCII, without their accents."""
+    plain = _ACCENTS.sub("", unicodedata.normalize("NFKD", word.decode(errors="replace")))
+    runs = []
+    for unspaced, run in _RUNS(unicodedata.normalize("NFC", plain)):
+        runs += [unspaced[at : at + 2] for at in range(max(1, len(unspaced) - 1))] if unspaced else [run[:_LONGEST]]
+    return runs
+
+
+def _parts(run: str) -> list[str]:
+    if run.isascii():
+        return " ".join(_PARTS(run)).lower().split()
+    marked = (f" {this}" if last.islower() and this.isupper() else this for last, this in pairwise(f" {run}"))
+    return "".join(marked).replace("_", " ").casefold().split()
+
+
+def _split(word: bytes) -> str:
+    if word.isascii():
+        return " ".join(_PARTS(word[:_LONGEST].decode())).lower()
+    return " ".join(part for run in _runs(word) for part in _parts(run))
+
+
+def _stem(word: bytes) -> str:
+    found = []
+    for parts in [_words[word].split()] if word.isascii() else map(_parts, _runs(word)):
+        found += ["".join(parts), *parts] if len(parts) > 1 else parts
+    with _stemming:
+        return " ".join(_stemmer.stemWords(found))
+
+
+_words = _Memo(_split)
+_terms = _Memo(_stem)
+
+
+def identifiers(text: bytes) -> list[bytes]:
+    return text.translate(_SEPARATORS).split()
+
+
+def terms(text: bytes | str) -> str:
+    """Stemmed keywords between spaces: each identifier whole, then its parts. `JoinSet` is `joinset join set`."""
+    data = text.encode(errors="replace") if isinstance(text, str) else text
+    return " ".join(map(_terms.__getitem__, identifiers(data)))
+
+
+def words(text: bytes | str) -> str:
+    """Plain words between spaces, for a model to read. `JoinSet` is `join set`."""
+    data = text.encode(errors="replace") if isinstance(text, str) else text
+    return " ".join(filter(None, map(_words.__getitem__, identifiers(data))))
+
+
+def exact(name: str) -> str:
+    """A defined name as one term."""
+    return "_".join(name.split())[:_LONGEST]
