@@ -7,7 +7,7 @@
 (enumerator) @constant
 [(preproc_def) (preproc_function_def)] @macro
 
-(preproc_include) @import
+(preproc_include path: (_) @path) @import
 
 (comment) @comment
 [(string_literal) (char_literal) (system_lib_string)] @string

@@ -1,4 +1,4 @@
-; Follows c.scm. Patterns here have no children: each that did would add to the start of every worker.
+; Follows c.scm. In this grammar a pattern with children is slow to compile, so names are left to be found.
 (class_specifier) @class
 [(alias_declaration) (concept_definition)] @type
 (namespace_definition) @namespace

@@ -5,8 +5,8 @@
 (delegate_declaration) @type
 [(namespace_declaration) (file_scoped_namespace_declaration)] @namespace
 [(method_declaration) (constructor_declaration) (destructor_declaration)] @method
-(operator_declaration operator: _ @name) @method
-(conversion_operator_declaration type: (_) @name) @method
+(operator_declaration "operator" @name) @method
+(conversion_operator_declaration "operator" @name) @method
 (indexer_declaration "this" @name) @method
 (local_function_statement) @function
 [(property_declaration) (event_declaration)] @property

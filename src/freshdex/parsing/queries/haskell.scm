@@ -6,6 +6,7 @@
 (signature name: (_) @name) @clause
 (function name: (_) @name) @clause
 (function . (infix operator: (_) @name) match: (_)) @clause
+(field name: (field_name) @name) @function
 (declarations (bind name: (_) @name) @clause)
 (instance_declarations (bind name: (_) @name) @clause)
 

@@ -6,5 +6,6 @@
 [(internal_module) (module)] @module
 (function_signature) @function
 [(method_signature) (abstract_method_signature)] @method
+(property_signature type: (type_annotation (function_type))) @method
 
 (import_require_clause source: (_) @path) @import

@@ -1,0 +1,159 @@
+"""How well outlines agree with Python's `ast` on the standard library, and with Universal Ctags on real repositories.
+
+python bench/outlines.py REPOS_JSON CHECKOUTS [--only NAME...] [--misses]
+"""
+
+import argparse
+import ast
+import json
+import re
+import subprocess
+import sysconfig
+import warnings
+from collections import defaultdict
+from pathlib import Path
+
+from freshdex import config
+from freshdex.parsing import languages, syntax
+
+# For each language: Ctags' name for it, and its kinds that are functions or types.
+CTAGS = {
+    "python": ("Python", "class function member"),
+    "javascript": ("JavaScript", "class function method generator getter setter"),
+    "typescript": ("TypeScript", "class function method generator interface enum alias"),
+    "go": ("Go", "func struct interface type talias methodSpec"),
+    "rust": ("Rust", "function method struct enum interface typedef"),
+    "java": ("Java", "class interface enum annotation method"),
+    "c": ("C", "function struct union enum typedef"),
+    "cpp": ("C++", "function class struct union enum typedef"),
+    "csharp": ("C#", "class interface struct enum method"),
+    "ruby": ("Ruby", "class module method singletonMethod"),
+    "php": ("PHP", "class interface trait function"),
+    "kotlin": ("Kotlin", "class interface object method typealias"),
+    "elixir": ("Elixir", "module protocol function macro guard delegate callback type"),
+    "lua": ("Lua", "function"),
+    "haskell": ("Haskell", "function type"),
+    "bash": ("Sh", "function"),
+}
+# Ctags calls some things functions or types that are neither. These are told from the tag and its line alone, and
+# the share is reported both with and without them. NAME stands for the tag.
+NOT_DEFINITIONS = {
+    "java": r"permits [\w, ]*\bNAME\b",  # a sealed class's subclasses
+    "javascript": r"\bNAME['\"]?\s*[:=]\s*\{",  # a plain object, as a class
+    "kotlin": r"for \([(\w, ]*\bNAME\b|(?:\{|^)[^{}=]*\bNAME\b[^{}=]*->",  # variables of loops and lambdas, as methods
+    "haskell": r"^NAME\b(?<=class)|^NAME\b(?<=deriving)|^NAME\b(?<=pattern)",  # keywords, as functions
+    "bash": r"NAME(?<==)\(",  # an empty array, as a function
+    "lua": r"^(?!.*\bfunction\b *[\w(])|[(,] *function\b",  # any line with the word, or a callback, as a function
+}
+DEFINITIONS = (ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)
+
+
+def read(path):
+    return (config.decode(path.read_bytes()) or "").encode()
+
+
+def against_ast(paths):
+    """For each definition that either finds: whether both do, by name and line; True; and where it is."""
+    results = []
+    for path in paths:
+        source = read(path)
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                tree = ast.parse(source.decode())
+        except (SyntaxError, ValueError):
+            continue  # the library's tests hold broken files on purpose
+        wanted = {(node.name, node.lineno) for node in ast.walk(tree) if isinstance(node, DEFINITIONS)}
+        symbols = syntax.read(source, "python").symbols
+        found = {(each.name, each.start_line) for each in symbols if each.kind in ("class", "function", "method")}
+        both = wanted & found
+        results += [((name, line) in both, True, f"{path}:{line}: {name}") for name, line in sorted(wanted | found)]
+    return results
+
+
+def against_ctags(root, language):
+    """For each tag: whether a symbol of its name lies around its line, whether it is a definition, and where it is."""
+    family = {"javascript", "typescript"} if language in ("javascript", "typescript") else {language}
+    family |= {"c"} if language == "cpp" else set()  # a header with nothing of C++ in it
+    listed = subprocess.run(["git", "ls-files", "-z"], cwd=root, capture_output=True, text=True, check=True).stdout
+    sources = defaultdict(dict)
+    for name in listed.split("\0"):
+        path = root / name
+        if languages.language_of(name) in family and path.is_file() and not path.is_symlink():
+            source = read(path)
+            sources[languages.language_of(name, source[:8192])][name] = source
+    results = []
+    for each, files in sources.items():
+        for name, tags in ctags(root, files, *CTAGS[each]).items():
+            symbols, lines = syntax.read(files[name], each).symbols, files[name].decode().split("\n")
+            named, first_lines = defaultdict(list), {symbol.start_line for symbol in symbols}
+            for symbol in symbols:
+                named[bare(symbol.name)].append(symbol)
+            quoted = quoted_lines(lines) if each in ("elixir", "lua") else set()
+            for tag, line in tags:
+                # Ctags gives a clause's line, the line of a return type, or the last line of a typedef.
+                found = any(symbol.start_line - 2 <= line <= symbol.end_line for symbol in named[bare(tag)])
+                # It names TEST(Suite, Case) {} after the macro, where the outline has Suite.Case.
+                found |= each in ("c", "cpp") and tag.isupper() and line in first_lines
+                text = lines[line - 1].strip()
+                false = line in quoted or re.search(
+                    NOT_DEFINITIONS.get(each, "(?!)").replace("NAME", re.escape(tag)), text
+                )
+                results.append((found, not false, f"{name}:{line}: {tag[:40]} | {text[:100]}"))
+    return results
+
+
+def quoted_lines(lines):
+    """The lines inside long strings, where Ctags takes examples for code."""
+    inside, found = False, set()
+    for number, line in enumerate(lines, 1):
+        if inside:
+            found.add(number)
+        inside ^= len(re.findall(r'"""|\[\[|\]\]', line)) % 2
+    return found
+
+
+def ctags(root, files, language, kinds):
+    command = ["ctags", "--options=NONE", "--output-format=json", "--fields=+nK", f"--language-force={language}"]
+    command += ["--sort=no", "-f", "-", "-L", "-"]
+    output = subprocess.run(command, cwd=root, input="\n".join(files), capture_output=True, text=True, check=True)
+    tags = defaultdict(list)
+    for tag in map(json.loads, output.stdout.splitlines()):
+        # Ctags makes up names for what has none.
+        if tag["kind"] in kinds.split() and not re.match(
+            r"__anon|anonFunc|[aA]nonymous(Function|Class|Object)|<", tag["name"]
+        ):
+            tags[tag["path"]].append((tag["name"], tag["line"]))
+    return tags
+
+
+def bare(name):
+    """Without spaces or a qualifier, which the two write differently."""
+    return re.split(r"[.:]", name.replace(" ", ""))[-1]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("repos", type=Path)
+    parser.add_argument("checkouts", type=Path)
+    parser.add_argument("--only", nargs="+", metavar="NAME", help="repositories, or stdlib")
+    parser.add_argument("--misses", action="store_true", help="list each disagreement")
+    args = parser.parse_args()
+
+    def report(name, language, results):
+        everything, real = [found for found, _, _ in results], [found for found, real, _ in results if real]
+        shares = " | ".join(f"{len(each):,} | {sum(each) / max(len(each), 1):.2%}" for each in (everything, real))
+        print(f"| {name} | {language} | {shares} |", flush=True)
+        if args.misses:
+            print(*(place for found, real, place in results if real and not found), sep="\n")
+
+    print("| repository | language | tags | found | true definitions | found |\n|---|---|--:|--:|--:|--:|")
+    if not args.only or "stdlib" in args.only:
+        paths = sorted(Path(sysconfig.get_path("stdlib")).rglob("*.py"))
+        report("stdlib", "python", against_ast(path for path in paths if "site-packages" not in path.parts))
+    for repo in json.loads(args.repos.read_text()):
+        if repo["language"] in CTAGS and (not args.only or repo["name"] in args.only):
+            report(repo["name"], repo["language"], against_ctags(args.checkouts / repo["name"], repo["language"]))
+
+
+if __name__ == "__main__":
+    main()
