@@ -38,6 +38,7 @@ class Network:
         graph = next((folder / name for name in GRAPHS if (folder / name).is_file()), None)
         if graph is None:
             raise FreshdexError("provider", f"{folder} holds no model.onnx. Export the model to ONNX.")
+        self.folder = folder
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read when it is imported
         import onnxruntime
 
