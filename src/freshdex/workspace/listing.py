@@ -66,7 +66,7 @@ def ignored_notes(root: Path, prefixes: Sequence[str]) -> list[str]:
 def _list(
     checkout: git.Checkout, at: str, under: set[str], around: frozenset[Path], problems: Problems
 ) -> Iterator[str]:
-    """One checkout's files and those of the checkouts in it. It is `at` in the root, inside the repositories `around`."""
+    """The files of a checkout and of those in it. It is `at` in the root, inside the repositories `around`."""
     if checkout.git_dir:
         if (repository := git.common_dir(checkout.git_dir)) in around:
             return  # another work tree of the same repository has its own index
@@ -100,9 +100,10 @@ def _list(
             if edge == path and os.path.islink(checkout.folder / path) and paths.covers(under, path):
                 yield prefix + path
             nested.add(edge)
+        elif is_checkout and os.path.isdir(checkout.folder / path):
+            continue  # a submodule that is not checked out
         elif everything or paths.covers(under, path):
-            if not (is_checkout and os.path.isdir(checkout.folder / path)):
-                yield prefix + path
+            yield prefix + path
     _report(warnings, checkout, at, problems)
 
     for edge in sorted(nested):
