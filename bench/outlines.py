@@ -45,6 +45,7 @@ NOT_DEFINITIONS = {
     "bash": r"NAME(?<==)\(",  # an empty array, as a function
     "lua": r"^(?!.*\bfunction\b *[\w(])|[(,] *function\b",  # any line with the word, or a callback, as a function
 }
+LONG_QUOTES = {"elixir": r'"""|^\s*\'\'\'$|~[sS]\'\'\'', "lua": r"\[\[|\]\]"}
 DEFINITIONS = (ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)
 
 
@@ -80,7 +81,7 @@ def against_ctags(root, language):
         path = root / name
         if languages.language_of(name) in family and path.is_file() and not path.is_symlink():
             source = read(path)
-            sources[languages.language_of(name, source[:8192])][name] = source
+            sources[languages.language_of(name, source)][name] = source
     results = []
     for each, files in sources.items():
         for name, tags in ctags(root, files, *CTAGS[each]).items():
@@ -88,7 +89,7 @@ def against_ctags(root, language):
             named, first_lines = defaultdict(list), {symbol.start_line for symbol in symbols}
             for symbol in symbols:
                 named[bare(symbol.name)].append(symbol)
-            quoted = quoted_lines(lines) if each in ("elixir", "lua") else set()
+            quoted = quoted_lines(lines, LONG_QUOTES[each]) if each in LONG_QUOTES else set()
             for tag, line in tags:
                 # Ctags gives a clause's line, the line of a return type, or the last line of a typedef.
                 found = any(symbol.start_line - 2 <= line <= symbol.end_line for symbol in named[bare(tag)])
@@ -102,13 +103,13 @@ def against_ctags(root, language):
     return results
 
 
-def quoted_lines(lines):
+def quoted_lines(lines, quotes):
     """The lines inside long strings, where Ctags takes examples for code."""
     inside, found = False, set()
     for number, line in enumerate(lines, 1):
         if inside:
             found.add(number)
-        inside ^= len(re.findall(r'"""|\[\[|\]\]', line)) % 2
+        inside ^= len(re.findall(quotes, line)) % 2
     return found
 
 
@@ -128,7 +129,7 @@ def ctags(root, files, language, kinds):
 
 def bare(name):
     """Without spaces or a qualifier, which the two write differently."""
-    return re.split(r"[.:]", name.replace(" ", ""))[-1]
+    return re.split(r"[.:]", name.replace(" ", ""))[-1].strip('["]')
 
 
 def main():

@@ -83,9 +83,11 @@ _BY_NAME = {
     for alias in getattr(row, column).split()
 } | {name: name for name in LANGUAGES}
 
+_HEAD_BYTES = 1 << 16  # a header may open with pages of comments
 _SHEBANG = re.compile(rb"#! ?(?:\S*/)?(?:env +(?:-\S+ +|\w+=\S* +)*)?([a-z-]+)")
 _CPP = re.compile(
     rb"\n[ \t]*(?:namespace(?: [\w:]+)?\s{0,9}\{|template ?<|class \w[\w ]{0,80}(?:[:;{]|\n\{)|using namespace "
+    rb"|enum class "
     rb"|(?:public|private|protected):|#include <[a-z_]+>)"
 )
 _TEST_FOLDER = re.compile(
@@ -109,12 +111,12 @@ _CONFIG_FILE = re.compile(
 
 
 def language_of(path: str, head: bytes = b"") -> str:
-    """A key of LANGUAGES. `head` is the start of the text, which settles scripts and C++ headers."""
+    """A key of LANGUAGES. `head` is the text or its start, which settles scripts and C++ headers."""
     name = path.rpartition("/")[2].lower()
     stem, dot, extension = name.rpartition(".")
     if found := _BY_FILE.get(name) or _BY_FILE.get(dot + extension):
-        return "cpp" if extension == "h" and _CPP.search(b"\n" + head) else found
-    if shebang := _SHEBANG.match(head):
+        return "cpp" if extension == "h" and _CPP.search(b"\n" + head[:_HEAD_BYTES]) else found
+    if shebang := _SHEBANG.match(head, 0, 200):
         return _BY_NAME.get(shebang[1].decode(), "text")
     return _BY_FILE[stem] if stem in ("dockerfile", "containerfile", "makefile") else "text"
 

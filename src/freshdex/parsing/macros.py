@@ -8,6 +8,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from freshdex.parsing.marks import Span
+
 _NEAR = 200  # how far from a macro its context is looked for
 
 _RUST_ITEMS = re.compile(
@@ -18,33 +20,48 @@ _RUST_MACRO = re.compile(rb"[ \t]*((?:\w+::)*(?!quote|parse_quote)\w{5,})")
 
 _ARGUMENTS = rb"\((?:[^()#;{}/]|\((?:[^()#;{}/]|\([^()#;{}/]{0,99}+\)){0,99}+\)){0,300}+\)"
 # A name in capitals that an operator or a comma does not follow, with its arguments.
-_MACRO = re.compile(rb"[A-Z](?<!\w.)[A-Z0-9]*+_[A-Z0-9_]*+(" + _ARGUMENTS + rb")?+(?=\s++[\w{}~#/\[=:]|;)")
-_NULLABILITY = re.compile(rb"_(?:[nN]onnull|[nN]ullable|nullability_unknown)\b(?= ?[\w>,)&*\n])")
-_KEYWORD = re.compile(rb"(?:^|\W)(?:static|inline|extern|const|typedef|return|else|case|new|struct|enum|union)\Z")
-_DECLARATION = re.compile(
-    rb"\s+(?:\[\[|~|(?:::)?[A-Za-z_]\w*+(?:\s++[A-Za-z_]|\s*+(?:[*&<]|::))|operator\b|(?:auto|void|int|bool)\b)"
+_MACRO = re.compile(
+    rb"[A-Z](?<![\w(!].)(?<![=,|] .)[A-Z0-9]*+_[A-Z0-9_]*+(" + _ARGUMENTS + rb")?+(?=\s++[\w{}~#/\[=:]|;)"
 )
-_FUNCTION = re.compile(rb"\s+[A-Za-z_]\w*+ ?\(")
+_TYPE_ARGUMENT = re.compile(rb"\n[A-Z][A-Z_]++\((?:[A-Za-z_]++, (?=[a-z]++\) \{))?([a-z])\w*+[,)]")
+_NULLABILITY = re.compile(rb"_(?:[nN]onnull|[nN]ullable|nullability_unknown)\b(?= ?[\w>,)&*\n])")
+_DECLARATION = re.compile(
+    rb"\s+(?:\[\[|~|(?:::)?[A-Za-z_]\w*+(?:\s++[A-Za-z_]|\s*+(?:[*&<(]|::))|operator\b|(?:auto|void|int|bool)\b)"
+)
 _TYPE_NAME = re.compile(rb"\s+[A-Za-z_]\w*+\s*+(?:[{:<]|\w)")
 _STATEMENT = re.compile(rb" *(?://.*)?\n\s*+(?:[\w~#/]|\[\[|\}(?! ?\w*[;,]))")
 _BEFORE_TRAILER = re.compile(rb"(?:\)|\bconst|noexcept|override|&|\b[A-Z]+_[A-Z_]+)\Z")
 _AFTER_TRAILER = re.compile(rb"\s*+(?:[{;=]|:\s|[A-Z]+_|const\b|noexcept\b|override\b)")
 _CONDITIONAL = re.compile(rb"\n[ \t]*+#[ \t]*+(if|el|endif)(?:.*\\\n)*+.*+")
-_NOT_CODE = re.compile(rb"""//.*|/\*(?s:.*?)(?:\*/|\Z)|"(?:[^"\\\n]|\\.)*+"?|'\\?.'|#(?:.*\\\n)*+.*""")
+_LITERAL = re.compile(rb"""//.*|/\*(?s:.*?)(?:\*/|\Z)|"(?:[^"\\\n]|\\.)*+"?|'\\?.'""")
+_NOT_CODE = re.compile(_LITERAL.pattern + rb"|#(?:.*\\\n)*+.*")
 _WHOLE = re.compile(rb"(?:[;}]|\b[A-Z_]{4,}(?:\(.*\))?|\A)\Z")
 _BLANKS = bytes(byte if byte == ord("\n") else ord(" ") for byte in range(256))
 
 
-def unmask(source: bytes, language: str) -> bytes:
+def unmask(source: bytes, language: str) -> tuple[bytes, list[Span]]:
+    """The text to parse, and the spans of C or C++ that were blanked in it."""
     if language == "rust":
-        return _rust(source)
+        return _rust(source), []
+    if language == "haskell":  # its grammar skips all that follows an #else
+        return _CONDITIONAL.sub(lambda found: found[0].translate(_BLANKS), source), []
     if language not in ("c", "cpp"):
-        return source
-    text = bytearray(source)
-    for spans in (_attributes(source, language == "cpp"), _nullability(source), _partial_branches(source)):
-        for start, end in spans:
-            text[start:end] = source[start:end].translate(_BLANKS)
-    return bytes(text)
+        return source, []
+    text, hidden = bytearray(source), [*_partial_branches(source)]
+    if language == "cpp":  # C's grammar recovers from these by itself, sooner than they can be looked for
+        hidden += [*_attributes(source), *_nullability(source)]
+        for found in _TYPE_ARGUMENT.finditer(source):
+            text[found.start(1)] = ord("T")  # no longer a keyword
+    for start, end in hidden:
+        text[start:end] = source[start:end].translate(_BLANKS)
+    return bytes(text), hidden
+
+
+def literals(source: bytes, unparsed: list[Span]) -> Iterator[tuple[str, Span]]:
+    """The comments and strings in C that the parser did not look into."""
+    for start, end in unparsed:
+        for found in _LITERAL.finditer(source, start, end):
+            yield "comment" if found[0].startswith(b"/") else "string", found.span()
 
 
 def _rust(source: bytes) -> bytes:
@@ -58,7 +75,7 @@ def _rust(source: bytes) -> bytes:
     return bytes(text)
 
 
-def _attributes(source: bytes, cpp: bool) -> Iterator[tuple[int, int]]:
+def _attributes(source: bytes) -> Iterator[Span]:
     """Macros that stand where only an attribute, a modifier or a whole statement could."""
     for found in _MACRO.finditer(source):
         start, end = found.span()
@@ -71,8 +88,6 @@ def _attributes(source: bytes, cpp: bool) -> Iterator[tuple[int, int]]:
             blank = bool(_TYPE_NAME.match(source, end))
         elif _DECLARATION.match(source, end):
             blank = True
-        elif _FUNCTION.match(source, end):  # it may be the return type, which only C++ can do without
-            blank = cpp or bool(found[1]) or bool(line and not _KEYWORD.search(before))
         elif not line and _STATEMENT.match(source, end):
             blank = not before.endswith((b",", b"(", b"=", b"|", b"+"))
         elif b"=" in line.replace(b"operator=", b"") or b"return" in line or not _AFTER_TRAILER.match(source, end):
@@ -84,7 +99,7 @@ def _attributes(source: bytes, cpp: bool) -> Iterator[tuple[int, int]]:
             yield start, end
 
 
-def _nullability(source: bytes) -> Iterator[tuple[int, int]]:
+def _nullability(source: bytes) -> Iterator[Span]:
     """`T* absl_nonnull p` and `T* _Nullable p`."""
     for found in _NULLABILITY.finditer(source):
         before = source[max(found.start() - 20, 0) : found.start()]
@@ -93,7 +108,7 @@ def _nullability(source: bytes) -> Iterator[tuple[int, int]]:
             yield found.start() - len(before) + len(rest), found.end()
 
 
-def _partial_branches(source: bytes) -> Iterator[tuple[int, int]]:
+def _partial_branches(source: bytes) -> Iterator[Span]:
     """Of a short #if that holds only part of a declaration or statement, all but the first branch."""
     group: list[re.Match[bytes]] = []
     for found in _CONDITIONAL.finditer(source):

@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 from array import array
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
@@ -42,7 +42,7 @@ def pack(
     comments: Sequence[Span],
     strings: Sequence[Span],
     interpolations: Sequence[Span],
-    imports: Sequence[Span],
+    imports: Collection[Span],
     names: Sequence[int],
     calls: Sequence[int],
 ) -> bytes:

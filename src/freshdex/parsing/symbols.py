@@ -34,12 +34,15 @@ def collect(source: bytes, definitions: list[Definition], wording: Wording) -> t
     clauses: dict[str, int] = {}  # for each scope, the place in symbols of its latest function
     everything = len(source) + 1
     scopes = [(everything, "", "", False)]  # end, qualified name, role, and whether its values are local
+    previous = None
     definitions.sort(key=itemgetter(0, 1, 2))
     for start, negated_end, _, role, node, captures in definitions:
         end = -negated_end
         while scopes[-1][0] <= start:
             scopes.pop()
-        _, scope, outer, local = scopes[-1]
+        if node != previous:  # one declaration may have several names
+            around, previous = scopes[-1], node
+        _, scope, outer, local = around
         if local and role in _VALUES:
             continue
         body = captures["body"][0] if "body" in captures else node.child_by_field_name("body")

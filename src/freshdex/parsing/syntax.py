@@ -24,7 +24,7 @@ MAX_MODULE = 2000
 MAX_DEPTH = 500  # a query's cost for each node grows with the node's depth
 _MAX_MEMBERS = 200  # each costs a scan of the file
 
-_SPANS = ("comment", "docstring", "string", "code", "call")
+_SPANS = ("comment", "docstring", "string", "code", "call", "unparsed")
 _ROLE = re.compile(rf"@({'|'.join((*symbols.ROLES, *_SPANS, 'import'))})\b")
 _IMPORT_WORDS = re.compile(r"^(?:(?:global|import|using|use|static|unsafe|function|const) )+(?:\w+ ?= ?)?|//.*")
 
@@ -41,7 +41,8 @@ def read(source: bytes, language: str) -> Syntax | None:
     if not LANGUAGES[language].grammar:
         return None
     grammar, query, roles = _load(language)
-    tree = Parser(grammar).parse(macros.unmask(source, language))
+    unmasked, hidden = macros.unmask(source, language)
+    tree = Parser(grammar).parse(unmasked)
     cursor = QueryCursor(query)
     cursor.set_max_start_depth(MAX_DEPTH)
     spans: dict[str, list[marks.Span]] = {role: [] for role in _SPANS}
@@ -56,9 +57,13 @@ def read(source: bytes, language: str) -> Syntax | None:
             statements.append(captures)
         else:
             definitions.append((node.start_byte, -node.end_byte, pattern, role, node, captures))
+    for role, span in macros.literals(source, hidden + spans["unparsed"]):
+        spans[role].append(span)
     comments = _outermost(spans["comment"] + spans["docstring"])
+    imported = {captures["import"][0].byte_range for captures in statements}
+    # A name that only holds an import is not a definition.
+    definitions = [each for each in definitions if each[3] == "module" or (each[0], -each[1]) not in imported]
     found, names = symbols.collect(source, definitions, Wording(source, comments, spans["docstring"]))
-    imported = [captures["import"][0].byte_range for captures in statements]
     packed = marks.pack(comments, spans["string"], spans["code"], imported, names, [end for _, end in spans["call"]])
     return Syntax(tree, found, sorted(dict.fromkeys(_imports(source, statements)), key=itemgetter(1)), packed)
 

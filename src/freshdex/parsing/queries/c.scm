@@ -10,4 +10,5 @@
 (preproc_include path: (_) @path) @import
 
 (comment) @comment
+(preproc_arg) @unparsed
 [(string_literal) (char_literal) (system_lib_string)] @string

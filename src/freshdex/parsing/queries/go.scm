@@ -4,8 +4,8 @@
 (type_spec type: (struct_type)) @struct
 (type_spec type: (interface_type)) @interface
 [(type_spec) (type_alias)] @type
-(const_spec name: (identifier) @name) @constant
-(var_spec name: (identifier) @name) @variable
+(const_spec (identifier) @name) @constant
+(var_spec (identifier) @name) @variable
 
 (import_spec path: (_) @path) @import
 

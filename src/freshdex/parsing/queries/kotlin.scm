@@ -1,6 +1,7 @@
 (class_declaration "interface") @interface
 (class_declaration (enum_class_body)) @enum
 [(class_declaration) (object_declaration)] @class
+(companion_object name: (_)) @type
 (function_declaration (user_type) @owner . name: (_)) @function
 [(function_declaration) (lambda_literal) (anonymous_initializer)] @function
 (secondary_constructor "constructor" @name) @method

@@ -8,6 +8,6 @@
 (import_from_statement module_name: (_) @path (wildcard_import)) @import
 
 (comment) @comment
-(expression_statement . (string) @docstring)
+(expression_statement . (string (string_start) . (string_content) . (string_end)) @docstring)
 (string) @string
 (interpolation) @code

@@ -5,6 +5,8 @@
 (variable_declaration "const" . (identifier) @name) @constant
 (variable_declaration "var" . (identifier) @name) @property
 
+(variable_declaration
+  (builtin_function (builtin_identifier) @_callee (arguments . (string) @path)) (#eq? @_callee "@import")) @import
 (builtin_function (builtin_identifier) @_callee (arguments . (string) @path) (#eq? @_callee "@import")) @import
 
 (comment) @comment
