@@ -117,7 +117,7 @@ def _whole(lines: Iterable[str], room: int) -> list[str] | None:
 
 def _within(lines: Iterable[str], room: int, *, cut: bool = False) -> list[str]:
     """The first lines that fit; with `cut`, also the start of the next."""
-    kept = []
+    kept: list[str] = []
     for line in lines:
         if (size := _size([line])) > room:
             return [*kept, _cut(line, room - 1)] if cut and room > 4 else kept

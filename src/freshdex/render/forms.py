@@ -47,7 +47,7 @@ def forms(query: Query, hits: Hits, view: View, bounded: bool) -> list[Form]:
 def is_folder(query: Query, hits: Hits) -> bool:
     """Whether an outline is of a folder."""
     target = os.path.basename(query.where.paths[0]) if query.where.paths else ""
-    return not hits or hits[0].path != hits[-1].path or hits[0].path.rpartition("/")[2] != target
+    return hits[0].path != hits[-1].path or hits[0].path.rpartition("/")[2] != target
 
 
 def _by_file(hits: Hits) -> Iterator[list[Hit]]:
@@ -201,8 +201,9 @@ def _folder_forms(hits: Hits, view: View) -> list[Form]:
     found = [Form(partial(_map, view, None, True))]
     found += [Form(partial(_map, view, limit, False), fewer) for limit in (24, 12, 6, 3, 1, 0)]
     folders = [path.split("/")[:-1] for path in {hit.path for hit in hits}]
-    top = len(os.path.commonprefix([min(folders), max(folders)])) if folders else 0
-    deepest = min(max(map(len, folders), default=0), top + 6)
+    levels = list(zip(*folders, strict=False))
+    top = next((depth for depth, names in enumerate(levels) if len(set(names)) > 1), len(levels))
+    deepest = min(max(map(len, folders)), top + 6)
     return found + [Form(partial(_tree, view, depth), fewer) for depth in range(deepest - 1, top - 1, -1)]
 
 

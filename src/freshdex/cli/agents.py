@@ -1,0 +1,185 @@
+"""install and uninstall: one entry in each coding agent's settings, with all else left as it was."""
+
+from __future__ import annotations
+
+import codecs
+import json
+import os
+import shutil
+import sys
+import tempfile
+from argparse import Namespace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import platformdirs
+
+from freshdex.cli import jsonc, output, toml
+from freshdex.model import FreshdexError
+from freshdex.render.view import safe
+
+NAME = "freshdex"
+_MAX_BYTES = 64 << 20  # Claude Code keeps its history in its settings
+
+
+class Agent(NamedTuple):
+    title: str
+    file: Path
+    folder: Path  # exists once the agent has been used
+    table: str = "mcpServers"
+    typed: bool = False  # its entries name their transport
+
+
+def agents() -> dict[str, Agent]:
+    home = Path.home()
+    claude = os.environ.get("CLAUDE_CONFIG_DIR")
+    codex = Path(os.environ.get("CODEX_HOME") or home / ".codex")
+    code = platformdirs.user_config_path("Code", appauthor=False, roaming=True)
+    return {
+        "claude": Agent(
+            "Claude Code", Path(claude or home) / ".claude.json", Path(claude or home / ".claude"), typed=True
+        ),
+        "cursor": Agent("Cursor", home / ".cursor/mcp.json", home / ".cursor"),
+        "vscode": Agent("VS Code", code / "User/mcp.json", code, "servers", typed=True),
+        "codex": Agent("Codex", codex / "config.toml", codex, "mcp_servers"),
+        "gemini": Agent("Gemini CLI", home / ".gemini/settings.json", home / ".gemini"),
+    }
+
+
+def run(args: Namespace) -> int:
+    known = agents()
+    if unknown := [name for name in args.agents if name.lower() not in known]:
+        message = f"Unknown agent {unknown[0]!r}. Choose from {', '.join(known)}, or use `freshdex install --print`."
+        raise FreshdexError("bad_request", message)
+    chosen = [known[name] for name in dict.fromkeys(map(str.lower, args.agents))]
+    install = args.command == "install"
+    if install and args.print:
+        for agent in chosen or [known["cursor"]]:  # Cursor's is the shape that most clients read
+            output.lines([_edited(agent, "", _entry(agent)).rstrip()])
+        return 0
+    chosen = chosen or [agent for agent in known.values() if agent.folder.exists() or agent.file.exists()]
+    if not chosen:
+        output.say(f"No coding agent was found. Name one ({', '.join(known)}), or use `freshdex install --print`.")
+        return int(install)
+    code = 0
+    for agent in chosen:
+        try:
+            outcome = _change(agent, _entry(agent) if install else None, args.dry_run)
+            output.lines([safe(f"{agent.title}: {outcome} {agent.file}")])
+        except FreshdexError as error:  # one agent's broken file need not stop the others
+            output.say(f"freshdex: {agent.title}: {error.message}")
+            code = 2
+    return code
+
+
+def installed(agent: Agent) -> dict[str, Any] | None:
+    """The agent's entry for freshdex."""
+    return _current(agent, _read(agent.file).text)
+
+
+def _entry(agent: Agent) -> dict[str, Any]:
+    # In full, as an editor started from a desktop has neither the shell's PATH nor its variables.
+    script = os.path.abspath(sys.argv[0])
+    entry: dict[str, Any] = {"type": "stdio"} if agent.typed else {}
+    if Path(script).stem == NAME and (found := shutil.which(script)):
+        entry |= {"command": found, "args": ["mcp"]}
+    else:
+        entry |= {"command": sys.executable, "args": ["-P", "-m", NAME, "mcp"]}
+    if home := os.environ.get("FRESHDEX_HOME"):
+        entry["env"] = {"FRESHDEX_HOME": str(Path(home).expanduser().absolute())}
+    return entry
+
+
+def _change(agent: Agent, entry: dict[str, Any] | None, dry_run: bool) -> str:
+    saved = _read(agent.file)
+    current = _current(agent, saved.text)
+    if entry is None and current is None:
+        return "not in"
+    if entry and current and current.keys() & {"url", "httpUrl"}:
+        return "already set up over HTTP in"
+    if (text := _edited(agent, saved.text, entry)) == saved.text:
+        return "already in"
+    if dry_run:
+        return "would be removed from" if entry is None else "would be updated in" if current else "would be added to"
+    _write(agent.file, (saved.mark + text.replace("\n", saved.newline)).encode(saved.encoding, "surrogateescape"))
+    return "removed from" if entry is None else "updated in" if current else "added to"
+
+
+def _current(agent: Agent, text: str) -> dict[str, Any] | None:
+    is_toml = agent.file.suffix == ".toml"
+    try:
+        settings = (toml if is_toml else jsonc).loads(text)
+    except (ValueError, RecursionError) as error:
+        message = f"{agent.file} is not valid {'TOML' if is_toml else 'JSON'}: {error}. Correct it and try again."
+        raise FreshdexError("bad_settings", message) from error
+    for label, key in (("its top level", agent.table), (agent.table, NAME), (f"{agent.table}.{NAME}", None)):
+        if not isinstance(settings, dict):
+            message = f"In {agent.file}, {label} must be {'a table' if is_toml else 'an object'}."
+            raise FreshdexError("bad_settings", f"{message} Correct it and try again.")
+        if key and (settings := settings.get(key)) is None:
+            return None
+    return dict(settings)
+
+
+def _edited(agent: Agent, text: str, entry: dict[str, Any] | None) -> str:
+    """The text without our entry, or with it. Keys that the user added to the entry stay."""
+    current, path = _current(agent, text), (agent.table, NAME)
+    put, remove = (toml.put, toml.remove) if agent.file.suffix == ".toml" else (jsonc.put, jsonc.remove)
+    if entry is None:
+        return remove(text, path)
+    if current is None:
+        return put(text, path, entry)
+    for key, value in entry.items():
+        if isinstance(value, dict) and isinstance(current.get(key), dict):
+            for name in (name for name in value if current[key].get(name) != value[name]):
+                text = put(text, (*path, key, name), value[name])
+        elif current.get(key) != value:
+            text = put(text, (*path, key), value)
+    return text
+
+
+class _Saved(NamedTuple):
+    """A file's text with LF line ends, and what it takes to save it the same way again."""
+
+    text: str
+    encoding: str = "utf-8"
+    mark: str = ""
+    newline: str = "\n"
+
+
+def _read(path: Path) -> _Saved:
+    try:
+        if not path.exists():
+            return _Saved("")
+        if not path.is_file() or path.stat().st_size > _MAX_BYTES:
+            raise FreshdexError("bad_settings", f"{path} must be a file of at most {_MAX_BYTES >> 20} MiB.")
+        data = path.read_bytes()
+        order = "be" if data.startswith(codecs.BOM_UTF16_BE) else "le"
+        found = json.detect_encoding(data)
+        encoding = {"utf-8-sig": "utf-8", "utf-16": f"utf-16-{order}"}.get(found, found)
+        text = data.decode(encoding, "surrogateescape")  # the bytes of a legacy encoding pass through as they are
+    except (OSError, UnicodeError) as error:
+        raise FreshdexError("bad_settings", f"Cannot read {path}: {error}.") from error
+    mark = "\ufeff" * text.startswith("\ufeff")
+    newline = "\n" if text.count("\n") > text.count("\r\n") or "\r" not in text else "\r\n" if "\n" in text else "\r"
+    return _Saved(text.removeprefix(mark).replace(newline, "\n"), encoding, mark, newline)
+
+
+def _write(path: Path, data: bytes) -> None:
+    """All at once, so that an agent that is running never reads half a file. A link stays a link."""
+    path = path.resolve()
+    try:
+        if path.exists() and not os.access(path, os.W_OK):
+            raise PermissionError("it is read-only")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=f".{NAME}-") as folder:
+            new = Path(folder, path.name)
+            with new.open("wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            new.chmod(path.stat().st_mode if path.exists() else 0o600)
+            new.replace(path)
+    except OSError as error:
+        message = f"Cannot write {path}: {error.strerror or error}. `freshdex install --print` shows the entry."
+        raise FreshdexError("storage", message) from error

@@ -1,0 +1,172 @@
+"""index, status, files, repos, clean and ui."""
+
+from __future__ import annotations
+
+import os
+import time
+from argparse import Namespace
+from contextlib import closing
+from functools import partial
+from typing import Any
+
+from freshdex import render
+from freshdex.cli import backend, output
+from freshdex.cli.backend import Backend
+from freshdex.client import Remote
+from freshdex.config import Settings
+from freshdex.model import FreshdexError, Status, Where
+from freshdex.render.view import count, safe
+
+_POLL_SECONDS = 0.1
+
+
+def run(args: Namespace) -> int:
+    settings = backend.load_settings(args)
+    if args.command.startswith("repos"):
+        return backend.use(args, settings, partial(_repos, args))
+    if args.command == "clean":
+        return backend.use(args, settings, partial(_clean, args))
+    where = backend.where(args, settings, [] if args.path is None else [args.path])
+    if args.command == "ui":
+        return _ui(settings, where)
+    work = {"index": _index, "status": _status, "files": _files}[args.command]
+    return backend.use(args, settings, partial(work, args, settings, where))
+
+
+def _index(args: Namespace, settings: Settings, where: Where, engine: Backend) -> int:
+    if args.dry_run:
+        with backend.progress(engine, settings, where, vectors=False):
+            inputs, tokens = engine.estimate(where)
+        if args.json:
+            output.json({"inputs": inputs, "tokens": tokens})
+        else:
+            output.lines([f"Still to embed: {count(inputs, 'input')}, about {count(tokens, 'token')}."])
+        return 0
+    try:
+        with backend.progress(engine, settings, where, vectors=True):
+            statuses = engine.index(where, force=args.force)
+            while any(map(_busy, statuses)):
+                time.sleep(_POLL_SECONDS)
+                statuses = engine.status(where)
+    except KeyboardInterrupt:
+        if isinstance(engine, Remote):
+            output.say("Stopped waiting. The service goes on indexing; `freshdex service stop` stops it.")
+        else:
+            output.say("Stopped. Finished work is kept, and `freshdex index` goes on from here.")
+        raise
+    _print_statuses(args, statuses)
+    errors = [each.error for each in statuses if each.error]
+    for error in errors:
+        output.say(f"freshdex: {error}")
+    return 2 if errors else 0
+
+
+def _busy(status: Status) -> bool:
+    return status.status in ("initializing", "indexing") or status.embedding
+
+
+def _status(args: Namespace, settings: Settings, where: Where, engine: Backend) -> int:
+    _print_statuses(args, engine.status(where))
+    return 0
+
+
+def _print_statuses(args: Namespace, statuses: list[Status]) -> None:
+    if not args.json:
+        output.lines([render.status(statuses)])
+        return
+    for each in statuses:
+        output.json(each.to_dict())
+
+
+def _files(args: Namespace, settings: Settings, where: Where, engine: Backend) -> int:
+    with backend.progress(engine, settings, where, vectors=False):
+        files = engine.files(where, skipped=args.skipped)
+    if args.json:
+        output.json({"files": [each.to_dict() for each in files]})
+        return 0 if files else 1
+    view, home = output.ShellView(remote=bool(settings.service.url)), engine.status(where)[0]
+    locate = partial(view.locate, home.repo, home.root)
+    if args.skipped:
+        output.lines(f"{locate(each.path)}\t{safe(each.reason or '')}" for each in files)
+        return 0 if files else 1
+    listed = [each.path for each in files if each.state != "skipped"]
+    output.lines(map(locate, listed))
+    if pending := sum(each.state == "pending" for each in files):
+        output.say(f"{pending:,} of these are still to be indexed.")
+    if skipped := len(files) - len(listed):
+        output.say(f"{count(skipped, 'file')} skipped; `freshdex files --skipped` says why.")
+    return 0 if listed else 1
+
+
+def _repos(args: Namespace, engine: Backend) -> int:
+    if args.command == "repos list":
+        found = _registered(engine)
+        if not (found or args.json):
+            output.say("No repository is registered. Add one with `freshdex repos add FOLDER`.")
+    else:
+        found = [_add(args, engine) if args.command == "repos add" else _remove(args.name, engine)]
+    if args.json:
+        output.json({"repos": found} if args.command == "repos list" else found[0])
+        return 0
+    verb = {"repos add": "Added ", "repos remove": "Removed "}.get(args.command, "")
+    for repo in found:
+        about = (repo.get("root"), repo.get("url"), repo.get("branch"), repo.get("discover") and "(folder of projects)")
+        output.lines([safe("\t".join([verb + repo["name"], *filter(None, about)]))])
+    return 0
+
+
+def _registered(engine: Backend) -> list[dict[str, Any]]:
+    if isinstance(engine, Remote):
+        return engine.repos()
+    from freshdex.workspace import repos
+
+    return [repo.to_dict() for repo in repos.registered()]
+
+
+def _add(args: Namespace, engine: Backend) -> dict[str, Any]:
+    from freshdex.workspace import remote, repos
+
+    if not args.source:
+        raise FreshdexError("bad_request", "SOURCE is empty. Give a folder or a git URL.")
+    source = args.source if remote.is_url(args.source) else backend.absolute(os.path.expanduser(args.source))
+    if isinstance(engine, Remote):
+        return engine.add_repo(source, args.name, branch=args.branch, discover=args.discover)
+    added = repos.add(source, args.name, branch=args.branch, discover=args.discover)
+    if args.discover:
+        repos.discover()
+    return added.to_dict()
+
+
+def _remove(name: str, engine: Backend) -> dict[str, Any]:
+    if isinstance(engine, Remote):
+        return engine.remove_repo(name)
+    from pathlib import Path
+
+    from freshdex.workspace import repos
+
+    removed = repos.remove(name)
+    if removed.url:
+        engine.forget(Path(removed.root))
+    return removed.to_dict()
+
+
+def _clean(args: Namespace, engine: Backend) -> int:
+    roots, vectors = engine.clean()
+    if args.json:
+        output.json({"indexes": roots, "vectors": vectors})
+        return 0
+    report = [f"Dropped the index of {safe(root)}" for root in roots]
+    report += [f"Dropped {count(vectors, 'unused vector')}"] * bool(vectors)
+    output.lines(report or ["Nothing to drop."])
+    return 0
+
+
+def _ui(settings: Settings, where: Where) -> int:
+    import webbrowser
+
+    with closing(Remote(settings)) as remote:
+        url = remote.ui_url(where)
+    output.lines([url])
+    if not webbrowser.open(url):
+        output.say("Open this link in a browser. It works once.")
+    return 0
