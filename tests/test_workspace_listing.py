@@ -68,7 +68,8 @@ def test_submodules_and_nested_repositories_use_their_own_rules(repo, tmp_path):
     assert listed(repo, "deps", "more/nested") == inner
     assert listed(repo, *inner, "deps/sub/x.tmp", "hidden/nested/h.py", "more/nested/.git/HEAD") == inner
     git(repo, "submodule", "deinit", "-f", "deps/sub")
-    assert listed(repo, "deps") == []
+    touch(repo, "deps/sub/d/stray.py")
+    assert listed(repo, "deps") == listed(repo, "deps/sub/d/stray.py") == []
 
 
 def test_a_folder_of_repositories_survives_a_broken_one(tmp_path):

@@ -132,7 +132,9 @@ def _pathspecs(asked: set[str]) -> list[str]:
     while len(asked) > _MAX_PATHSPECS or sum(map(len, asked)) > _MAX_PATHSPEC_CHARS:
         asked = {paths.parent(path) if path.count("/") == depth else path for path in asked}
         depth -= 1
-    return [] if "" in asked else sorted(asked)
+    # Git starts at the folder that all pathspecs share, even one that it would not enter from the top, as in a
+    # submodule that has lost its .git. With ".git", which matches nothing, they share none.
+    return [] if "" in asked else [*sorted(asked), ".git"]
 
 
 def _entries(checkout: git.Checkout, pathspecs: Iterable[str], warnings: list[str]) -> Iterator[tuple[str, bool]]:
