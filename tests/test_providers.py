@@ -228,6 +228,13 @@ def test_stop_ends_a_wait(provider, fault):
         assert run.result(timeout=15) == {}
 
 
+def test_stop_keeps_a_reply_that_is_on_its_way(provider, monkeypatch):
+    monkeypatch.setattr(endpoint, "GRACE_SECONDS", 30)
+    stop = threading.Event()
+    provider.latency, provider.fault = 0.2, lambda body: stop.set()
+    assert_right(embed(embedder(provider, batch_size=50), TEXTS, stop=stop), TEXTS[:50])
+
+
 @pytest.mark.parametrize("fault", ["hang", "trickle"])
 def test_a_server_that_never_finishes_is_given_up_on(provider, fault, monkeypatch):
     monkeypatch.setattr(remote, "QUERY_SECONDS", 0.1)
@@ -347,4 +354,4 @@ def test_only_a_files_own_fault_gives_an_empty_summary(provider):
     assert "unknown model" in failure(summarize, provider, "x = 1")
     stop = threading.Event()
     stop.set()
-    failure(summarize, provider, "x = 1", stop)
+    assert summarize(provider, "x = 1", stop) == ""

@@ -30,6 +30,7 @@ TRIES: dict[Kind, int] = {"broken": 3, "down": 3, "busy": 9}  # nine outlast a l
 FIRST_PAUSE = 0.4
 LONGEST_PAUSE = 120.0
 LINGER_SECONDS = 20.0  # Ollama stops loading a model if its caller hangs up, so an abandoned request runs on this long
+GRACE_SECONDS = 1.0  # after a stop, for a reply that is already paid for
 MAX_REPLY_BYTES = 256 << 20
 
 
@@ -125,6 +126,8 @@ class Endpoint:
         Thread(target=run, name="freshdex-request", daemon=True).start()
         while not wait([reply], 0.05).done:
             if stop and stop.is_set():
+                if wait([reply], GRACE_SECONDS).done:
+                    break
                 raise Failure("stopped", "Stopped.")
             if time.monotonic() > deadline:
                 raise Failure("slow", f"{self.address} did not answer within {seconds:g} s.")

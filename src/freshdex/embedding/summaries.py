@@ -27,8 +27,18 @@ class Summarizer:
         self.concurrency = settings.concurrency
 
     def summarize(self, text: str, language: str, stop: Event) -> str:
-        """One paragraph, or "" if this text is refused for good. Raises on `stop`, as "" would be kept."""
-        text = clip(text, FILE_TOKENS)
+        """One paragraph, or "" if this text is refused for good or `stop` is set."""
+        try:
+            return self._fit(clip(text, FILE_TOKENS), language, stop)
+        except Failure as failure:
+            if failure.kind != "stopped":
+                raise
+            return ""
+
+    def close(self) -> None:
+        self._endpoint.close()
+
+    def _fit(self, text: str, language: str, stop: Event) -> str:
         while text.strip():
             try:
                 return self._ask(f"Language: {language}\n\n{text}", stop)
@@ -40,9 +50,6 @@ class Summarizer:
                     break
                 text = text[: len(text) // 2]
         return ""
-
-    def close(self) -> None:
-        self._endpoint.close()
 
     def _ask(self, content: str, stop: Event) -> str:
         # No temperature or token limit: models disagree on what those are called and whether they are allowed.

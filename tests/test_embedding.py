@@ -1,0 +1,321 @@
+"""Local models: the real default, and tiny ones whose vectors can be worked out by hand."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from zlib import crc32
+
+import numpy as np
+import pytest
+from onnx import TensorProto, helper, numpy_helper
+from support import write
+
+from freshdex.config import EmbeddingSettings, RerankSettings
+from freshdex.embedding import files, local, open_embedder, open_reranker
+from freshdex.model import FreshdexError
+
+WORDS = ["[UNK]", "[CLS]", "[SEP]", "query", "passage", "cookie", "sign", "matrix"]
+ONE_HOT = np.eye(len(WORDS), dtype=np.float32)
+
+
+def tokenizer():
+    processor = {"type": "BertProcessing", "cls": ["[CLS]", 1], "sep": ["[SEP]", 2]}
+    model = {"type": "WordLevel", "vocab": {word: at for at, word in enumerate(WORDS)}, "unk_token": "[UNK]"}
+    parts = {"pre_tokenizer": {"type": "Whitespace"}, "post_processor": processor, "model": model}
+    return json.dumps({"version": "1.0", "added_tokens": []} | parts)
+
+
+def graph(table=ONE_HOT, summed_as=None):
+    """Looks each token up in `table`; with `summed_as`, also gives their sum under that name."""
+    nodes = [helper.make_node("Gather", ["table", "input_ids"], ["last_hidden_state"])]
+    if summed_as:
+        nodes.append(helper.make_node("ReduceSum", ["last_hidden_state"], [summed_as], axes=[1], keepdims=0))
+    inputs = [
+        helper.make_tensor_value_info(name, TensorProto.INT64, ["b", "s"]) for name in ("input_ids", "attention_mask")
+    ]
+    output = helper.make_tensor_value_info(summed_as or "last_hidden_state", TensorProto.FLOAT, None)
+    body = helper.make_graph(nodes, "tiny", inputs, [output], [numpy_helper.from_array(table, "table")])
+    return helper.make_model(body, ir_version=8, opset_imports=[helper.make_opsetid("", 11)]).SerializeToString()
+
+
+def encoder_files(**options):
+    return {"tokenizer.json": tokenizer(), "onnx/model.onnx": graph(**options)}
+
+
+def static_files(**tensors):
+    header, data = {"__metadata__": {}}, b""
+    for name, each in tensors.items():
+        kind = f"{each.dtype.kind.upper()}{each.itemsize * 8}"
+        header[name] = {"dtype": kind, "shape": each.shape, "data_offsets": [len(data), len(data) + each.nbytes]}
+        data += each.tobytes()
+    text = json.dumps(header).encode()
+    weights = len(text).to_bytes(8, "little") + text + data
+    return {"tokenizer.json": tokenizer(), "config.json": '{"model_type": "model2vec"}', "model.safetensors": weights}
+
+
+def embedder(model="", **more):
+    return open_embedder(EmbeddingSettings(model=str(model), **more))
+
+
+def embed(model, texts):
+    found = {}
+    model.embed(texts, lambda at, vectors: found.update(zip(at, vectors, strict=True)), threading.Event())
+    return [found[at] for at in range(len(texts))]
+
+
+def assert_bag(vector, text):
+    expected = sum(ONE_HOT[WORDS.index(word)] for word in text.split())[: len(vector)]
+    np.testing.assert_allclose(vector, expected / np.linalg.norm(expected), atol=1e-6)
+
+
+def python(code, **environment):
+    prelude = "from freshdex.config import *\nfrom freshdex.embedding import *\n"
+    command = [sys.executable, "-c", prelude + code]
+    return subprocess.run(command, env=os.environ | environment, capture_output=True, text=True, timeout=100)
+
+
+@pytest.fixture(scope="module")
+def default():
+    model = embedder()
+    model.load(download=True)
+    return model
+
+
+def test_the_default_model_matches_by_meaning(default):
+    texts = ["multiply two matrices", "verify the password of a user", "close the socket after a timeout"]
+    vectors = np.array(embed(default, texts))
+    assert (vectors.shape, vectors.dtype) == ((3, 384), np.float32)
+    np.testing.assert_allclose(np.linalg.norm(vectors, axis=1), 1, atol=1e-5)
+    queries = ["linear algebra", "login authentication", "drop idle connections"]
+    assert [(vectors @ default.embed_query(query)).argmax() for query in queries] == [0, 1, 2]
+
+
+def test_a_vector_depends_on_neither_its_batch_nor_its_thread(default):
+    texts = [f"parse the header {'and its value ' * n}" for n in range(6)]
+    with ThreadPoolExecutor(3) as pool:
+        alone = list(pool.map(lambda text: embed(default, [text])[0], texts))
+    np.testing.assert_array_equal(embed(default, texts), alone)
+
+
+def test_any_text_has_a_vector(default):
+    assert all(each.shape == (384,) for each in embed(default, ["", "\0", "caf\udce9", "語" * 10**6, "[SEP]"]))
+
+
+def test_opening_a_model_imports_nothing_heavy():
+    run = python("""
+import sys
+for provider in ("local", "openai", "voyage", "ollama"):
+    assert open_embedder(EmbeddingSettings(provider=provider, base_url="http://127.0.0.1:0")).name
+open_reranker(RerankSettings(provider="local"))
+print(sys.modules.keys() & {"numpy", "onnxruntime", "tokenizers", "huggingface_hub", "httpx2"})
+""")
+    assert run.stdout == "set()\n", run.stderr
+
+
+@pytest.mark.parametrize(
+    ("pooling", "expected"),
+    [
+        (None, "[CLS] sign sign cookie [SEP]"),
+        ({"pooling_mode_mean_tokens": True, "pooling_mode_cls_token": False}, "[CLS] sign sign cookie [SEP]"),
+        ({"pooling_mode_mean_tokens": False, "pooling_mode_cls_token": True}, "[CLS]"),
+        ({"pooling_mode_max_tokens": True}, "[CLS] sign cookie [SEP]"),
+        ({"pooling_mode": "lasttoken"}, "[SEP]"),
+    ],
+)
+def test_a_model_is_pooled_as_it_says(tmp_path, pooling, expected):
+    write(tmp_path, encoder_files() | ({"1_Pooling/config.json": json.dumps(pooling)} if pooling else {}))
+    assert_bag(embedder(tmp_path).embed_query("sign sign cookie"), expected)
+
+
+def test_a_graph_may_pool_for_itself(tmp_path):
+    write(
+        tmp_path, encoder_files(summed_as="sentence_embedding") | {"1_Pooling/config.json": '{"pooling_mode": "cls"}'}
+    )
+    assert_bag(embedder(tmp_path).embed_query("sign"), "[CLS] sign [SEP]")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_prefixes_come_from_the_settings_or_else_the_model(tmp_path, encoding):
+    prompts = json.dumps({"prompts": {"query": "query ", "passage": "passage "}}).encode(encoding)
+    write(tmp_path, encoder_files() | {"config_sentence_transformers.json": prompts})
+    assert_bag(embedder(tmp_path).embed_query("sign"), "[CLS] query sign [SEP]")
+    assert_bag(embed(embedder(tmp_path), ["sign"])[0], "[CLS] passage sign [SEP]")
+    assert_bag(embed(embedder(tmp_path, document_prefix="cookie "), ["sign"])[0], "[CLS] cookie sign [SEP]")
+
+
+def test_documents_and_queries_are_cut_at_their_own_limits(tmp_path):
+    model = embedder(write(tmp_path, encoder_files()))
+    assert_bag(embed(model, ["sign " * 500])[0], "[CLS] [SEP]" + " sign" * (local.DOCUMENT_TOKENS - 2))
+    assert_bag(model.embed_query("sign " * 500), "[CLS] [SEP]" + " sign" * (local.QUERY_TOKENS - 2))
+
+
+def test_dimensions_keep_the_first_few(tmp_path):
+    vector = embedder(write(tmp_path, encoder_files()), dimensions=6).embed_query("cookie matrix")
+    assert vector.shape == (6,)
+    assert_bag(vector, "[CLS] cookie [SEP]")
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16, np.int8])
+def test_a_static_model_averages_the_words_it_knows(tmp_path, dtype):
+    model = embedder(write(tmp_path, static_files(embeddings=ONE_HOT.astype(dtype))))
+    known, unknown = embed(model, ["sign the cookie", "nothing known"])
+    assert_bag(known, "sign cookie")
+    assert unknown is None
+    with pytest.raises(FreshdexError, match="knows no word"):
+        model.embed_query("nothing")
+
+
+def test_a_static_model_may_weigh_and_share_its_rows(tmp_path):
+    tensors = {"weights": np.array([1, 1, 1, 1, 1, 2, 1, 1.0]), "mapping": np.array([0, 1, 2, 3, 4, 7, 6, 7])}
+    model = embedder(write(tmp_path, static_files(embeddings=ONE_HOT, **tensors)))
+    assert_bag(model.embed_query("sign cookie"), "sign matrix matrix")
+
+
+def test_the_name_follows_a_folders_files(tmp_path):
+    before = embedder(write(tmp_path, encoder_files()))
+    assert embedder(tmp_path, batch_size=2, query_prefix="q").name == before.name
+    others = [embedder(), embedder(tmp_path, dimensions=4), embedder(tmp_path, document_prefix="d")]
+    others.append(embedder(write(tmp_path, encoder_files(table=ONE_HOT[:, :5]))))
+    assert len({each.name for each in [before, *others]}) == 5
+    with pytest.raises(FreshdexError, match="has changed"):
+        before.load(download=False)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ({}, "no model.onnx"),
+        ({"model.onnx": graph()}, "cannot be used"),
+        (encoder_files() | {"onnx/model.onnx": graph()[:50]}, "cannot be used"),
+        (encoder_files() | {"tokenizer.json": "{"}, "cannot be used"),
+        (encoder_files() | {"config.json": "{"}, "config.json"),
+        (encoder_files() | {"1_Pooling/config.json": '{"pooling_mode": "weightedmean"}'}, "pools"),
+        (encoder_files() | {"modules.json": '[{"type": "sentence_transformers.models.Dense"}]'}, "pools"),
+        (encoder_files(table=ONE_HOT * np.nan), "NaN"),
+        (static_files(embeddings=ONE_HOT) | {"model.safetensors": b"\xff" * 20}, "cannot be used"),
+        (static_files(embeddings=ONE_HOT[:2]), "cannot be used"),
+    ],
+    ids=range(10),
+)
+def test_a_broken_model_is_a_clear_error(tmp_path, content, cause):
+    with pytest.raises(FreshdexError, match=cause):
+        embed(embedder(write(tmp_path, content)), ["sign"])
+
+
+@pytest.mark.parametrize("model", ["missing", "./model", "../a/b", "/no/such/folder", "a\0b"])
+def test_a_model_is_a_hub_name_or_a_full_path(model):
+    with pytest.raises(FreshdexError, match="full path"):
+        embedder(model).load(download=True)
+
+
+def test_a_cross_encoder_scores_each_pair(tmp_path):
+    write(tmp_path, encoder_files(table=np.float32([[0], [0], [0], [0], [0], [2], [1], [-3]]), summed_as="logits"))
+    reranker = open_reranker(RerankSettings("local", str(tmp_path)))
+    scores = reranker.rerank("sign", ["matrix", "cookie", "", "matrix " * 10_000])
+    assert scores == pytest.approx([*(1 / (1 + np.exp(-logit)) for logit in (-2, 3, 1)), 0])
+    with pytest.raises(FreshdexError, match="timeout_seconds"):
+        open_reranker(RerankSettings("local", str(tmp_path), timeout_seconds=1e-9)).rerank("sign", ["cookie"] * 1000)
+
+
+def test_a_sentence_encoder_is_not_taken_for_a_reranker(tmp_path):
+    with pytest.raises(FreshdexError, match="not a cross-encoder"):
+        open_reranker(RerankSettings("local", str(write(tmp_path, encoder_files())))).rerank("sign", ["cookie"])
+
+
+LOAD = """
+import os
+from freshdex.model import FreshdexError
+model = open_embedder(EmbeddingSettings(model=os.environ["MODEL"]))
+try:
+    model.load(download=True)
+    print(model.embed_query("sign").argmax(), model.download_progress)
+except FreshdexError as error:
+    print(error)
+"""
+
+
+def test_a_first_run_with_no_network_says_so_without_retrying(tmp_path):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        run = python(
+            LOAD, MODEL="", HF_HUB_CACHE=str(tmp_path), HF_ENDPOINT=f"http://127.0.0.1:{unused.getsockname()[1]}"
+        )
+    assert run.stdout.startswith(f"Cannot download the model {files.DEFAULT_MODEL}")
+    assert run.stderr == ""  # each retry would log a line
+
+
+class Hub(BaseHTTPRequestHandler):
+    """The hub's two routes that a download uses, for one model: `server.revisions`, the last of which is main."""
+
+    def do_GET(self):
+        self.server.seen.append(self.path)
+        parts = self.path.partition("?")[0].split("/")
+        revisions, listing = self.server.revisions, parts[1] == "api"
+        revision = next((part for part in parts if part in revisions), list(revisions)[-1])
+        content = {
+            "id": "owner/tiny",
+            "sha": revision,
+            "siblings": [{"rfilename": name} for name in revisions[revision]],
+        }
+        data = json.dumps(content) if listing else revisions[revision].get("/".join(parts[5:]), "")
+        data = data.encode() if isinstance(data, str) else data
+        self.send_response(200 if "owner/tiny" in self.path else 404)
+        for name, value in {"Content-Length": len(data), "ETag": crc32(data), "X-Repo-Commit": revision}.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        self.wfile.write(data if self.command == "GET" else b"")
+
+    do_HEAD = do_GET
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def hub(tmp_path):
+    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
+        server.seen, server.revisions = [], {}
+        environment = {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "HF_HUB_DISABLE_IMPLICIT_TOKEN": "1"}
+        server.load = lambda model="owner/tiny", cache="one": (
+            python(LOAD, MODEL=model, HF_HUB_CACHE=str(tmp_path / cache), **environment).stdout
+        )
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def test_a_hub_model_is_fetched_once_and_stays_at_its_revision(hub):
+    hub.revisions["a" * 40] = encoder_files() | {
+        "1_Pooling/config.json": '{"pooling_mode": "lasttoken"}',
+        "big.bin": "x",
+    }
+    assert hub.load() == "2 None\n"
+    assert not any("big.bin" in path for path in hub.seen)
+    hub.seen.clear()
+    hub.revisions["b" * 40] = encoder_files() | {"1_Pooling/config.json": '{"pooling_mode": "cls"}'}
+    assert hub.load() == "2 None\n"
+    assert hub.seen == []
+    assert hub.load(cache="emptied") == "2 None\n"
+
+
+def test_a_static_hub_model_is_read_from_its_table(hub):
+    hub.revisions["a" * 40] = static_files(embeddings=ONE_HOT) | {"onnx/model.onnx": "unused"}
+    assert hub.load() == "6 None\n"
+
+
+def test_an_unusable_hub_model_is_named(hub):
+    hub.revisions["a" * 40] = {"tokenizer.json": tokenizer(), "model.safetensors": "for PyTorch"}
+    assert "no ONNX or Model2Vec weights" in hub.load()
+    assert "owner/absent" in hub.load("owner/absent")
+
+
+def test_a_newer_record_of_a_model_is_refused(home):
+    write(home, {"models/owner--tiny.json": '{"format": 2}'})
+    with pytest.raises(FreshdexError) as caught:
+        embedder("owner/tiny").load(download=False)
+    assert caught.value.code == "newer_format"
