@@ -75,7 +75,7 @@ def _below(root: str, path: str) -> str:
 
 
 @contextmanager
-def progress(backend: Backend, settings: Settings, place: Where, *, vectors: bool) -> Iterator[None]:
+def progress(backend: Backend, place: Where, *, vectors: bool) -> Iterator[None]:
     """Shows progress bars on a terminal while the body waits for an index."""
     if not sys.stderr.isatty():
         yield
@@ -87,11 +87,7 @@ def progress(backend: Backend, settings: Settings, place: Where, *, vectors: boo
             return
         from freshdex.cli.bars import follow
 
-        if isinstance(backend, Remote):
-            with closing(Remote(settings)) as second:  # the first one's connection is waiting for the answer
-                follow(lambda: second.status(place), done, vectors=vectors)
-        else:
-            follow(lambda: backend.status(place), done, vectors=vectors)
+        follow(lambda: backend.status(place), done, vectors=vectors)
 
     thread = Thread(target=show, daemon=True)
     thread.start()

@@ -30,12 +30,12 @@ def run(args: Namespace) -> int:
     if args.command == "ui":
         return _ui(settings, where)
     work = {"index": _index, "status": _status, "files": _files}[args.command]
-    return backend.use(args, settings, partial(work, args, settings, where))
+    return backend.use(args, settings, partial(work, args, where))
 
 
-def _index(args: Namespace, settings: Settings, where: Where, engine: Backend) -> int:
+def _index(args: Namespace, where: Where, engine: Backend) -> int:
     if args.dry_run:
-        with backend.progress(engine, settings, where, vectors=False):
+        with backend.progress(engine, where, vectors=False):
             inputs, tokens = engine.estimate(where)
         if args.json:
             output.json({"inputs": inputs, "tokens": tokens})
@@ -43,9 +43,9 @@ def _index(args: Namespace, settings: Settings, where: Where, engine: Backend) -
             output.lines([f"Still to embed: {count(inputs, 'input')}, about {count(tokens, 'token')}."])
         return 0
     try:
-        with backend.progress(engine, settings, where, vectors=True):
+        with backend.progress(engine, where, vectors=True):
             statuses = engine.index(where, force=args.force)
-            while any(map(_busy, statuses)):
+            while isinstance(engine, Remote) and any(map(_busy, statuses)):
                 time.sleep(_POLL_SECONDS)
                 statuses = engine.status(where)
     except KeyboardInterrupt:
@@ -65,7 +65,7 @@ def _busy(status: Status) -> bool:
     return status.status in ("initializing", "indexing") or status.embedding
 
 
-def _status(args: Namespace, settings: Settings, where: Where, engine: Backend) -> int:
+def _status(args: Namespace, where: Where, engine: Backend) -> int:
     _print_statuses(args, engine.status(where))
     return 0
 
@@ -78,13 +78,13 @@ def _print_statuses(args: Namespace, statuses: list[Status]) -> None:
         output.json(each.to_dict())
 
 
-def _files(args: Namespace, settings: Settings, where: Where, engine: Backend) -> int:
-    with backend.progress(engine, settings, where, vectors=False):
+def _files(args: Namespace, where: Where, engine: Backend) -> int:
+    with backend.progress(engine, where, vectors=False):
         files = engine.files(where, skipped=args.skipped)
     if args.json:
         output.json({"files": [each.to_dict() for each in files]})
         return 0 if files else 1
-    view, home = output.ShellView(remote=bool(settings.service.url)), engine.status(where)[0]
+    view, home = output.ShellView(remote=bool(engine.settings.service.url)), engine.status(where)[0]
     locate = partial(view.locate, home.repo, home.root)
     if args.skipped:
         output.lines(f"{locate(each.path)}\t{safe(each.reason or '')}" for each in files)
@@ -128,6 +128,8 @@ def _add(args: Namespace, engine: Backend) -> dict[str, Any]:
 
     if not args.source:
         raise FreshdexError("bad_request", "SOURCE is empty. Give a folder or a git URL.")
+    if engine.settings.service.url and not remote.is_url(args.source):
+        raise FreshdexError("bad_request", "service.url is set, and that service takes only git URLs.")
     source = args.source if remote.is_url(args.source) else backend.absolute(os.path.expanduser(args.source))
     if isinstance(engine, Remote):
         return engine.add_repo(source, args.name, branch=args.branch, discover=args.discover)

@@ -21,7 +21,7 @@ def run(args: Namespace) -> int:
     query = _query(args, settings)
 
     def work(engine: backend.Backend) -> int:
-        with backend.progress(engine, settings, query.where, vectors=False):
+        with backend.progress(engine, query.where, vectors=False):
             results = engine.ask(query)
         if args.json:
             output.json(results.to_dict())

@@ -199,7 +199,12 @@ def _own_name(hit: Hit) -> str:
 def _folder_forms(hits: Hits, view: View) -> list[Form]:
     fewer = "Outline a file or a subfolder for all of its symbols."
     found = [Form(partial(_map, view, None, True))]
-    found += [Form(partial(_map, view, limit, False), fewer) for limit in (24, 12, 6, 3, 1, 0)]
+    found += [Form(partial(_map, view, limit, False), fewer) for limit in (24, 12, 6, 3)]
+    # Folders of documents and data give way before the last symbols do.
+    coded = {(hit.root, hit.path) for hit in hits if hit.kind not in ("file", "section")}
+    if kept := {(root, path[:at]) for root, path in coded for at, char in enumerate(path) if char == "/"}:
+        found += [Form(partial(_code_map, view, limit, kept), fewer) for limit in (6, 3, 2, 1)]
+    found += [Form(partial(_map, view, limit, False), fewer) for limit in (1, 0)]
     folders = [path.split("/")[:-1] for path in {hit.path for hit in hits}]
     levels = list(zip(*folders, strict=False))
     top = next((depth for depth, names in enumerate(levels) if len(set(names)) > 1), len(levels))
@@ -217,6 +222,21 @@ def _map(view: View, limit: int | None, summaries: bool, hits: Hits) -> Iterator
         yield f"{view.paint('path', view.path(group[0]))}  {', '.join(names)}".rstrip()
         if summaries and group[0].summary:
             yield _summary(view, group[0])
+
+
+def _code_map(view: View, limit: int, kept: set[tuple[str, str]], hits: Hits) -> Iterator[str]:
+    """The files of the `kept` folders with their symbols, and a count for each other folder."""
+
+    def folded(files: list[Hit]) -> tuple[str, str, str] | None:
+        first = files[0]
+        above = (first.path[:at] for at, char in enumerate(first.path) if char == "/")
+        return next(((first.repo, first.root, path) for path in above if (first.root, path) not in kept), None)
+
+    for folder, files in groupby(_by_file(hits), folded):
+        if folder:
+            yield f"{view.paint('path', view.locate(*folder))}/ ({count(sum(1 for _ in files), 'file')})"
+        else:
+            yield from (line for group in files for line in _map(view, limit, False, group))
 
 
 def _importance(hit: Hit) -> tuple[bool, bool, int]:
