@@ -1,0 +1,145 @@
+"""Clients of the service. Standard library only, and quick to import: every CLI query comes through here."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable, Coroutine, Iterator
+from dataclasses import replace
+from typing import Any, Self, TypeVar
+
+from freshdex import config
+from freshdex.client.remote import Remote, in_work_tree
+from freshdex.model import FileInfo, FreshdexError, Query, Results, Status, Where
+from freshdex.operations import Operations, PathLike
+
+__all__ = ["AsyncClient", "Client", "Remote"]
+
+T = TypeVar("T")
+
+
+class Client(Operations[Results]):
+    """`Index`'s methods, answered by this user's service (started when needed) or by the one at `url`.
+
+    `root` defaults to the current folder. Relative paths start there.
+    """
+
+    def __init__(self, root: PathLike | None = None, *, url: str | None = None, token: str | None = None) -> None:
+        settings = config.load()
+        own = settings.service
+        if token is None:
+            # A token set for one server is never sent to another.
+            token = own.token if not url or own.url in ("", url) else ""
+        self._remote = Remote(replace(settings, service=replace(own, url=url or own.url, token=token)))
+        self._root = os.path.abspath(os.path.expanduser(os.curdir if root is None else root))
+
+    def index(self, force: bool = False) -> Status:
+        """Builds the index now, and waits for the vectors too. `force` reads and parses every file again."""
+        return _last(self._progress(force, None, True))
+
+    def wait_for_ready(self, timeout: float | None = None, *, vectors: bool = False) -> Status:
+        """Waits until the text is indexed, or the vectors too. Raises TimeoutError after `timeout` seconds."""
+        return _last(self._progress(False, timeout, vectors))
+
+    def status(self) -> Status:
+        """The repository's state and progress."""
+        return self._remote.status(self._where((), ()))[0]
+
+    def files(self, skipped: bool = False) -> list[FileInfo]:
+        """What is in the index and what is out; with `skipped`, only the latter."""
+        return self._remote.files(self._where((), ()), skipped=skipped)
+
+    def close(self) -> None:
+        """Leaves the service running for other clients."""
+        self._remote.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _where(self, paths: tuple[str, ...], repos: tuple[str, ...]) -> Where:
+        if repos:
+            return Where(paths, repos)
+        # Outside git, nothing else would tell the service that a subfolder belongs to this root.
+        root = self._root if os.path.isdir(self._root) and not in_work_tree(self._root) else None
+        return Where(tuple(os.path.join(self._root, path) for path in paths) or (self._root,), root=root)
+
+    def _ask(self, query: Query) -> Results:
+        return self._remote.ask(query)
+
+    def _progress(self, force: bool, timeout: float | None, vectors: bool) -> Iterator[Status]:
+        """Starts or joins a run, and yields its state every so often until it is done."""
+        began = time.monotonic()
+        status = self._remote.index(self._where((), ()), force=force)[0]
+        while status.status not in ("watching", "ready") or (vectors and status.embedding):
+            if status.status == "error":
+                raise FreshdexError("storage", status.error or "Indexing failed. Run `freshdex doctor`.")
+            spent = time.monotonic() - began
+            if timeout is not None and spent >= timeout:
+                raise TimeoutError(f"{status.repo} is not ready after {timeout:g} s.")
+            yield status
+            time.sleep(min(0.01 + spent / 20, 0.25))
+            status = self.status()
+        yield status
+
+
+class AsyncClient(Operations[Coroutine[Any, Any, Results]]):
+    """`Client`, with methods to await. Each call runs on one of the event loop's worker threads."""
+
+    def __init__(self, root: PathLike | None = None, *, url: str | None = None, token: str | None = None) -> None:
+        self._client = Client(root, url=url, token=token)
+
+    async def index(self, force: bool = False) -> Status:
+        """Builds the index now, and waits for the vectors too. `force` reads and parses every file again."""
+        return await _last_async(self._client._progress(force, None, True))
+
+    async def wait_for_ready(self, timeout: float | None = None, *, vectors: bool = False) -> Status:
+        """Waits until the text is indexed, or the vectors too. Raises TimeoutError after `timeout` seconds."""
+        return await _last_async(self._client._progress(False, timeout, vectors))
+
+    async def status(self) -> Status:
+        """The repository's state and progress."""
+        return await _in_thread(self._client.status)
+
+    async def files(self, skipped: bool = False) -> list[FileInfo]:
+        """What is in the index and what is out; with `skipped`, only the latter."""
+        return await _in_thread(lambda: self._client.files(skipped))
+
+    async def close(self) -> None:
+        """Leaves the service running for other clients."""
+        self._client.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    def _where(self, paths: tuple[str, ...], repos: tuple[str, ...]) -> Where:
+        return self._client._where(paths, repos)
+
+    async def _ask(self, query: Query) -> Results:
+        return await _in_thread(lambda: self._client._ask(query))
+
+
+def _last(steps: Iterator[Status]) -> Status:
+    last = next(steps)
+    while step := next(steps, None):
+        last = step
+    return last
+
+
+async def _last_async(steps: Iterator[Status]) -> Status:
+    # A step at a time, so that cancelling the task ends the wait.
+    last = await _in_thread(lambda: next(steps))
+    while step := await _in_thread(lambda: next(steps, None)):
+        last = step
+    return last
+
+
+async def _in_thread(work: Callable[[], T]) -> T:
+    import asyncio
+
+    return await asyncio.to_thread(work)

@@ -1,0 +1,163 @@
+"""Finding, starting and stopping this user's service.
+
+The service is alive while it holds a kernel lock on `service.lock`. Only then does `service.json`, which says where
+it listens, mean anything, so a stale socket or a reused pid misleads nobody.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+import time
+from typing import Any
+
+from freshdex import config
+from freshdex.client.wire import Address, Request, exchange
+from freshdex.model import FreshdexError, Where
+
+LOCK, RECORD, LOG, TOKEN = "service.lock", "service.json", "service.log", "service.token"
+FORMAT = 1
+STOP_SECONDS = 6.0  # after which a stopping service ends itself, flushed or not
+START_SECONDS = 30.0
+
+
+def lock(name: str, *, shared: bool = False) -> int | None:
+    """A descriptor that holds the lock until it is closed, or None if another process has it."""
+    path = config.state_dir() / name
+    try:
+        descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+    except OSError as error:
+        raise FreshdexError("storage", f"Cannot open {path}: {error.strerror}.") from error
+    try:
+        if sys.platform == "win32":
+            import msvcrt
+
+            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+        else:
+            import fcntl
+
+            fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+    except (BlockingIOError, PermissionError):
+        os.close(descriptor)
+        return None
+    except OSError as error:
+        os.close(descriptor)
+        message = f"Cannot lock {path}: {error.strerror}. Set FRESHDEX_HOME to a folder on a local disk."
+        raise FreshdexError("storage", message) from error
+    return descriptor
+
+
+def alive() -> bool:
+    if (descriptor := lock(LOCK, shared=True)) is not None:
+        os.close(descriptor)
+    return descriptor is None
+
+
+def record() -> dict[str, Any] | None:
+    """What the live service has written about itself."""
+    try:
+        found: dict[str, Any] | None = json.loads((config.state_dir() / RECORD).read_bytes()) if alive() else None
+    except FileNotFoundError:
+        return None
+    if found and found["format"] > FORMAT:
+        raise FreshdexError("newer_format", "The running service is from a newer freshdex. Upgrade this one.")
+    return found
+
+
+def locate() -> Address | None:
+    """Where the live service listens. None while it is starting or stopping, too."""
+    found = record()
+    return Address(*found["address"]) if found and found["address"] else None
+
+
+def start(warm: Where | None = None) -> Address:
+    """Starts the service, unless another client does so first. It begins to index `warm` while it loads."""
+    deadline, turn, process = time.monotonic() + START_SECONDS, None, None
+    try:
+        while not (address := locate()):
+            if time.monotonic() > deadline:
+                raise failure("did not start")
+            if turn is None:
+                turn = lock("start.lock")
+            if turn is not None and not alive():
+                if process is None:
+                    process = _spawn(warm)
+                elif process.returncode is not None:
+                    raise failure("could not start")
+            time.sleep(0.005)
+        return address
+    finally:
+        if turn is not None:
+            os.close(turn)
+
+
+def stop() -> bool:
+    """Ends the service and waits until it is gone. False if there was none."""
+    import signal
+
+    began = time.monotonic()
+    while not (found := record()):
+        if not alive():
+            return False
+        if time.monotonic() > began + STOP_SECONDS:
+            raise failure("does not say which process it is")
+        time.sleep(0.01)
+
+    def gone(seconds: float) -> bool:
+        # Another client may start a new one at once; that one has another pid.
+        while (now := record()) and now["pid"] == found["pid"]:
+            if time.monotonic() > began + seconds:
+                return False
+            time.sleep(0.01)
+        return True
+
+    def send(number: int) -> None:
+        from contextlib import suppress
+
+        with suppress(ProcessLookupError):
+            if not gone(0):
+                os.kill(found["pid"], number)
+
+    try:
+        if found["address"]:
+            exchange(Address(*found["address"]), Request("POST", "/shutdown", b"", {}, 2.0))
+    except OSError:
+        send(signal.SIGTERM)
+    if not gone(STOP_SECONDS + 0.3):
+        send(getattr(signal, "SIGKILL", signal.SIGTERM))
+        if not gone(START_SECONDS):
+            raise failure("cannot be stopped")
+    return True
+
+
+def failure(what: str) -> FreshdexError:
+    log = config.state_dir() / LOG
+    last = log.read_bytes()[-2000:].decode(errors="replace").strip().splitlines()[-1:] if log.is_file() else []
+    said = f" {log} ends: {last[0]}\n" if last else " "
+    return FreshdexError("service", f"The service {what}.{said}Try `freshdex service stop`, or use --no-service.")
+
+
+def _spawn(warm: Where | None) -> Any:
+    import subprocess
+    import threading
+
+    state = config.state_dir()
+    # It outlives us, so it keeps none of our streams, our folder or our terminal. -P: nor does it import from a folder.
+    command = [sys.executable, "-P", "-m", "freshdex.service", *([json.dumps(vars(warm))] if warm else [])]
+    try:
+        with open(state / LOG, "ab", opener=lambda path, flags: os.open(path, flags, 0o600)) as log:
+            process = subprocess.Popen(
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                cwd=state,
+                env={**os.environ, "FRESHDEX_HOME": str(state)} if os.environ.get("FRESHDEX_HOME") else None,
+                start_new_session=True,
+                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+            )
+    except OSError as error:
+        raise FreshdexError("service", f"Cannot start the service: {error}. Use --no-service.") from error
+    threading.Thread(target=process.wait, daemon=True).start()  # or it would linger as a zombie
+    return process

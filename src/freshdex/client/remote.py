@@ -1,0 +1,157 @@
+"""The service, with the methods of an Engine."""
+
+from __future__ import annotations
+
+import json
+import os
+import time
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from freshdex import __version__, config
+from freshdex.client import launch
+from freshdex.client.wire import Address, Reply, Request, exchange
+from freshdex.config import Settings
+from freshdex.model import FileInfo, FreshdexError, Query, Results, Status, Where
+
+# For each operation: its route, the name of its text there, and the fields of Query that only it takes.
+ROUTES = {
+    "search": ("/search", "query", ("mode", "similarity_threshold")),
+    "grep": ("/grep", "pattern", ("fixed", "ignore_case", "word", "multiline", "context", "per_file")),
+    "symbol": ("/symbols", "name", ("body",)),
+    "refs": ("/references", "name", ()),
+    "outline": ("/outline", "path", ()),
+    "related": ("/related", "path", ("line",)),
+}
+ANSWER_SECONDS = 120.0  # beyond any wait that was asked for
+RETRY_SECONDS = (0.02, 0.1, 0.5)
+_CLIENTS_OWN = ("service.url", "service.token")
+
+
+def fingerprints(settings: Settings, keys: Iterable[str], *, secrets: bool = True) -> dict[str, str]:
+    """32 bits for each of these settings: enough to tell that two sides differ, too few to give a value away."""
+    found = {}
+    for key in keys:
+        import zlib
+
+        spec = config.known_keys().get(key)
+        if spec and key not in _CLIENTS_OWN and (secrets or spec.repr):
+            section, _, name = key.partition(".")
+            found[key] = f"{zlib.crc32(ascii(getattr(getattr(settings, section), name)).encode()):x}"
+    return found
+
+
+def in_work_tree(path: str) -> bool:
+    real = Path(os.path.realpath(path))
+    return any(os.path.exists(folder / ".git") for folder in (real, *real.parents))
+
+
+def quote(text: str) -> str:
+    """Text for a URL or a header. A path keeps its bytes, valid UTF-8 or not."""
+    return "".join(chr(b) if b < 128 and chr(b).isalnum() else f"%{b:02X}" for b in os.fsencode(text))
+
+
+class Remote:
+    """Holds no connection, so threads may share it and the service may restart between any two calls."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self._url = Address(url=settings.service.url, token=settings.service.token) if settings.service.url else None
+        overrides = fingerprints(settings, config.overrides(), secrets=not self._url)
+        self._headers = {
+            "Freshdex-Version": __version__,
+            "Freshdex-Overrides": ",".join(f"{key}={value}" for key, value in overrides.items()),
+        }
+
+    def ask(self, query: Query) -> Results:
+        route, text, own = ROUTES[query.operation]
+        bounded = query.wait is not None and query.wait < 1e6
+        body = vars(query.where) | {name: getattr(query, name) for name in ("k", "offset", *own)}
+        body["filters"] = {"languages": query.languages, "globs": query.globs, "kinds": query.kinds}
+        body["wait"] = query.wait if bounded else None
+        if text != "path":
+            body[text] = query.text
+        else:
+            body["path"], *body["paths"] = query.where.paths or (".",)
+        timeout = body["wait"] + ANSWER_SECONDS if bounded else None
+        return Results.from_dict(self.call("POST", route, body, timeout=timeout, warm=query.where))
+
+    def index(self, where: Where, *, force: bool = False) -> list[Status]:
+        reply = self.call("POST", "/index", vars(where) | {"force_reindex": force})
+        return [Status.from_dict(each) for each in reply["repositories"]]
+
+    def status(self, where: Where) -> list[Status]:
+        return [Status.from_dict(each) for each in self.call("GET", "/_/status?" + _parameters(where))]
+
+    def files(self, where: Where, *, skipped: bool = False) -> list[FileInfo]:
+        reply = self.call("GET", f"/files?skipped={int(skipped)}&{_parameters(where)}", timeout=None)
+        return [FileInfo.from_dict(each) for each in reply["files"]]
+
+    def estimate(self, where: Where) -> tuple[int, int]:
+        reply = self.call("POST", "/_/estimate", vars(where), timeout=None)
+        return reply["inputs"], reply["tokens"]
+
+    def clean(self) -> tuple[list[str], int]:
+        reply = self.call("POST", "/_/clean", timeout=None)
+        return reply["roots"], reply["vectors"]
+
+    def repos(self) -> list[dict[str, Any]]:
+        return list(self.call("GET", "/repos")["repos"])
+
+    def add_repo(
+        self, source: str, name: str | None = None, *, branch: str | None = None, discover: bool = False
+    ) -> dict[str, Any]:
+        body = {"source": source, "name": name, "branch": branch, "discover": discover}
+        return dict(self.call("POST", "/repos", body, timeout=None))
+
+    def remove_repo(self, name: str) -> dict[str, Any]:
+        return dict(self.call("DELETE", f"/repos/{quote(name)}"))
+
+    def health(self) -> dict[str, Any] | None:
+        """What the service says of itself, or None if none answers. Never starts one."""
+        address = self._url or launch.locate()
+        try:
+            return exchange(address, Request("GET", "/health", b"", self._headers, 10.0)).json() if address else None
+        except OSError:
+            return None
+
+    def close(self) -> None:
+        """There is nothing to release: the service goes on for other clients."""
+
+    def call(
+        self,
+        method: str,
+        target: str,
+        body: Any = None,
+        *,
+        timeout: float | None = ANSWER_SECONDS,
+        warm: Where | None = None,
+    ) -> Any:
+        data = b"" if body is None else json.dumps(body).encode()
+        return self.send(Request(method, target, data, {}, timeout), warm).json()
+
+    def send(self, request: Request, warm: Where | None = None) -> Reply:
+        request = request._replace(headers=self._headers | request.headers)
+        if self._url:
+            try:
+                return exchange(self._url, request)
+            except OSError as error:
+                message = f"No answer from {self._url.url}: {error.strerror or error}. Check service.url."
+                raise FreshdexError("service", message) from error
+        for pause in (*RETRY_SECONDS, 0):
+            try:
+                reply = exchange(launch.locate() or launch.start(warm), request)
+                if reply.status != 503:  # it is stopping, perhaps to give way to our version
+                    return reply
+            except TimeoutError:
+                break
+            except OSError:
+                pass  # it stopped or was killed: the next round starts another
+            time.sleep(pause)
+        raise launch.failure("does not answer")
+
+
+def _parameters(where: Where) -> str:
+    named = (("path", where.paths), ("repo", where.repos), ("root", (where.root,) if where.root else ()))
+    return "&".join(f"{name}={quote(value)}" for name, values in named for value in values)

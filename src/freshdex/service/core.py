@@ -1,0 +1,178 @@
+"""What the service does, whichever protocol asks: an Engine, kept in step with the settings and the repository list."""
+
+from __future__ import annotations
+
+import logging
+import os
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from freshdex import config
+from freshdex.client.remote import fingerprints
+from freshdex.client.wire import Address
+from freshdex.config import Settings
+from freshdex.engine import Engine
+from freshdex.model import FreshdexError, Query, Results, Status, Where
+from freshdex.workspace import remote, repos, watching
+
+WAIT_SECONDS = 20.0  # for text that is still being indexed, unless the caller says otherwise
+
+log = logging.getLogger("freshdex.service")
+
+
+@dataclass(frozen=True)
+class Caller:
+    """Who asks, as the guard found out."""
+
+    writes: bool = False  # may index, change the repository list and stop the service
+    owner: bool = False  # came through the socket that only this user can reach
+    overrides: dict[str, str] | None = None  # fingerprints of its FRESHDEX_ variables, if it is one of our clients
+    folder: str | None = None  # an MCP client's project folder
+
+    def must_write(self) -> None:
+        if not self.writes:
+            raise FreshdexError("forbidden", "This token can only read. Use the one in service.token.")
+
+
+class Service:
+    def __init__(self, settings: Settings, address: Address) -> None:
+        self.settings, self.address = settings, address
+        self.engine = Engine(settings, serve=True)
+        self.problems: dict[str, str] = {}  # by subject; told to every caller until cured
+        self._first = settings.service
+        self._config_path = config.config_path()
+        self._config_stamp: object = "unread"
+        self._chores = ThreadPoolExecutor(1, "warm")
+        self._discovery: watching.Watcher | None = None
+        self._discovery_lock = threading.Lock()
+
+    def ask(self, query: Query, caller: Caller) -> Results:
+        results = self.engine.ask(replace(query, where=self.admit(query.where, caller)))
+        return replace(results, notes=results.notes + self.notes(caller))
+
+    def index(self, where: Where, caller: Caller, *, force: bool) -> list[Status]:
+        caller.must_write()
+        return self._noted(self.engine.index(self.admit(where, caller), force=force), caller)
+
+    def status(self, where: Where, caller: Caller) -> list[Status]:
+        return self._noted(self.engine.status(self.admit(where, caller)), caller)
+
+    def admit(self, where: Where, caller: Caller) -> Where:
+        """Every place that a caller names passes through here."""
+        if not (where.paths or where.repos or where.root):
+            names = ", ".join(repo.name for repo in repos.registered() if not repo.discover)
+            choice = f", or one of these repositories: {names}" if names else ""
+            raise FreshdexError("bad_root", f"Say where to look. Give the absolute path of a project{choice}.")
+        for path in (where.root,) if where.root else () if where.repos else where.paths:
+            if not os.path.isabs(path):
+                raise FreshdexError("bad_root", f"The service cannot tell where {path!r} is. Give an absolute path.")
+        return where
+
+    def notes(self, caller: Caller) -> tuple[str, ...]:
+        notes = list(self.problems.values()) if caller.writes else []
+        if caller.overrides is not None:
+            ours = fingerprints(self.settings, caller.overrides, secrets=caller.owner)
+            differ = {key for key, value in ours.items() if value != caller.overrides[key]}
+            if caller.owner:
+                differ |= {key for key in config.overrides() if not key.startswith("service.")} - set(caller.overrides)
+            if differ:
+                cure = " `freshdex service stop` lets the next command start it with yours." * caller.owner
+                notes.append(f"The service's settings differ from yours, and apply: {', '.join(sorted(differ))}.{cure}")
+        return tuple(notes)
+
+    def settings_changed(self) -> bool:
+        return self._stamp() != self._config_stamp
+
+    def reload(self) -> None:
+        stamp = self._stamp()
+        try:
+            settings = config.load()
+            if settings != self.settings:
+                self.engine.configure(settings)
+                self.settings = settings
+                log.info("The settings changed.")
+            self.problems.pop("settings", None)
+            if any(getattr(settings.service, key) != getattr(self._first, key) for key in ("socket", "host", "port")):
+                self.report("settings", "A new socket, host or port applies after `freshdex service stop`.")
+        except FreshdexError as error:
+            self.report("settings", f"{error} Until then, the service keeps the settings it had.")
+        self._config_stamp = stamp
+
+    def report(self, subject: str, problem: str) -> None:
+        self.problems[subject] = problem
+        log.warning("%s", problem)
+
+    def add_repo(self, source: str, name: str | None, *, branch: str | None, discover: bool) -> repos.Repo:
+        if not (os.path.isabs(source) or remote.is_url(source)):
+            raise FreshdexError("bad_root", f"Cannot find {source!r}. Give a git URL or a folder's absolute path.")
+        known = repos.registered()
+        repo = repos.add(source, name, branch=branch, discover=discover)
+        if discover:
+            self.watch_folders()
+        for each in repos.registered():
+            if (each == repo or each not in known) and not each.discover:
+                self.warm(Where(repos=(each.name,)))
+        return repo
+
+    def remove_repo(self, name: str) -> repos.Repo:
+        repo = repos.remove(name)
+        if repo.url:
+            self.engine.forget(Path(repo.root))
+        if repo.discover:
+            self.watch_folders()
+        return repo
+
+    @property
+    def discovering(self) -> bool:
+        return self._discovery is not None
+
+    def watch_folders(self) -> None:
+        """Watches the discover folders that are registered now, and catches up with what appeared in them."""
+        with self._discovery_lock:
+            if self._discovery:
+                self._discovery.close()
+            folders = [Path(repo.root) for repo in repos.registered() if repo.discover]
+            self._discovery = watcher = watching.open_folder_watcher(folders) if folders else None
+            if watcher:
+                self._discover()
+                threading.Thread(target=self._follow, args=(watcher,), name="discover", daemon=True).start()
+
+    def warm(self, where: Where) -> None:
+        """Indexes the text in the background, a repository at a time. Any query does that; its answer is not needed."""
+        self._chores.submit(self.attempt, lambda: self.engine.ask(Query("symbol", "_", where, k=1)))
+
+    def attempt(self, work: Callable[[], object]) -> None:
+        """Does work that no caller waits for, so its failure goes to the log."""
+        try:
+            work()
+        except FreshdexError as error:
+            log.warning("%s", error)
+
+    def close(self) -> None:
+        self._chores.shutdown(wait=False, cancel_futures=True)
+        if self._discovery:
+            self._discovery.close()
+        self.engine.close()
+
+    def _follow(self, watcher: watching.Watcher) -> None:
+        while watcher.wait():
+            watcher.drain()
+            self.attempt(self._discover)
+
+    def _discover(self) -> None:
+        for repo in repos.discover():
+            log.info("Discovered %r.", repo.root)
+            self.warm(Where(repos=(repo.name,)))
+
+    def _noted(self, statuses: list[Status], caller: Caller) -> list[Status]:
+        return [replace(each, notes=each.notes + self.notes(caller)) for each in statuses]
+
+    def _stamp(self) -> object:
+        try:
+            found = self._config_path.stat()
+        except OSError:
+            return None
+        return found.st_size, found.st_mtime_ns, found.st_ctime_ns, found.st_ino

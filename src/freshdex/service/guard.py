@@ -1,0 +1,159 @@
+"""What every request passes before it is routed: Host, Origin, token, size and version."""
+
+from __future__ import annotations
+
+import hmac
+import json
+import os
+import re
+import time
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import unquote_to_bytes
+
+from starlette.datastructures import Headers
+from starlette.responses import Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from freshdex import __version__
+from freshdex.client.remote import ROUTES
+from freshdex.client.wire import MAX_BODY_BYTES, TOO_LARGE
+from freshdex.model import FreshdexError
+from freshdex.service.core import Caller
+from freshdex.service.listeners import Listener
+from freshdex.service.runtime import Runtime
+
+OPEN = {"/health"}  # needs no token
+READING_POSTS = {"/mcp", *(route for route, _, _ in ROUTES.values())}  # any other POST needs the full token
+LOOPBACK_NAMES = {"localhost", "127.0.0.1", "::1"}
+FAULT = "The service met a fault of its own. The details are in its log; `freshdex service status` says where."
+STATUS = {
+    "unauthorized": 401,
+    "forbidden": 403,
+    "not_found": 404,
+    "newer_format": 409,
+    "bad_settings": 409,
+    "too_large": 413,
+    "git": 424,
+    "provider": 424,
+    "service": 500,
+    "storage": 507,
+}  # the others are 400
+
+_AUTHORITY = re.compile(r"(?:\[([0-9a-f:.]+)\]|([\w.-]+))(?::\d{1,5})?")
+
+
+def reply(data: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    # ASCII with escapes, which carries the lone surrogates that stand for a path's invalid bytes.
+    return Response(json.dumps(data, separators=(",", ":")), status, headers, "application/json")
+
+
+def refusal(error: FreshdexError) -> Response:
+    challenge = {"WWW-Authenticate": "Bearer"} if error.code == "unauthorized" else None
+    return reply(error.to_dict(), STATUS.get(error.code, 400), challenge)
+
+
+_STOPPING = reply(FreshdexError("service", "The service is stopping. Try again.").to_dict(), 503)
+
+
+def guarded(app: ASGIApp, runtime: Runtime) -> ASGIApp:
+    async def guard(scope: Scope, receive: Receive, send: Send) -> None:
+        counted = scope["path"] not in OPEN  # looking at an idle service does not keep it up
+        runtime.requests += counted
+        try:
+            await runtime.refresh()
+            headers = Headers(scope=scope)
+            _check_source(scope, headers, runtime)
+            scope["state"]["caller"] = caller = _identify(scope, headers, runtime)
+            if counted and scope["path"] != "/shutdown":
+                _give_way(headers, caller, runtime)
+            receive = await _read_body(headers, receive)
+        except FreshdexError as error:
+            await refusal(error)(scope, receive, send)
+        else:
+            await (_STOPPING if runtime.stopping.is_set() else app)(scope, receive, send)
+        finally:
+            if counted:
+                runtime.requests -= 1
+                runtime.last_used = time.monotonic()
+
+    return guard
+
+
+def _check_source(scope: Scope, headers: Headers, runtime: Runtime) -> None:
+    """Keeps out web pages: those on a name rebound to this machine (Host), and those that call it outright (Origin)."""
+    listener: Listener = scope["state"]["listener"]
+    allowed = {_name(each) or each for each in runtime.service.settings.service.allowed_hosts}
+    host = headers.get("host", "").lower()
+    if listener.host and _name(host) not in {*LOOPBACK_NAMES, *allowed, listener.host.lower(), scope["server"][0]}:
+        raise FreshdexError("forbidden", "This Host is not allowed. If it is yours, add it to service.allowed_hosts.")
+    for origin in headers.getlist("origin"):
+        scheme, _, authority = origin.lower().partition("://")
+        if scheme not in ("http", "https") or not (authority == host or _name(authority) in allowed):
+            raise FreshdexError("forbidden", "Pages from this Origin may not call the service.")
+
+
+def _name(authority: str) -> str | None:
+    found = _AUTHORITY.fullmatch(authority.lower())
+    return found and (found[1] or found[2])
+
+
+def _identify(scope: Scope, headers: Headers, runtime: Runtime) -> Caller:
+    listener: Listener = scope["state"]["listener"]
+    settings = runtime.service.settings.service
+    scheme, _, token = headers.get("authorization", "").partition(" ")
+
+    def holds(wanted: str) -> bool:
+        given = token.strip().encode("latin-1")
+        return (
+            bool(wanted.strip())
+            and scheme.lower() == "bearer"
+            and hmac.compare_digest(given, os.fsencode(wanted.strip()))
+        )
+
+    full = runtime.generated_token if listener.own else settings.token or runtime.generated_token
+    writes = not listener.host or holds(full)
+    if not (writes or holds(settings.read_token) or scope["path"] in OPEN):
+        message = "Send `Authorization: Bearer TOKEN`. `freshdex service status`, beside the service, says where it is."
+        raise FreshdexError("unauthorized", message)
+    overrides, folder = headers.get("freshdex-overrides"), headers.get("freshdex-folder")
+    caller = Caller(
+        writes,
+        owner=writes and listener.own,
+        overrides=None if overrides is None else dict(re.findall(r"([\w.]{1,64})=(\w+)", overrides)[:64]),
+        folder=os.fsdecode(unquote_to_bytes(folder).replace(b"\0", b"")) if folder else None,
+    )
+    if scope["method"] not in ("GET", "HEAD") and scope["path"] not in READING_POSTS | OPEN:
+        caller.must_write()
+    return caller
+
+
+def _give_way(headers: Headers, caller: Caller, runtime: Runtime) -> None:
+    if caller.owner and _release(headers.get("freshdex-version", "")) > _release(__version__):
+        runtime.stop("a newer version takes over")
+
+
+def _release(version: str) -> tuple[int, ...]:
+    found = re.match(r"(\d{1,9})\.(\d{1,9})\.(\d{1,9})(\.?[a-oq-z])?", version)
+    return (*map(int, found.groups()[:3]), not found[4]) if found else ()  # 1.0.0rc1 comes before 1.0.0
+
+
+async def _read_body(headers: Headers, receive: Receive) -> Receive:
+    """Reads the body, up to its limit, and returns a `receive` that gives it again."""
+    if int(headers.get("content-length", 0)) > MAX_BODY_BYTES:
+        raise FreshdexError("too_large", TOO_LARGE)
+    body, more = bytearray(), True
+    while more:
+        message = await receive()
+        if message["type"] == "http.disconnect":
+            raise FreshdexError("bad_request", "The request was cut short.")
+        body += message.get("body", b"")
+        more = message.get("more_body", False)
+        if len(body) > MAX_BODY_BYTES:
+            raise FreshdexError("too_large", TOO_LARGE)
+    unread: list[Message] = [{"type": "http.request", "body": bytes(body)}]
+
+    async def again() -> Message:
+        return unread.pop() if unread else await receive()
+
+    return again

@@ -1,0 +1,266 @@
+"""The HTTP API. Routes under /_/ serve our own commands; they are not public, and not in the OpenAPI document."""
+
+import asyncio
+import os
+from collections.abc import Callable
+from typing import Annotated, Any
+from urllib.parse import parse_qs
+
+from fastapi import FastAPI, Request, Response
+from fastapi import Query as Parameter
+from fastapi.exceptions import RequestValidationError
+from pydantic import Field, create_model
+from starlette.exceptions import HTTPException
+
+from freshdex import __version__, config
+from freshdex.client import launch
+from freshdex.client.remote import ROUTES
+from freshdex.model import FreshdexError, Where
+from freshdex.service import fields
+from freshdex.service.core import WAIT_SECONDS, Caller
+from freshdex.service.fields import Asked, Fields, Filters, Name, Names
+from freshdex.service.guard import FAULT, refusal, reply
+from freshdex.service.listeners import Listener
+from freshdex.service.mcp import Endpoint
+from freshdex.service.runtime import Runtime
+from freshdex.workspace import repos
+
+QUERIES: dict[type[Asked], str] = {
+    fields.Search: "Ranked search",
+    fields.Grep: "Every matching line",
+    fields.Symbols: "Definitions of a name",
+    fields.References: "Calls, imports and other uses of a name",
+    fields.Outline: "The structure of a file or folder",
+    fields.Related: "Similar code",
+}
+
+
+class Place(Fields):
+    paths: Names = Field([], description="Files or folders: absolute, or relative to `root` or to each of `repos`.")
+    repos: Names = Field([], description="Names of registered repositories.")
+    root: Name | None = Field(None, description="The root outright, in place of the git work tree around a path.")
+
+    def where(self, *first: str) -> Where:
+        return Where((*first, *self.paths), tuple(self.repos), self.root)
+
+
+class Scoped(Place):
+    filters: Filters = Field(default_factory=Filters)
+    wait: float | None = Field(
+        WAIT_SECONDS, ge=0, le=1e6, description="Seconds to wait for text still being indexed. null: to the end."
+    )
+
+
+class IndexRequest(Place):
+    force_reindex: bool = Field(False, description="Read and parse every file again. Vectors are kept.")
+
+
+class RepoRequest(Fields):
+    source: Name = Field(description="A folder's absolute path, or a git URL.")
+    name: Name | None = None
+    branch: Name | None = None
+    discover: bool = Field(False, description="The source is a folder of projects: register each, and new ones too.")
+
+
+class ListenRequest(Fields):
+    host: Name = Field(min_length=1)
+    port: int = Field(ge=0, le=65535)
+
+
+PathsParameter = Annotated[list[str] | None, Parameter(description="A file or folder in the repository.")]
+RepoParameter = Annotated[str | None, Parameter(description="The name of a registered repository.")]
+RootParameter = Annotated[str | None, Parameter(description="The repository's root outright.")]
+
+
+def build(runtime: Runtime) -> FastAPI:
+    app = FastAPI(
+        title="freshdex",
+        version=__version__,
+        docs_url=None,  # both pages load scripts from the internet
+        redoc_url=None,
+        redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+        exception_handlers=dict.fromkeys((FreshdexError, RequestValidationError, HTTPException, Exception), _failed),
+    )
+    for asked, summary in QUERIES.items():
+        _add_query(app, runtime, asked, summary)
+    _add_repositories(app, runtime)
+    _add_control(app, runtime)
+    app.router.add_route("/mcp", Endpoint(runtime), ["POST"], include_in_schema=False)  # type: ignore[arg-type]
+
+    def document() -> dict[str, Any]:
+        from freshdex.service.openapi import describe
+
+        return describe(app)
+
+    app.openapi = document  # type: ignore[method-assign]
+    return app
+
+
+async def _failed(request: Request, error: Exception) -> Response:
+    if isinstance(error, RequestValidationError):
+        found = error.errors()
+        if found[0]["type"] == "json_invalid" or found[0]["loc"] == ("body",):
+            error = FreshdexError("bad_request", "Send a JSON object, with `Content-Type: application/json`.")
+        else:
+            error = fields.invalid([each | {"loc": each["loc"][1:]} for each in found[:3]])
+    if isinstance(error, FreshdexError):
+        return refusal(error)
+    if isinstance(error, HTTPException):
+        problem = FreshdexError(
+            "not_found" if error.status_code == 404 else "bad_request",
+            f"{error.detail}. /openapi.json lists the routes and what they take.",
+        )
+        return reply(problem.to_dict(), error.status_code, error.headers)
+    return reply(FreshdexError("service", FAULT).to_dict(), 500)  # Starlette goes on to raise it, which logs it
+
+
+async def _answer(runtime: Runtime, work: Callable[[], Any], status: int = 200) -> Response:
+    return await runtime.in_thread(lambda: reply(work(), status))
+
+
+def _add_query(app: FastAPI, runtime: Runtime, asked: type[Asked], summary: str) -> None:
+    route, text, _ = ROUTES[asked.operation]
+
+    async def query(body: Any, request: Request) -> Response:
+        where = body.where(body.path) if text == "path" else body.where()
+        made = body.to_query(where, body.filters, body.wait, signatures=False)
+        return await _answer(runtime, lambda: runtime.service.ask(made, request.state.caller).to_dict())
+
+    query.__annotations__["body"] = create_model(f"{asked.__name__}Request", __base__=(Scoped, asked))
+    app.post(route, name=route[1:], summary=summary)(query)
+
+
+def _add_repositories(app: FastAPI, runtime: Runtime) -> None:
+    service = runtime.service
+
+    @app.post("/index", status_code=202, summary="Start indexing, or join the run under way")
+    async def index(body: IndexRequest, request: Request) -> Response:
+        def work() -> dict[str, Any]:
+            started = service.index(body.where(), request.state.caller, force=body.force_reindex)
+            return {"repositories": [each.to_dict() for each in started]}
+
+        return await _answer(runtime, work, 202)
+
+    @app.get("/status", summary="One repository's state and progress")
+    async def status(
+        request: Request, path: PathsParameter = None, repo: RepoParameter = None, root: RootParameter = None
+    ) -> Response:
+        first, *others = await runtime.in_thread(lambda: service.status(_named(request), request.state.caller))
+        if others:
+            raise FreshdexError("bad_request", "Ask about one repository at a time.")
+        return reply(first.to_dict())
+
+    @app.get("/files", summary="What is in one repository's index, what is out and why")
+    async def files(
+        request: Request,
+        path: PathsParameter = None,
+        repo: RepoParameter = None,
+        root: RootParameter = None,
+        skipped: bool = False,
+    ) -> Response:
+        def work() -> dict[str, Any]:
+            found = service.engine.files(service.admit(_named(request), request.state.caller), skipped=skipped)
+            return {"files": [each.to_dict() for each in found]}
+
+        return await _answer(runtime, work)
+
+    @app.get("/repos", summary="The registered repositories")
+    async def list_repos() -> Response:
+        return await _answer(runtime, lambda: {"repos": [each.to_dict() for each in repos.registered()]})
+
+    @app.post("/repos", status_code=201, summary="Register a folder, a git URL or a folder of projects")
+    async def add_repo(body: RepoRequest) -> Response:
+        def work() -> dict[str, Any]:
+            return service.add_repo(body.source, body.name, branch=body.branch, discover=body.discover).to_dict()
+
+        return await _answer(runtime, work, 201)
+
+    @app.delete("/repos/{name:path}", summary="Forget a registered repository")
+    async def remove_repo(name: str) -> Response:
+        return await _answer(runtime, lambda: service.remove_repo(name).to_dict())
+
+    @app.get("/_/status", include_in_schema=False)
+    async def statuses(request: Request) -> Response:
+        found = await runtime.in_thread(lambda: service.status(_named(request), request.state.caller))
+        return reply([each.to_dict() for each in found])
+
+    @app.post("/_/estimate", include_in_schema=False)
+    async def estimate(body: Place, request: Request) -> Response:
+        where = service.admit(body.where(), request.state.caller)
+        inputs, tokens = await runtime.in_thread(lambda: service.engine.estimate(where))
+        return reply({"inputs": inputs, "tokens": tokens})
+
+    @app.post("/_/clean", include_in_schema=False)
+    async def clean() -> Response:
+        roots, vectors = await runtime.in_thread(service.engine.clean)
+        return reply({"roots": roots, "vectors": vectors})
+
+
+def _add_control(app: FastAPI, runtime: Runtime) -> None:
+    service = runtime.service
+
+    def about(caller: Caller) -> dict[str, Any]:
+        state, urls = config.state_dir(), [listener.url for listener in runtime.listeners.tcp]
+        return {
+            "status": "ok",
+            "version": __version__,
+            "pid": os.getpid(),
+            "socket": service.address.socket or None,
+            "urls": urls,
+            "token_file": str(state / launch.TOKEN) if urls and not service.settings.service.token else None,
+            "log": str(state / launch.LOG),
+            "repositories": [each.to_dict() for each in service.engine.loaded()],
+            "notes": service.notes(caller),
+        }
+
+    @app.get("/health", summary="Whether the service is up. It says more only on its owner's socket")
+    async def health(request: Request) -> Response:
+        caller = request.state.caller
+        return await _answer(runtime, lambda: about(caller)) if caller.owner else reply({"status": "ok"})
+
+    @app.post("/shutdown", status_code=202, summary="Flush and stop")
+    async def shutdown() -> Response:
+        runtime.stop("asked to")
+        return reply({"status": "stopping"}, 202)
+
+    @app.post("/_/hello", include_in_schema=False)
+    async def hello(request: Request) -> Response:
+        """As /health, but an older service gives way."""
+        return await _answer(runtime, lambda: about(_owner(request)))
+
+    @app.post("/_/listen", include_in_schema=False)
+    async def listen(body: ListenRequest, request: Request) -> Response:
+        _owner(request)
+        before = runtime.listeners.tcp
+        listener = await runtime.listen(body.host, body.port)
+        return reply({"url": listener.url, "port": listener.port, "opened": listener not in before})
+
+    @app.post("/_/hold", include_in_schema=False)
+    async def hold(body: ListenRequest, request: Request) -> Response:
+        """Lasts as long as the caller or the service does, and then closes that port (0: none)."""
+        _owner(request)
+        ends = [asyncio.ensure_future(each) for each in (request.receive(), runtime.stopping.wait())]
+        await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
+        for end in ends:
+            end.cancel()
+        await runtime.listeners.remove(Listener(body.host.strip("[]"), body.port), grace=1)
+        return reply({})
+
+
+def _owner(request: Request) -> Caller:
+    caller: Caller = request.state.caller
+    if not caller.owner:
+        raise FreshdexError("forbidden", "Only the service's owner may do this, through its socket.")
+    return caller
+
+
+def _named(request: Request) -> Where:
+    """The place that a query string names, read again from its bytes: Starlette replaces invalid UTF-8."""
+    found = parse_qs(request.scope["query_string"].decode("latin-1"), errors="surrogateescape")
+    try:
+        paths, names, roots = (tuple(map(fields.check_name, found.get(key, ()))) for key in ("path", "repo", "root"))
+    except ValueError as error:
+        raise FreshdexError("bad_request", f"A path or name is not valid: {error}.") from error
+    return Where(paths, names, roots[-1] if roots else None)
