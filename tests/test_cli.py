@@ -87,7 +87,7 @@ def test_piped_grep_reads_as_ripgreps_does(fd, args, expected):
     assert fd("grep", *args).stdout.splitlines() == expected
 
 
-def test_symbol_refs_outline_and_related(fd, repo):
+def test_symbol_refs_and_outline(fd, repo):
     heading = "src/sessions.py:7-9 method Signer.sign\n"
     assert fd("symbol", "Signer.sign").stdout == f"{heading}  def sign(self, value)\n    Sign the session cookie.\n"
     assert "9:         return hmac.digest" in fd("symbol", "sign", "--body").stdout
@@ -100,13 +100,24 @@ def test_symbol_refs_outline_and_related(fd, repo):
         "  7-9 def sign(self, value) -- Sign the session cookie.",
     ]
     assert fd("outline", cwd=repo / "src").stdout == "app.py  respond:4\nsessions.py  Signer:4\n"
+
+
+def test_related_takes_a_place_as_search_prints_it(fd, repo):
     write(repo, {"lib/copy.py": SESSIONS.replace("sha256", "sha512")})
     assert fd("related", "src/sessions.py:7-9").stdout.startswith("lib/copy.py:")
 
 
+def test_a_file_in_a_new_folder_is_found_at_once(fd, repo):
+    assert fd("grep", "-l", "sha[0-9]").stdout == "src/sessions.py\n"
+    write(repo, {"lib/copy.py": SESSIONS.replace("sha256", "sha512")})
+    done = fd("search", "sha512", "-k", 1, "--json")
+    found = json.loads(done.stdout)
+    assert (found["results"][0]["path"], found["fresh"]) == ("lib/copy.py", True)
+
+
 def test_nothing_found_is_exit_1_with_an_empty_stdout(fd):
     done = fd("symbol", "Signr", code=1)
-    assert (done.stdout, done.stderr) == ("", "No definition.\nSimilar names: Signer.\n")
+    assert (done.stdout, done.stderr) == ("", "No definition.\nSimilar names: Signer, sign.\n")
 
 
 def test_nothing_found_in_an_incomplete_index_is_exit_3(repo):

@@ -111,7 +111,7 @@ def test_each_commands_examples_parse_and_its_flags_are_in_the_manual(name):
 
 @pytest.mark.parametrize("page", ["cli.md", "agents.md"])
 def test_the_manuals_commands_parse(page):
-    commands = re.findall(r"^freshdex ([^|>\n]*)", (DOCS / page).read_text(), re.MULTILINE)
+    commands = re.findall(r"^freshdex (.*)", (DOCS / page).read_text(), re.MULTILINE)
     assert commands and all(arguments.parse(shlex.split(each, comments=True)) for each in commands)
 
 
