@@ -311,7 +311,7 @@ def test_a_static_hub_model_is_read_from_its_table(hub):
 def test_an_unusable_hub_model_is_named(hub):
     hub.revisions["a" * 40] = {"tokenizer.json": tokenizer(), "model.safetensors": "for PyTorch"}
     assert "no ONNX or Model2Vec weights" in hub.load()
-    assert "owner/absent" in hub.load("owner/absent")
+    assert "has no model owner/absent" in hub.load("owner/absent")
 
 
 def test_a_newer_record_of_a_model_is_refused(home):

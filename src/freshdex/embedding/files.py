@@ -71,13 +71,14 @@ def locate(model: str, download: bool, progress: _Progress = lambda _: None) -> 
         progress(None)
 
 
-def describe(folder: Path, name: str) -> Any:
+def describe(folder: Path, name: str) -> dict[str, Any]:
     """One of the model's JSON files; empty if it has none."""
     path = folder / name
     try:
-        return json.loads(decode(path.read_bytes()) or "") if path.is_file() else {}
+        found = json.loads(decode(path.read_bytes()) or "") if path.is_file() else {}
     except (OSError, ValueError) as error:
         raise FreshdexError("provider", f"Cannot read {path}: {error}. Replace the file.") from error
+    return found if isinstance(found, dict) else {"content": found}
 
 
 def is_static(folder: Path) -> bool:
@@ -88,7 +89,7 @@ def is_static(folder: Path) -> bool:
 def _download(model: str, revision: str, names: list[str], progress: _Progress) -> Path:
     import httpx2
     from huggingface_hub import hf_hub_download, model_info
-    from huggingface_hub.errors import EntryNotFoundError, RepositoryNotFoundError
+    from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError
     from huggingface_hub.utils.tqdm import tqdm
 
     class Bar(tqdm):
@@ -123,11 +124,11 @@ def _download(model: str, revision: str, names: list[str], progress: _Progress) 
             names += [name for name in (weights, weights + "_data", weights + ".data") if name in offered]
             _write_pin(model, revision, names)
         return [fetch(name) for name in names][-1]
-    except RepositoryNotFoundError as error:
-        message = f"The hub has no model {model}, or it is private. Check the name, or set HF_TOKEN."
-        raise FreshdexError("provider", message) from error
     except (httpx2.HTTPError, EntryNotFoundError, OSError, RuntimeError, ValueError) as error:
-        cause = str(error).strip().partition("\n")[0][:200] or type(error).__name__
+        if isinstance(error, HfHubHTTPError) and error.response.status_code in (401, 403, 404):
+            message = f"The hub has no model {model} that you may download. Check the name, or set HF_TOKEN."
+            raise FreshdexError("provider", message) from error
+        cause = str(error).strip().partition("\n")[0][:200].rstrip(".") or type(error).__name__
         cure = "Run `freshdex index` when the network is back, or set the model to a folder that holds it."
         raise FreshdexError("provider", f"Cannot download the model {model}: {cause}. {cure}") from error
 
