@@ -213,7 +213,7 @@ def _read_toml(path: Path) -> dict[str, Any]:
         tables = tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise FreshdexError("bad_settings", f"{path} is not valid TOML: {error}. Correct it and try again.") from error
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in tables.items():
         flat |= {f"{name}.{key}": item for key, item in value.items()} if isinstance(value, dict) else {name: value}
     return {name.lower(): value for name, value in flat.items()}
@@ -222,6 +222,7 @@ def _read_toml(path: Path) -> dict[str, Any]:
 def _convert(spec: Field[Any], value: Any, label: str) -> Any:
     """`value` as the type of the field's default. Text is accepted for every type, as variables give nothing else."""
     default = spec.default
+    result: Any
     if isinstance(default, bool):
         wanted, result = "true or false", {"true": True, "false": False}.get(str(value).lower())
     elif isinstance(default, int | float):

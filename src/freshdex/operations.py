@@ -26,7 +26,7 @@ class Common(TypedDict, total=False):
 
 
 def _strings(value: Any) -> tuple[str, ...]:
-    return tuple(map(os.fspath, [value] if isinstance(value, str | os.PathLike) else value or ()))
+    return tuple(os.fspath(each) for each in ([value] if isinstance(value, str | os.PathLike) else value or ()))
 
 
 class Operations(Generic[R]):

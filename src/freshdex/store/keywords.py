@@ -114,7 +114,7 @@ class KeywordIndex:
             self.discard()
         with self._writing() as writer:
             for _, file in [(0, _NOTE), *(removed or ())]:
-                writer.delete_documents_by_term("file", file)
+                writer.delete_documents_by_query(Query.term_query(_SCHEMA, "file", file))
             last_path = path_terms = ""
             for chunk, path in records.chunks_after(held.last_chunk if held and removed is not None else 0):
                 if path != last_path:

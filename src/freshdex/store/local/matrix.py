@@ -19,7 +19,7 @@ _NEVER = np.iinfo(np.int64).max
 
 
 def quantize(vector: Floats) -> bytes:
-    return np.rint(vector * (127 / max(float(np.abs(vector).max()), 1e-12))).astype(np.int8).tobytes()
+    return bytes(np.rint(vector * (127 / max(float(np.abs(vector).max()), 1e-12))).astype(np.int8))
 
 
 class Matrix:

@@ -82,7 +82,8 @@ class Records:
 
     def excerpt(self, chunk: StoredChunk) -> bytes:
         with self._db.blobopen("texts", "text", chunk.file, readonly=True) as text:
-            return text[chunk.start_byte : chunk.end_byte]
+            text.seek(chunk.start_byte)
+            return text.read(chunk.end_byte - chunk.start_byte)
 
     def part(self, name: str, files: Sequence[int]) -> dict[int, str | bytes]:
         return dict(select(self._db, f"SELECT file, {name} FROM outlines WHERE file IN ({{}})", files))
