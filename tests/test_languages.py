@@ -146,7 +146,7 @@ SAMPLES = {
         namespace lib::detail {
         LIB_NAMESPACE_BEGIN
         template <typename T>
-        class LIB_API Box final : public Base<T> { «class lib.detail.Box»
+        class LIB_API LIB_LOCKABLE Box final : public Base<T> { «class lib.detail.Box»
          public:
           LIB_CONSTEXPR explicit Box(T* lib_nonnull p) : p_(p) {} «method lib.detail.Box.Box»
           ~Box(); «method lib.detail.Box.~Box»
@@ -353,7 +353,7 @@ def test_awkward_forms(language):
         ("csharp", "class A {\n/// <summary>One.\n///\n/// Two.</summary>\n[Pure]\nint f() => 1; }\n", "int f()"),
         ("ruby", "# One.\n#\n# Two.\ndef f(a)\n  # No.\n  a\nend\n", "def f(a)"),
         ("kotlin", "/** One.\n\nTwo. */\nfun f(\n  a: Int\n): Int {\n  return a\n}\n", "fun f(a: Int): Int"),
-        ("elixir", '@doc """\nOne.\n\nTwo.\n"""\n@spec f(t) :: t\ndef f(a) do\n  a\nend\n', "def f(a)"),
+        ("elixir", '@doc """\nOne.\n\nTwo.\n"""\n@spec f(t) :: t\ndef f(%{a: a}) do\n  a\nend\n', "def f(%{a: a})"),
         ("elixir", 'defmodule M.F do\n  @moduledoc """\n  One.\n\n  Two.\n  """\nend\n', "defmodule M.F"),
         ("lua", "--- One.\n--\n-- Two.\nfunction M.f(a)\n  return a\nend\n", "function M.f(a)"),
         ("haskell", "import A\n-- | One.\n--\n-- Two.\nf :: Int\n  -> Int\nf a = a\n", "f :: Int -> Int"),

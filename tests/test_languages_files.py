@@ -115,8 +115,9 @@ def test_rst_sections():
 FILES = """
     src/app/__init__.py src/app/json/__init__.py src/app/views.py web/a.ts web/ui/index.tsx web/react.js
     my-lib/src/lib.rs my-lib/src/io/mod.rs my-lib/src/io/copy.rs my-lib/src/net.rs gin.go render/a.go render/a_test.go
-    src/main/java/a/b/C.java src/main/java/a/b/D.kt include/lib/x.h src/x.h src/x.c lib/rack/utils.rb src/Handler/Curl.php
-    lib/my_app/repo.ex lua/tele/init.lua src/Data/Map.hs src/main.zig lib/log.sh Src/Lib.Json/Linq/J.cs Sources/Kit/K.swift
+    src/main/java/a/b/C.java src/main/java/a/b/D.kt include/lib/x.h src/x.h src/x.c lib/rack/utils.rb
+    src/Handler/Curl.php lib/my_app/repo.ex
+    lua/tele/init.lua src/Data/Map.hs src/main.zig lib/log.sh Src/Lib.Json/Linq/J.cs Sources/Kit/K.swift
 """
 
 

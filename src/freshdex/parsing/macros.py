@@ -28,6 +28,7 @@ _NULLABILITY = re.compile(rb"_(?:[nN]onnull|[nN]ullable|nullability_unknown)\b(?
 _DECLARATION = re.compile(
     rb"\s+(?:\[\[|~|(?:::)?[A-Za-z_]\w*+(?:\s++[A-Za-z_]|\s*+(?:[*&<(]|::))|operator\b|(?:auto|void|int|bool)\b)"
 )
+_TYPE_HEAD = re.compile(rb"(?:class|struct)(?: [A-Z]++_[A-Z0-9_]*+(?:\([^()]*\))?)*+\Z")
 _TYPE_NAME = re.compile(rb"\s+[A-Za-z_]\w*+\s*+(?:[{:<]|\w)")
 _STATEMENT = re.compile(rb" *(?://.*)?\n\s*+(?:[\w~#/]|\[\[|\}(?! ?\w*[;,]))")
 _BEFORE_TRAILER = re.compile(rb"(?:\)|\bconst|noexcept|override|&|\b[A-Z]+_[A-Z_]+)\Z")
@@ -84,7 +85,7 @@ def _attributes(source: bytes) -> Iterator[Span]:
         if line.startswith((b"#", b"//", b"* ", b"/*")) or above.endswith(b"\\"):
             continue
         before = (line or above.rstrip())[-20:]
-        if before.endswith((b"class", b"struct")) and line:
+        if _TYPE_HEAD.search(line):
             blank = bool(_TYPE_NAME.match(source, end))
         elif _DECLARATION.match(source, end):
             blank = True

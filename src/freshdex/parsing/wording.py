@@ -11,7 +11,7 @@ MAX_SIGNATURE = 200
 MAX_DOCSTRING = 600
 _RAW_SIGNATURE = 4 * MAX_SIGNATURE  # before its indentation and comments are dropped
 
-_HEAD = re.compile(rb"(?:[^\n(){]++|\n +(?=[-=]>|::)|\((?:[^(){]++|\([^(){]*+\))*+\))*+")
+_HEAD = re.compile(rb"(?:[^\n(){]++|\n +(?=[-=]>|::)|\((?:[^(){]++|\{[^\n(){}]*+\}|\([^(){]*+\))*+\))*+")
 _MODIFIERS = re.compile(rb"[\w \t]*+")
 _ANNOTATIONS = re.compile(r"(?:@(?!interface|\w*type|\w*callback|opaque)[\w.:]+(?:\([^()]*\))? |#?\[[^\[\]]*\] )+")
 _BLOCK = re.compile(rb" ?do\s{1,200}")
