@@ -53,7 +53,7 @@ class Relay:
         self._remote = remote
         self._output = os.fdopen(output, "wb")
         self._writing = threading.Lock()
-        self._owed: dict[str, threading.Thread] = {}
+        self._owed: set[str] = set()
         self._revision = ""
         self._has_roots = False
         self._folder = os.environ.get("CLAUDE_PROJECT_DIR", "")
@@ -83,9 +83,8 @@ class Relay:
         else:
             if method == "initialize":
                 self._has_roots = "roots" in _object(params.get("capabilities")) and not self._fixed
-            thread = threading.Thread(target=self._forward, args=(message, line), daemon=True)
-            self._owed[repr(message["id"])] = thread
-            thread.start()
+            self._owed.add(repr(message["id"]))
+            threading.Thread(target=self._forward, args=(message, line), name="request", daemon=True).start()
         return None
 
     def refuse(self, number: object, code: int, why: str) -> None:
@@ -93,12 +92,13 @@ class Relay:
 
     def drain(self) -> None:
         deadline = time.monotonic() + DRAIN_SECONDS
-        for thread in list(self._owed.values()):
-            thread.join(max(0, deadline - time.monotonic()))
+        for thread in threading.enumerate():
+            if thread.name == "request":
+                thread.join(max(0, deadline - time.monotonic()))
 
     def _notice(self, method: object, params: dict[str, Any]) -> None:
         if method == "notifications/cancelled":
-            self._owed.pop(repr(params.get("requestId")), None)
+            self._owed.discard(repr(params.get("requestId")))
         elif method in ("notifications/initialized", "notifications/roots/list_changed") and self._has_roots:
             self._folder_known.clear()
             self._write({"id": _ROOTS_ID, "method": "roots/list"})
@@ -123,8 +123,8 @@ class Relay:
         if message["method"] == "initialize":
             self._revision = _object(answer.get("result")).get("protocolVersion", "")
         if key in self._owed:  # not cancelled
+            self._owed.discard(key)  # first, as a client may use the id again once it has the answer
             self._write(answer | {"id": message["id"]})
-            self._owed.pop(key, None)
 
     def _ask(self, message: dict[str, Any], line: bytes) -> dict[str, Any]:
         method, params = message["method"], _object(message.get("params"))

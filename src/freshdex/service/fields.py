@@ -30,13 +30,14 @@ def check_name(value: str) -> str:
 
 
 Text = Annotated[str, AfterValidator(_text)]
+# Invalid bytes become U+FFFD, as they do in indexed text.
+Words = Annotated[Text, AfterValidator(lambda text: text.encode(errors="surrogateescape").decode(errors="replace"))]
 Name = Annotated[str, AfterValidator(check_name)]  # what may reach the file system or a command line
 Names = Annotated[list[Name], Field(max_length=MAX_ITEMS, fail_fast=True)]
 
 
 class Fields(BaseModel):
-    # Deferred, since most of these are only ever bases and the service is started while somebody waits.
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 
 class Filters(Fields):
@@ -73,7 +74,7 @@ class Asked(Fields):
 class Search(Asked):
     operation = "search"
 
-    query: Text = Field(description="A question in plain words, names, or a pasted error.")
+    query: Words = Field(description="A question in plain words, names, or a pasted error.")
     mode: Literal["auto", "keyword", "semantic"] = Field("auto", description="auto uses both keywords and meaning.")
     similarity_threshold: float | None = Field(None, ge=-1, le=1, description="Drop hits less similar than this.")
 
@@ -93,7 +94,7 @@ class Grep(Asked):
 class Symbols(Asked):
     operation = "symbol"
 
-    name: Text = Field(description="An exact or qualified name: run, Flask.run, io::copy.")
+    name: Words = Field(description="An exact or qualified name: run, Flask.run, io::copy.")
     body: bool = Field(False, description="Give the whole definition, not just its signature.")
 
 

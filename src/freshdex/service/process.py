@@ -44,7 +44,8 @@ def run(
         with suppress(OSError, FreshdexError):
             if os.path.samestat(os.fstat(lock), (config.state_dir() / launch.LOCK).stat()):
                 _publish(None)
-                os.unlink(address.socket)
+                if address.socket:
+                    Path(address.socket).unlink(missing_ok=True)
                 if os.path.basename(folder := os.path.dirname(address.socket)).startswith("freshdex-socket-"):
                     os.rmdir(folder)
 
