@@ -8,6 +8,11 @@ from itertools import pairwise
 
 import Stemmer
 
+# English grammar. It is too rare in code for its frequency to show how little it means.
+_GRAMMAR = """a an the of to in on at by for from with into as and or but if then than that this these those it its
+is are was were be been do does did can could should would will how what where when which who why i we you my our"""
+GRAMMAR = frozenset(_GRAMMAR.split())
+
 _SEPARATORS = bytes(byte if byte > 127 or chr(byte).isalnum() or byte == 95 else 32 for byte in range(256))
 _PARTS = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+").findall
 # Scripts that are written without spaces are indexed as pairs of characters.

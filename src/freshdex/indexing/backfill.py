@@ -25,7 +25,7 @@ def space_of(embedder: Embedder) -> Space:
     return Space(embedder.name, embedder.remote)
 
 
-def embed_some(store: Store, embedder: Embedder, threads: int, stop: threading.Event) -> bool:
+def embed_some(store: Store, embedder: Embedder, threads: int, stopped: Callable[[], bool]) -> bool:
     """Embeds the next wave of what is owed. False when nothing is."""
     space = space_of(embedder)
     if store.coverage(space) == 1:
@@ -43,7 +43,7 @@ def embed_some(store: Store, embedder: Embedder, threads: int, stop: threading.E
 
             embedder.embed([text for text, _ in batch], save, halt)
 
-        _each(embed, (inputs[at : at + size] for at in range(0, len(inputs), size)), threads, stop)
+        _each(embed, (inputs[at : at + size] for at in range(0, len(inputs), size)), threads, stopped)
         return bool(owed)
 
 
@@ -53,7 +53,7 @@ def estimate(store: Store, embedder: Embedder) -> tuple[int, int]:
     return len(tokens), sum(tokens)
 
 
-def summarize_some(store: Store, summarizer: Summarizer, stop: threading.Event) -> tuple[list[str], bool]:
+def summarize_some(store: Store, summarizer: Summarizer, stopped: Callable[[], bool]) -> tuple[list[str], bool]:
     """Writes the next few summaries. Returns the paths whose records lack theirs, and whether more may be owed."""
     with store.snapshot() as snapshot:
         files = [record for record in snapshot.files() if record.chunks]
@@ -69,7 +69,7 @@ def summarize_some(store: Store, summarizer: Summarizer, stop: threading.Event) 
             store.save_summary(summarizer.name, record.digest, summary)
             held[record.digest] = summary
 
-    _each(write, texts, summarizer.concurrency, stop)
+    _each(write, texts, summarizer.concurrency, stopped)
     return [record.path for record in files if held.get(record.digest, "") != record.summary], len(owed) > len(wave)
 
 
@@ -81,7 +81,9 @@ def _input(owed: Owed) -> str:
     return cards.whole(owed.symbol, owed.text).decode() if owed.text else owed.card
 
 
-def _each(work: Callable[[T, threading.Event], None], jobs: Iterable[T], threads: int, stop: threading.Event) -> None:
+def _each(
+    work: Callable[[T, threading.Event], None], jobs: Iterable[T], threads: int, stopped: Callable[[], bool]
+) -> None:
     """Runs the jobs at low priority. A failure, a stop or Ctrl-C lets those under way finish, and starts no more."""
     halt = threading.Event()
 
@@ -97,7 +99,7 @@ def _each(work: Callable[[T, threading.Event], None], jobs: Iterable[T], threads
         try:
             for future in [pool.submit(run, job) for job in jobs]:
                 while not future.done():
-                    if stop.is_set():
+                    if stopped():
                         halt.set()
                     with suppress(TimeoutError):
                         future.exception(0.1)

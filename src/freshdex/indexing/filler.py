@@ -5,7 +5,7 @@ import math
 import threading
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
 from freshdex.config import EmbeddingSettings, Settings
@@ -47,7 +47,10 @@ def open_models(settings: Settings, old: Models | None = None) -> Models:
         embedder = open_embedder(settings.embedding)
         private = open_embedder(EmbeddingSettings()) if embedder and embedder.remote else embedder
     reranker = old.reranker if old and old.settings.rerank == settings.rerank else open_reranker(settings.rerank)
-    summarizer = Summarizer(settings.summaries) if settings.summaries.model else None
+    if old and old.settings.summaries == settings.summaries:
+        summarizer = old.summarizer
+    else:
+        summarizer = Summarizer(settings.summaries) if settings.summaries.model else None
     return Models(settings, embedder, private, reranker, summarizer)
 
 
@@ -58,7 +61,12 @@ class Progress:
     orders: int = 0  # how many times a user has asked for this repository to be indexed now
     settled: tuple[int, int, Models] | None = None  # the goal last reached, or given up on
     error: str | None = None
-    failed_at: float = 0.0
+    settled_at: float = 0.0
+    failures: dict[str, str] = field(default_factory=dict)  # by stage, on the way to the present goal
+
+    def settle(self, goal: tuple[int, int, Models]) -> None:
+        self.error, self.failures = " ".join(self.failures.values()) or None, {}
+        self.settled_at, self.settled = time.monotonic(), goal
 
 
 class Filler:
@@ -73,6 +81,11 @@ class Filler:
     def start(self) -> None:
         self._thread = threading.Thread(target=self._work, name="freshdex-fill", daemon=True)
         self._thread.start()
+
+    def configure(self, settings: Settings) -> None:
+        """A query may still be using a replaced model, so that one is left for the garbage collector to close."""
+        self.models = open_models(settings, self.models)
+        self.wake()
 
     def wake(self) -> None:
         self._wake.set()
@@ -95,17 +108,11 @@ class Filler:
         """A few seconds of what is owed."""
         progress, goal = self._of(repository), self._goal(repository)
         urgent = progress.orders > (progress.settled[1] if progress.settled else 0)
-        error = None
         try:
-            if self._fill(repository, goal[2], urgent):
-                return None
+            if not self._fill(repository, goal[2], urgent):
+                progress.settle(goal)
         except Damaged:
             repository.recover()
-            return
-        except FreshdexError as failure:
-            error = str(failure)
-            log.warning("%s: %s", repository.root, error)
-        progress.error, progress.failed_at, progress.settled = error, time.monotonic(), goal
 
     def close(self) -> None:
         self._stop.set()
@@ -122,16 +129,42 @@ class Filler:
         return repository.revision, self._of(repository).orders, self.models
 
     def _fill(self, repository: Repository, models: Models, urgent: bool) -> bool:
-        if embedder := models.embedder_for(repository):
+        """Whether more may be owed. One model's failure does not hold up the others."""
+        allowed = repository.own.allow_remote
+
+        def stopped() -> bool:
+            return repository.stop.is_set() or self.models is not models or repository.own.allow_remote != allowed
+
+        def embed() -> bool:
+            if not (embedder := models.embedder_for(repository)):
+                return False
+            if urgent:
+                embedder.load(download=True)  # queries need it, even when no vector is owed
             threads = embedder.concurrency if urgent or embedder.remote else 1
-            if backfill.embed_some(repository.store, embedder, threads, repository.stop):
-                return True
-        if models.reranker:
-            models.reranker.load(download=True)
-        if models.summarizer and repository.own.allow_remote:
-            paths, more = backfill.summarize_some(repository.store, models.summarizer, repository.stop)
+            return backfill.embed_some(repository.store, embedder, threads, stopped)
+
+        def fetch_reranker() -> bool:
+            if models.reranker:
+                models.reranker.load(download=True)
+            return False
+
+        def summarize() -> bool:
+            if not (models.summarizer and allowed):
+                return False
+            paths, more = backfill.summarize_some(repository.store, models.summarizer, stopped)
             repository.await_ticket(repository.request(paths, quiet=True), math.inf, patient=True)
             return more
+
+        progress = self._of(repository)
+        for stage in (embed, fetch_reranker, summarize):
+            try:
+                if stage.__name__ not in progress.failures and stage():
+                    return True
+            except Damaged:
+                raise
+            except FreshdexError as error:
+                log.warning("%s: %s", repository.root, error)
+                progress.failures[stage.__name__] = str(error)
         return False
 
     def _work(self) -> None:
@@ -139,7 +172,7 @@ class Filler:
             self._wake.clear()
             for repository in self._repositories():
                 progress = self._of(repository)
-                if progress.error and time.monotonic() > progress.failed_at + RETRY_SECONDS:
+                if progress.error and time.monotonic() > progress.settled_at + RETRY_SECONDS:
                     progress.settled = progress.settled and (-1, *progress.settled[1:])
             while not self._stop.is_set() and (due := [each for each in self._repositories() if self._due(each)]):
                 for repository in due:
@@ -154,5 +187,5 @@ class Filler:
         except Exception as error:  # every other repository depends on this thread
             log.exception("Embedding %s failed", repository.root)
             progress = self._of(repository)
-            progress.error, progress.failed_at = f"Embedding failed: {error}", time.monotonic()
-            progress.settled = self._goal(repository)
+            progress.failures["unexpected"] = f"Embedding failed: {error}"
+            progress.settle(self._goal(repository))

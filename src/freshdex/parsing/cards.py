@@ -3,20 +3,27 @@
 from hashlib import blake2b
 
 from freshdex.model import Parsed
-from freshdex.terms import terms, words
+from freshdex.terms import GRAMMAR, terms, words
 
-CARD_WORDS = 40
+CARD_WORDS = 26  # a model's time grows in step with this
+
+_KEYWORDS = (
+    "def fn func fun function self return public private protected static final const let var val void new pub end"
+)
+_EMPTY = GRAMMAR | {*_KEYWORDS.split(), *"bcdefghjklmnopqrstuvwxyz0123456789"}
 
 
 def card(symbol: str, names: list[str], comments: bytes, text: bytes) -> str:
     """A few plain words that say what the chunk is: its scope, its names, its comments, then its first lines."""
-    seen = dict.fromkeys(words(" ".join([symbol, *names[:6]])).split()[: CARD_WORDS // 2])
-    prose = words(comments[:240]).split()[: CARD_WORDS - len(seen)]
-    taken = [*seen, *prose]
+    taken = _telling(words(" ".join([symbol, *names[:6]])))[: CARD_WORDS // 2]
+    taken = _telling(" ".join([*taken, words(comments[:240])]))
     if len(taken) < CARD_WORDS:
-        known = set(taken)
-        taken += [word for word in dict.fromkeys(words(text[:480]).split()) if len(word) > 1 and word not in known]
+        taken = _telling(" ".join([*taken, words(text[:400])]))
     return " ".join(taken[:CARD_WORDS]) or text[:40].decode(errors="ignore").replace("\0", " ")
+
+
+def _telling(text: str) -> list[str]:
+    return [word for word in dict.fromkeys(text.split()) if word not in _EMPTY]
 
 
 def whole(symbol: str, text: bytes) -> bytes:

@@ -17,7 +17,8 @@ from freshdex.model import Symbol
 if TYPE_CHECKING:
     from tree_sitter import Tree
 
-MAX_BYTES = 1500
+MAX_BYTES = 1600
+_LARGE_BYTES = 700  # the cuts around a definition this large rank first, so that it is set apart in one step
 SCRAP_BYTES = 160  # a piece this small says nothing alone, so it may overfill a neighbour
 
 # Levels below those of the tree, from better to worse.
@@ -106,14 +107,17 @@ def _word_boundary(source: bytes, low: int, high: int) -> int:
 def _merge(cuts: Cuts, size: int) -> list[int]:
     """The cuts that remain, with both ends of the file."""
     offsets = [0, *sorted(cuts), size]
-    ranks = [(-1, 0), *(cuts[offset] for offset in offsets[1:-1]), (-1, 0)]
+    ranks = [(-1, False, 0)] * len(offsets)
+    for cut in range(1, len(offsets) - 1):
+        level, hashed = cuts[offsets[cut]]
+        ranks[cut] = level, max(offsets[cut] - offsets[cut - 1], offsets[cut + 1] - offsets[cut]) < _LARGE_BYTES, hashed
     left, right = list(range(-1, len(offsets) - 1)), list(range(1, len(offsets) + 1))
     kept = [0, size]
     for cut in sorted(range(1, len(offsets) - 1), key=ranks.__getitem__, reverse=True):
         before, after = left[cut], right[cut]
         first, second = offsets[cut] - offsets[before], offsets[after] - offsets[cut]
-        # The tail of a long function is not joined to the function after it.
-        whole = max(ranks[before][0], ranks[after][0]) <= ranks[cut][0]
+        # Where a worse cut had to stay, so does this one: a change then has no way to ripple outwards.
+        whole = max(ranks[before], ranks[after]) <= ranks[cut]
         if first + second <= (MAX_BYTES + SCRAP_BYTES if min(first, second) < SCRAP_BYTES else MAX_BYTES * whole):
             right[before], left[after] = after, before
         else:

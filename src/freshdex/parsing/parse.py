@@ -14,7 +14,7 @@ def parse(path: str, data: bytes, *, plain: bool = False) -> tuple[str, Parsed] 
     if (text := config.decode(data)) is None:
         return None
     source = text.encode(errors="replace")
-    language = languages.language_of(path, source[:8192])
+    language = languages.language_of(path, source)
     symbols: list[Symbol] = []
     imports: list[Import] = []
     tree, marked = None, b""

@@ -8,40 +8,37 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from freshdex.store.keywords import Keywords
-from freshdex.terms import exact, identifiers, terms
+from freshdex.terms import GRAMMAR, exact, identifiers, terms
 
 MOST_TERMS = 32  # of a pasted page, the rarest are enough
 _MOST_LOOKED_UP = 400
+_ENOUGH_TERMS = 8  # no chunk holds all of a long query, so this many count as all of it
 
-# English grammar. Code is too full of these for their frequency to show how little they mean in a question.
-_GRAMMAR = frozenset(
-    terms(
-        "a an the of to in on at by for from with into as and or but if then than that this these those it its is are "
-        "was were be been do does did can could should would will how what where when which who why i we you my our"
-    ).split()
-)
+_GRAMMAR = frozenset(map(terms, GRAMMAR))
 _ASKS_FOR = {
-    "test": frozenset(terms("test tests spec specs fixture unittest").split()),
-    "docs": frozenset(terms("doc docs documentation readme guide tutorial changelog manual").split()),
-    "config": frozenset(terms("config configuration settings").split()),
+    "test": frozenset(terms("test spec fixture unittest").split()),
+    "docs": frozenset(terms("docs documentation readme guide tutorial changelog").split()),
 }
 _LOOKS_LIKE_CODE = re.compile(r"\w_|_\w|[a-z0-9][A-Z]|[A-Z]{2}[a-z]{2}")
-_PLACE = re.compile(r"""([\w.@+-]{1,100}(?:[/\\][\w.@+-]{1,100}){0,3}\.\w{1,6})(?:", line |:|\(|:line )(\d{1,7})\b""")
+# File "a/b.py", line 12 | b.rs:12 | B.cs:line 12 | b.php(12)
+_PLACE = re.compile(r"""(?<![\w.@+/\\-])([\w.@+/\\-]{1,300}\.[A-Za-z]{1,6})(?:", line |:|\(|:line )(\d{1,7})\b""")
 
 
 @dataclass(frozen=True)
 class Intent:
+    text: str
     weights: dict[str, float]  # each keyword's rarity across the sources; they sum to 1
-    pairs: list[tuple[str, str]]  # keywords that stand side by side
-    joined: dict[str, float]  # such pairs as one identifier, where the code has it
-    names: dict[str, float]  # words that may name a definition, and how likely that is
+    joined: dict[str, float]  # neighbouring words as one identifier, where the code has it
+    pairs: dict[str, float]  # keywords that stand side by side
+    spoken: frozenset[str]  # every term of the query, joined ones too
+    names: dict[str, float]  # words that may name a definition, by rarity
     is_name: bool  # the whole query is one name
     kinds: frozenset[str]
-    places: list[tuple[str, int]]  # paths and lines, as in a stack trace
-    unknown: float  # the weight of the keywords that are nowhere in the code
+    places: list[tuple[str, int]]  # paths and lines of a stack trace, innermost first
+    whole: float  # the weight that would be all of the query, counting the words that are nowhere in the code
 
 
-def idf(frequency: int, size: int) -> float:
+def _idf(frequency: int, size: int) -> float:
     return math.log(1 + (size - frequency + 0.5) / (frequency + 0.5))
 
 
@@ -51,33 +48,40 @@ def understand(text: str, indexes: Sequence[Keywords]) -> Intent:
     def frequency(term: str) -> int:
         return sum(index.frequency(term) for index in indexes)
 
-    words = [word.decode() for word in identifiers(text.encode(errors="replace"))]
+    words = [word.decode() for word in identifiers(text.encode(errors="replace"))][:_MOST_LOOKED_UP]
     sequence = terms(text).split()
     counts = Counter(term for term in sequence if term not in _GRAMMAR) or Counter(sequence)
     found = {term: frequency(term) for term in list(counts)[:_MOST_LOOKED_UP]}
-    rarity = {term: idf(count, size) * (1 + math.log(counts[term])) for term, count in found.items()}
+    rarity = {term: _idf(count, size) * (1 + math.log(counts[term])) for term, count in found.items()}
     kept = sorted((term for term in rarity if found[term]), key=rarity.__getitem__, reverse=True)[:MOST_TERMS]
     total = sum(rarity[term] for term in kept) or 1.0
     weights = {term: rarity[term] / total for term in kept}
-    joined = {}
-    for first, second in pairwise(words[:MOST_TERMS]):
-        term = terms(f"{first}_{second}").partition(" ")[0]
-        if term not in counts and term and (count := frequency(term)):
-            joined[term] = idf(count, size) / total
+
+    both = {_whole(f"{first}_{second}") for first, second in pairwise(words[:MOST_TERMS])} - counts.keys()
+    joined = {term: _idf(count, size) / total for term in sorted(both) if (count := frequency(term))}
+    pairs = {f"{a} {b}": weights[a] + weights[b] for a, b in pairwise(sequence) if a in weights and b in weights}
+
     is_name = len(text.split()) == 1
-    names = {exact(word): 1.0 for word in words[-1:] if is_name}
-    for at, word in enumerate(words[:_MOST_LOOKED_UP]):
-        if not is_name and len(names) < MOST_TERMS and (_LOOKS_LIKE_CODE.search(word) or (at and word[0].isupper())):
-            names[exact(word)] = 1.0
+    named = [word for at, word in enumerate(words) if _LOOKS_LIKE_CODE.search(word) or (at and word[0].isupper())]
+    heaviest = max(weights.values(), default=1.0)
+    names = {exact(word): weights[term] / heaviest for word in named if (term := _whole(word)) in weights}
+    places = [(path.replace("\\", "/"), int(line)) for path, line in _PLACE.findall(text)]
+    share_known = total / (sum(rarity[term] for term in rarity if not found[term]) + total)
     return Intent(
+        text=text,
         weights=weights,
-        pairs=list(dict.fromkeys(pair for pair in pairwise(sequence) if pair[0] in weights and pair[1] in weights))[
-            :24
-        ],
         joined=joined,
-        names=names,
+        pairs=dict(list(pairs.items())[:MOST_TERMS]),
+        spoken=frozenset(counts.keys() | both),
+        names=dict.fromkeys(map(exact, words[-1:]), 1.0) if is_name else names,
         is_name=is_name,
-        kinds=frozenset(kind for kind, asking in _ASKS_FOR.items() if not asking.isdisjoint(counts)),
-        places=[(path.replace("\\", "/"), int(line)) for path, line in _PLACE.findall(text)][:200],
-        unknown=sum(rarity[term] for term in rarity if not found[term]) / (sum(rarity.values()) or 1.0),
+        kinds=frozenset(
+            kind for kind, asking in _ASKS_FOR.items() if not asking.isdisjoint(counts) and len(words) < 30
+        ),
+        places=list(dict.fromkeys(places[::-1] if "most recent call last" in text else places))[:40],
+        whole=(sum(list(weights.values())[:_ENOUGH_TERMS]) or 1.0) / share_known,
     )
+
+
+def _whole(identifier: str) -> str:
+    return terms(identifier).partition(" ")[0]

@@ -1,28 +1,123 @@
+"""The two queries whose answers are ranked: `search` and `related`."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from freshdex.embedding import Reranker
+from freshdex.model import FreshdexError, Hit, Query, Results
+from freshdex.search import ranking, signals
+from freshdex.search.candidates import Candidate, embedding, gather
 from freshdex.search.intent import understand
-from freshdex.search.source import page
+from freshdex.search.source import Source, enclosing, page
+
+DEFAULT_K = 10
+RERANKED = 100
+DEEPEST = 2000  # how far `offset` can go
+
+Ranked = list[tuple[Candidate, float]]
 
 
-def search(query, sources, reranker):
-    intent = understand(query.text, [s.snapshot.keywords for s in sources])
-    hits = []
-    for s in sources:
-        top = s.snapshot.keywords.top(dict.fromkeys(intent.weights, 1.0), s.file_ids, query.offset + (query.k or 10))
-        chunks = s.snapshot.chunks(list(top))
-        recs = s.snapshot.records([c.file for c in chunks])
-        hits += [
-            s.hit(
-                recs[c.file],
-                c.start_line,
-                c.end_line,
-                c.symbol,
-                s.snapshot.excerpt(c).decode(),
-                top[c.id] / (top[c.id] + 10),
-            )
-            for c in chunks
-        ]
-    hits = sorted(hits, key=lambda h: -h.score)[: query.offset + (query.k or 10)]
-    return page(query, hits[query.offset :], len(hits))
+def search(query: Query, sources: Sequence[Source], reranker: Reranker | None) -> Results:
+    wanted = _wanted(query)
+    vectors = embedding(query.text, sources) if query.mode != "keyword" else lambda _: None
+    intent = understand(query.text, [source.snapshot.keywords for source in sources])
+    depth = max(wanted, RERANKED) if reranker else wanted
+    pool = gather(intent, sources, vectors, depth, keywords=query.mode != "semantic")
+    notes = pool.notes
+    by_meaning = any(each.cosine == each.cosine for each in pool.candidates)
+    if query.mode == "semantic" and not by_meaning:
+        pool = gather(intent, sources, lambda _: None, depth)
+        notes.append("There are no vectors to search by meaning, so this answer is by keywords.")
+    candidates = pool.candidates
+    if query.similarity_threshold is not None and by_meaning:
+        candidates = [each for each in candidates if each.cosine >= query.similarity_threshold]
+    elif query.similarity_threshold is not None and candidates:
+        notes.append("The similarity threshold was not applied, as no vectors were used.")
+    if not candidates:
+        return page(query, [], 0, weak=True, notes=tuple(notes))
+
+    file = signals.file_numbers(candidates)
+    measured = signals.measure(intent, candidates, file)
+    weights = ranking.weights_for(measured)
+    if query.mode == "semantic" and by_meaning:
+        scores = np.array([each.cosine for each in candidates])
+    else:
+        broad = ranking.chance(signals.breadth(intent, measured), weights.breadth)
+        scores = ranking.rank(measured, file, [each.record.kind for each in candidates], broad, weights)
+    ranked = _best(candidates, scores, depth)
+    if reranker and reranker.remote and not all(source.allow_remote for source in sources):
+        notes.append("Not reranked, as a repository refuses remote providers.")
+    elif reranker:
+        try:
+            ranked = _rerank(reranker, query.text, ranked)
+        except FreshdexError as error:
+            notes.append(f"The reranker failed, so the first order stands. {error}")
+    weak = ranking.is_weak(measured, signals.fit(intent, measured), weights)
+    return _answer(query, ranked[:wanted], weak=weak, notes=tuple(notes))
 
 
-def related(query, sources, home, path):
-    return page(query, [], 0)
+def related(query: Query, sources: Sequence[Source], home: Source, path: str) -> Results:
+    record = home.file(path)
+    if query.line > record.lines or not record.chunks:
+        message = f"{path!r} has {record.lines:,} lines{'' if record.chunks else ' and no text'}. Give a line in it."
+        raise FreshdexError("bad_request", message)
+    origin = min(
+        home.snapshot.chunks_of(record.id),
+        key=lambda each: max(each.start_line - query.line, query.line - each.end_line, 0),
+    )
+    vector = home.snapshot.vector(home.space, origin.id) if home.space else None
+    intent = understand(home.snapshot.excerpt(origin).decode(), [source.snapshot.keywords for source in sources])
+    intent = replace(intent, names={}, places=[], kinds=frozenset({record.kind} - {"code"}))
+    pool = gather(intent, sources, lambda each: vector if each.space == home.space else None, _wanted(query) + 2)
+    candidates = [
+        each
+        for each in pool.candidates
+        if (each.source.root, each.record.id, each.chunk.start_byte) != (home.root, record.id, origin.start_byte)
+    ]
+    if not candidates:
+        return page(query, [], 0, notes=tuple(pool.notes))
+    measured = signals.measure(intent, candidates, signals.file_numbers(candidates))
+    alike = np.mean([measured[name] for name in ("keywords", "coverage", "meaning") if name in measured], axis=0)
+    scores = alike * np.where([each.record.kind == record.kind for each in candidates], 1, 0.75)
+    return _answer(query, _best(candidates, scores, _wanted(query)), notes=tuple(pool.notes))
+
+
+def _wanted(query: Query) -> int:
+    return min(query.offset + (query.k or DEFAULT_K), DEEPEST)
+
+
+def _best(candidates: Sequence[Candidate], scores: signals.Column, limit: int) -> Ranked:
+    best: dict[tuple[str, int, int], tuple[Candidate, float]] = {}
+    for at in np.argsort(-scores, kind="stable").tolist():
+        each = candidates[at]
+        # A summary's chunk shows the same lines as its file's first.
+        best.setdefault((each.source.root, each.chunk.file, each.chunk.start_byte), (each, float(scores[at])))
+        if len(best) == limit:
+            break
+    return list(best.values())
+
+
+def _rerank(reranker: Reranker, text: str, ranked: Ranked) -> Ranked:
+    top = [each for each, _ in ranked[:RERANKED]]
+    shown = [
+        f"{each.record.path} {each.chunk.symbol}\n{each.source.snapshot.excerpt(each.chunk).decode()}" for each in top
+    ]
+    scored = sorted(zip(top, reranker.rerank(text, shown), strict=True), key=lambda pair: -pair[1])
+    return scored + [(each, min(score, scored[-1][1])) for each, score in ranked[RERANKED:]]
+
+
+def _answer(query: Query, ranked: Ranked, *, notes: tuple[str, ...], weak: bool = False) -> Results:
+    hits = [_hit(each, score, query.signatures) for each, score in ranked[query.offset :]]
+    return page(query, hits, len(ranked), weak=weak, notes=notes)
+
+
+def _hit(candidate: Candidate, score: float, with_signature: bool) -> Hit:
+    source, record, chunk, *_ = candidate
+    around = enclosing(source.symbols(record.id), [chunk.start_line])[0] if with_signature and chunk.symbol else None
+    inside = around and around.start_line < chunk.start_line and around.qualified == chunk.symbol
+    text = source.snapshot.excerpt(chunk).decode()
+    rounded = float(f"{min(max(score, 0.0), 1.0):.4g}")
+    signature = around.signature if around and inside else None
+    return source.hit(record, chunk.start_line, chunk.end_line, chunk.symbol, text, rounded, signature=signature)

@@ -35,7 +35,7 @@ def definitions(query: Query, sources: Sequence[Source]) -> Results:
         return page(query, [], 0, suggestions=_near(parts[-1], sources))
     best = max(fit for fit, *_ in found)
     found = [each for each in found if each[0] == best]
-    found.sort(key=lambda each: (KINDS.index(each[2].kind), each[3].kind not in TYPE_KINDS, each[3].kind == "module"))
+    found.sort(key=lambda each: _order(*each[2:]))
     hits = []
     shown, lines = None, list[bytes]()
     for _, source, record, symbol in window(query, found):
@@ -44,6 +44,12 @@ def definitions(query: Query, sources: Sequence[Source]) -> Results:
         text = b"\n".join(lines[symbol.start_line - 1 : symbol.end_line]).decode() if query.body else symbol.signature
         hits.append(_hit(source, record, symbol, text, symbol.docstring))
     return page(query, hits, len(found))
+
+
+def _order(record: FileRecord, symbol: Symbol) -> tuple[int, bool, bool, bool]:
+    """Source before tests, a definition before its prototype, and a type before its constructor."""
+    prototype = symbol.signature.endswith(";")
+    return KINDS.index(record.kind), prototype, symbol.kind not in TYPE_KINDS, symbol.kind == "module"
 
 
 def _fit(parts: list[str], record: FileRecord, symbol: Symbol) -> int:

@@ -123,8 +123,8 @@ class Snapshot(Protocol):
 
     def chunks_of(self, file: int) -> list[StoredChunk]: ...
 
-    def chunks_after(self, chunk: int) -> Iterator[tuple[StoredChunk, str]]:
-        """The chunks with a higher id, in order, each with its file's path."""
+    def chunks_after(self, chunk: int) -> Iterator[tuple[StoredChunk, str, str]]:
+        """The chunks with a higher id, in order, each with its file's path and kind."""
 
     def removed_since(self, generation: int) -> list[tuple[int, int]] | None:
         """(generation, file) for each file removed after that generation; None if that is too long ago to tell."""

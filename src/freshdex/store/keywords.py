@@ -9,7 +9,7 @@ from typing import Literal
 import tantivy
 from tantivy import Document, Occur, Query
 
-from freshdex.model import FreshdexError
+from freshdex.model import KINDS, FreshdexError
 from freshdex.store import Damaged, Snapshot, Version
 from freshdex.terms import terms
 
@@ -23,6 +23,7 @@ def _schema() -> tantivy.Schema:
     builder.add_unsigned_field("file", indexed=True, fast=True)
     builder.add_unsigned_field("generation", fast=True)
     builder.add_text_field("body", tokenizer_name="whitespace", index_option="freq")
+    builder.add_text_field("kind", tokenizer_name="raw", index_option="basic")
     builder.add_text_field("defines", tokenizer_name="whitespace", index_option="basic")
     return builder.build()
 
@@ -36,46 +37,52 @@ class Keywords:
     def __init__(self, searcher: tantivy.Searcher) -> None:
         self._searcher = searcher
         self.size = max(searcher.num_docs - 1, 0)
-        note = [address for _, address in self._search(Query.term_query(_SCHEMA, "file", _NOTE), 1)]
-        self.version = Version(*self._values("generation", note), *self._values("id", note)) if note else None
+        note = Query.term_query(_SCHEMA, "file", _NOTE)
+        noted = self._find("generation", note, 1) + self._find("id", note, 1)
+        self.version = Version(*noted) if noted else None
 
     def frequency(self, term: str) -> int:
         return min(self._searcher.doc_freq("body", term), self.size)
 
-    def top(self, weights: Mapping[str, float], files: Sequence[int] | None, limit: int) -> dict[int, float]:
+    def count(self, kind: str) -> int:
+        return self._searcher.doc_freq("kind", kind)
+
+    def top(
+        self, weights: Mapping[str, float], files: Sequence[int] | None, limit: int, kinds: Sequence[str] = ()
+    ) -> list[int]:
         """The best chunks by BM25, with each term's score multiplied by its weight."""
         clauses = [
             (Occur.Should, Query.boost_query(Query.term_query(_SCHEMA, "body", term, "freq"), weight))
             for term, weight in weights.items()
         ]
-        hits = self._search(_within(Query.boolean_query(clauses), files), limit)
-        ids = self._values("id", [address for _, address in hits])
-        return {chunk: score for chunk, (score, _) in zip(ids, hits, strict=True)}
+        query = Query.boolean_query(clauses)
+        if unwanted := [kind for kind in KINDS if kinds and kind not in kinds and self.count(kind)]:
+            others = [(Occur.MustNot, Query.term_query(_SCHEMA, "kind", kind, "basic")) for kind in unwanted]
+            query = Query.boolean_query([(Occur.Must, query), *others])
+        return self._find("id", _within(query, files), limit)
 
     def defining(self, names: Sequence[str], files: Sequence[int] | None, limit: int) -> list[int]:
         """Chunks that define any of the names, the rarest name first."""
         clauses = [(Occur.Should, Query.term_query(_SCHEMA, "defines", name, "basic")) for name in names]
-        hits = self._search(_within(Query.boolean_query(clauses), files), limit)
-        return self._values("id", [address for _, address in hits])
+        return self._find("id", _within(Query.boolean_query(clauses), files), limit)
 
     def nearly_defining(self, name: str, limit: int) -> list[int]:
         """Chunks that define a name within two typing errors of this one, the nearest first."""
         clauses = [(Occur.Should, Query.fuzzy_term_query(_SCHEMA, "defines", name, errors)) for errors in (1, 2)]
-        return self._values("id", [address for _, address in self._search(Query.boolean_query(clauses), limit)])
+        return self._find("id", Query.boolean_query(clauses), limit)
 
     def files_with(self, field: Literal["body", "defines"], term: str) -> set[int]:
         query = Query.term_query(_SCHEMA, field, term, "basic")
-        hits = self._search(query, self._searcher.doc_freq(field, term) + 1)
-        return set(self._values("file", [address for _, address in hits]))
+        return set(self._find("file", query, self._searcher.doc_freq(field, term)))
 
-    def _search(self, query: Query, limit: int) -> list[tuple[float, tantivy.DocAddress]]:
+    def _find(self, field: str, query: Query, limit: int) -> list[int]:
+        """That field of the best documents."""
         try:
-            return self._searcher.search(query, limit, count=False).hits
+            # tantivy allocates for the whole limit, and aborts the process if it cannot.
+            hits = self._searcher.search(query, min(limit, self.size) + 1, count=False).hits[:limit]
+            return self._searcher.fast_field_values(field, [address for _, address in hits])  # type: ignore[return-value]
         except ValueError as error:
             raise Damaged("The keyword index") from error
-
-    def _values(self, field: str, addresses: list[tantivy.DocAddress]) -> list[int]:
-        return self._searcher.fast_field_values(field, addresses)  # type: ignore[return-value]
 
 
 def _within(query: Query, files: Sequence[int] | None) -> Query:
@@ -98,6 +105,8 @@ class KeywordIndex:
         """The index at that version if it is there yet, else as it is. One that cannot be read is empty."""
         if self._keywords is None or self._keywords.version != wanted:
             try:
+                if self._open().schema != _SCHEMA:
+                    raise Damaged("The keyword index")
                 self._open().reload()
                 self._keywords = Keywords(self._open().searcher())
             except (ValueError, OSError, Damaged):
@@ -116,13 +125,14 @@ class KeywordIndex:
             for _, file in [(0, _NOTE), *(removed or ())]:
                 writer.delete_documents_by_query(Query.term_query(_SCHEMA, "file", file))
             last_path = path_terms = ""
-            for chunk, path in records.chunks_after(held.last_chunk if held and removed is not None else 0):
+            for chunk, path, kind in records.chunks_after(held.last_chunk if held and removed is not None else 0):
                 if path != last_path:
                     last_path, path_terms = path, terms(path.rpartition(".")[0] or path)
                 document = Document()
                 document.add_unsigned("id", chunk.id)
                 document.add_unsigned("file", chunk.file)
                 document.add_text("body", f"{chunk.terms} {path_terms}")
+                document.add_text("kind", kind)
                 document.add_text("defines", f"{chunk.types} {chunk.names}")
                 writer.add_document(document)
             note = Document()
@@ -149,7 +159,7 @@ class KeywordIndex:
             if create:
                 self._folder.mkdir(parents=True, exist_ok=True)
             index = tantivy.Index(_SCHEMA, str(self._folder)) if create else tantivy.Index.open(str(self._folder))
-            index.config_reader("manual")  # the default polls the disk twice a second
+            index.config_reader("manual")
             self._index = index
         return self._index
 

@@ -95,9 +95,9 @@ class Records:
         rows = self._db.execute(f"SELECT {_CHUNK} FROM chunks WHERE file = ? ORDER BY id", (file,))
         return list(map(StoredChunk._make, rows))
 
-    def chunks_after(self, chunk: int) -> Iterator[tuple[StoredChunk, str]]:
-        for row in self._after(f"{_CHUNK}, path", chunk):
-            yield StoredChunk._make(row[:-1]), os.fsdecode(row[-1])
+    def chunks_after(self, chunk: int) -> Iterator[tuple[StoredChunk, str, str]]:
+        for row in self._after(f"{_CHUNK}, path, kind", chunk):
+            yield StoredChunk._make(row[:-2]), os.fsdecode(row[-2]), row[-1]
 
     def keys_after(self, chunk: int, space: Space, step: int) -> Iterator[list[tuple[int, int, str, bytes]]]:
         rows = self._after(f"chunks.id, file, kind, {_key(space)}", chunk)

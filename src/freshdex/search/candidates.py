@@ -1,0 +1,147 @@
+"""The few dozen chunks that are worth ranking: by keyword, by name, by vector, and by a stack trace's lines."""
+
+import math
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from freshdex.embedding import Embedder
+from freshdex.model import KINDS, FileRecord, FreshdexError
+from freshdex.search.intent import Intent
+from freshdex.search.source import Source
+from freshdex.store import Damaged, Floats, StoredChunk
+
+BY_KEYWORD = 60
+BY_VECTOR = 15
+BY_NAME = 30
+OTHER_KINDS = 20  # tests and docs are fetched apart, so that they cannot crowd out the code, nor it them
+QUERY_SECONDS = 2.5  # for a model to load, or a provider to answer
+
+Vectors = Callable[[Source], Floats | None]
+
+
+class Candidate(NamedTuple):
+    source: Source
+    record: FileRecord
+    chunk: StoredChunk
+    cosine: float  # NaN without a vector
+    # The cosines of the chunk and of its file, on a scale that every model shares: 0 is the repository's mean.
+    near: float
+    file_near: float
+    frame: float  # 1 for the innermost frame of a stack trace, less further out, else 0
+
+
+@dataclass
+class Pool:
+    candidates: list[Candidate]
+    notes: list[str]
+
+
+def embedding(text: str, sources: Sequence[Source]) -> Vectors:
+    """Starts to embed the query, once for each model, while the keywords are looked up."""
+    futures: dict[Embedder, Future[Floats]] = {}
+
+    def embed(embedder: Embedder) -> None:
+        try:
+            futures[embedder].set_result(embedder.embed_query(text))
+        except Exception as error:  # noqa: BLE001 - raised again by the future
+            futures[embedder].set_exception(error)
+
+    for source in sources:
+        if (embedder := source.embedder) and source.coverage and embedder not in futures:
+            futures[embedder] = Future()
+            threading.Thread(target=partial(embed, embedder), name="freshdex-query", daemon=True).start()
+
+    def vector(source: Source) -> Floats | None:
+        if not (source.embedder and source.coverage):
+            return None
+        future = futures[source.embedder]
+        try:
+            return future.result(QUERY_SECONDS)
+        except TimeoutError:
+            late = futures[source.embedder] = Future[Floats]()
+            late.set_exception(FreshdexError("provider", f"It gave no answer in {QUERY_SECONDS} s."))
+            return late.result()
+
+    return vector
+
+
+def gather(intent: Intent, sources: Sequence[Source], vectors: Vectors, wanted: int, *, keywords: bool = True) -> Pool:
+    pool = Pool([], [])
+    for source in sources:
+        snapshot = source.snapshot
+        frames = _frames(intent, source) if intent.places and keywords else {}
+        chunks = snapshot.chunks([*{*frames, *_by_keyword(intent, source, wanted)}]) if keywords else []
+        similarities = None
+        try:
+            if (vector := vectors(source)) is not None and source.space:
+                similarities = snapshot.similarities(source.space, vector)
+        except Damaged:
+            raise
+        except FreshdexError as error:
+            pool.notes.append(f"Ranked by keywords alone, as the model is not available. {error}")
+        if similarities:
+            nearest = similarities.top(max(BY_VECTOR, wanted - len(chunks)), source.file_ids)
+            chunks += snapshot.chunks([*set(nearest).difference(chunk.id for chunk in chunks)])
+        files = sorted({chunk.file for chunk in chunks})
+        records = snapshot.records(files)
+        cosines = near = [math.nan] * len(chunks)
+        file_near = dict.fromkeys(files, math.nan)
+        if similarities and chunks:
+            mean = min(similarities.mean, 0.99) if snapshot.keywords.size > 10 else 0.0
+            values = similarities.of([chunk.id for chunk in chunks])
+            cosines, near = values.tolist(), _rescale(values, mean)
+            file_near = dict(zip(files, _rescale(similarities.of_files(files), mean), strict=True))
+        found = [
+            Candidate(source, records[chunk.file], chunk, cosine, each, file_near[chunk.file], frames.get(chunk.id, 0))
+            for chunk, cosine, each in zip(chunks, cosines, near, strict=True)
+        ]
+        # Ids depend on the order of edits. This order does not, so ties fall as they would in a clean build.
+        pool.candidates += sorted(found, key=lambda each: (each.record.path, each.chunk.start_byte))
+    return pool
+
+
+def _rescale(cosines: Floats, mean: float) -> list[float]:
+    return list(np.maximum((cosines - mean) / (1 - mean), 0).tolist())
+
+
+def _by_keyword(intent: Intent, source: Source, wanted: int) -> list[int]:
+    keywords, files = source.snapshot.keywords, source.file_ids
+    boosts = dict.fromkeys(intent.weights, 1.0) | dict.fromkeys(intent.joined, 0.5)
+    if not boosts:
+        return []
+    found = keywords.top(boosts, files, max(BY_KEYWORD, wanted), ["code", *intent.kinds])
+    if others := [kind for kind in KINDS if kind != "code" and kind not in intent.kinds and keywords.count(kind)]:
+        found += keywords.top(boosts, files, max(OTHER_KINDS, wanted - len(found)), others)
+    return found + (keywords.defining(list(intent.names), files, BY_NAME) if intent.names else [])
+
+
+def _frames(intent: Intent, source: Source) -> dict[int, float]:
+    """The chunks at a trace's lines. Its paths are from another machine, so the longest shared ending decides."""
+    names = {path.rpartition("/")[2] for path, _ in intent.places}
+    files = [record for record in source.files if record.path.rpartition("/")[2] in names]
+    found: dict[int, float] = {}
+    for path, line in intent.places:
+        shared = {record: _shared_ending(path, record.path) for record in files if line <= record.lines}
+        # With folders to go by, a bare file name is not enough: the trace may be in a library's own utils.py.
+        fits = [
+            record
+            for record, count in shared.items()
+            if count >= min(2, path.count("/") + 1, record.path.count("/") + 1)
+        ]
+        best = [record for record in fits if shared[record] == max(shared[each] for each in fits)]
+        for record in best if len(best) <= 3 else ():
+            chunks = source.snapshot.chunks_of(record.id)
+            for chunk in [each for each in chunks if each.start_line <= line <= each.end_line][:1]:
+                found.setdefault(chunk.id, 0.5 + 0.5 / (1 + len(found)))
+    return found
+
+
+def _shared_ending(first: str, second: str) -> int:
+    pairs = list(zip(first.split("/")[::-1], second.split("/")[::-1], strict=False))
+    return next((at for at, (one, other) in enumerate(pairs) if one != other), len(pairs))

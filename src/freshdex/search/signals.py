@@ -1,0 +1,172 @@
+"""The evidence that ranking weighs. Each signal is one number for each candidate, and says why it is here."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from freshdex.search.candidates import Candidate
+from freshdex.search.intent import Intent
+from freshdex.terms import terms, words
+
+Column = NDArray[np.float64]
+
+_SATURATION = 3.0  # BM25's k1. It is high, as code that is about a thing names it again and again.
+_LENGTH_NORM = 0.5  # BM25's b
+_USUAL_LENGTH = 900  # characters of terms in a chunk
+
+_ASIDE = re.compile(
+    r"(?i)(^|[/_.-])(vendor(ed)?|third.?party|deps|node_modules|dist|generated|examples?|samples?|demos?|bench\w*"
+    r"|docs?|website|deprecated|legacy|compat)(_src)?/|[._]min\.|_bench"
+)
+_STANDS_FOR_FOLDER = ("index", "mod", "lib", "init", "__init__")
+_QUESTION = re.compile(r"(?i)\s*(how|what|where|which|why|when|who)\b")
+_QUOTES_CODE = re.compile(r"""[`'"(#:\d]|\w[_.]\w""")
+
+
+class _Path(NamedTuple):
+    terms: str
+    term_set: frozenset[str]
+    name: str  # the file's name as one term
+    parts: list[str]
+    aside: bool
+
+
+@lru_cache(maxsize=8192)
+def _path(path: str) -> _Path:
+    *folders, file = path.split("/")
+    stem = file.lstrip(".").partition(".")[0]
+    stem = folders[-1] if stem in _STANDS_FOR_FOLDER and folders else stem
+    every = terms(path.rpartition(".")[0] or path)
+    parts = [part for part in terms(words(stem)).split() if len(part) > 1]
+    return _Path(every, frozenset(every.split()), terms(stem).partition(" ")[0], parts, bool(_ASIDE.search(path)))
+
+
+@lru_cache(maxsize=8192)
+def _name_terms(names: str) -> frozenset[str]:
+    return frozenset(terms(names).split())
+
+
+def file_numbers(candidates: Sequence[Candidate]) -> NDArray[np.intp]:
+    """For each candidate, the number of its file, from 0. A file's candidates stand together."""
+    return np.cumsum([at > 0 and each.record is not candidates[at - 1].record for at, each in enumerate(candidates)])
+
+
+def measure(intent: Intent, candidates: Sequence[Candidate], file: NDArray[np.intp]) -> dict[str, Column]:
+    chunks = [each.chunk for each in candidates]
+    records = [candidates[at].record for at in np.flatnonzero(np.diff(file, prepend=-1)).tolist()]
+    paths = [_path(record.path) for record in records]
+    weight = intent.weights
+    known = weight.keys()
+
+    texts = [f" {chunk.terms} {paths[at].terms} " for chunk, at in zip(chunks, file.tolist(), strict=True)]
+    sought = [f" {term} " for term in (*weight, *intent.joined, *intent.pairs)]
+    counts = np.array([[*map(text.count, sought)] for text in texts], np.float64)
+    lengths = np.array([len(text) for text in texts]) / _USUAL_LENGTH
+    saturated = counts / (counts + _SATURATION * (1 - _LENGTH_NORM + _LENGTH_NORM * lengths)[:, None])
+    single, joined = len(weight), len(weight) + len(intent.joined)
+    keywords = _relative(saturated[:, :single] @ [*weight.values()])
+    best = np.zeros(len(records))
+    np.maximum.at(best, file, keywords)
+
+    def share(held: frozenset[str]) -> float:
+        return sum([weight[term] for term in known & held])
+
+    def defines(names: str) -> float:
+        return max([intent.names.get(name, 0.0) for name in names.split()], default=0.0) if intent.names else 0.0
+
+    def per_file(values: Sequence[float]) -> Column:
+        return np.array(values, np.float64)[file]
+
+    types = np.array([defines(chunk.types) for chunk in chunks])
+    defined = np.maximum(types, [defines(chunk.names) for chunk in chunks])
+    unasked = ["" if record.kind in intent.kinds else record.kind for record in records]
+    found = {
+        # BM25 of the chunk with its scope and path.
+        "keywords": keywords,
+        # One chunk with every word beats one that repeats a single word.
+        "coverage": (counts[:, :single] > 0) @ np.array([*weight.values()]),
+        # "join set" is there as `JoinSet`.
+        "joined": saturated[:, single:joined] @ np.array([*intent.joined.values()]),
+        # Words that are neighbours in the query are neighbours here.
+        "phrase": (counts[:, joined:] > 0) @ np.array([*intent.pairs.values()]),
+        # Names are chosen with more care than any other words.
+        "names": np.array([share(_name_terms(f"{each.symbol} {each.types} {each.names}")) for each in chunks]),
+        # The query is a name, and it is defined here; a type is meant more often than a method or a constructor.
+        "definition": (defined + types) * intent.is_name,
+        # The query mentions a name that is defined here.
+        "mentioned": defined * (not intent.is_name),
+        # BM25 favours scraps, which rarely answer anything.
+        "size": np.log([chunk.end_line - chunk.start_line + 1 for chunk in chunks]) / 4,
+        # The query spells out the file's name, or what it abbreviates.
+        "file_name": per_file([_named(intent, path) for path in paths]),
+        # The path holds the query's words.
+        "path": per_file([share(path.term_set) for path in paths]),
+        # The right lines are often beside the best match.
+        "file_best": best[file],
+        # A file that matches in many places is about the subject, and does not just mention it.
+        "file_mass": np.log1p(np.bincount(file, keywords**3))[file],
+        # Entry points sit above the details.
+        "depth": per_file([min(record.path.count("/"), 12) / 4 for record in records]),
+        # Vendored, generated and example code is seldom what is meant.
+        "aside": per_file([path.aside and kind == "code" for path, kind in zip(paths, unasked, strict=True)]),
+        # The implementation comes first, unless the query asks for tests or docs.
+        "not_code": per_file([kind not in ("", "code") for kind in unasked]),
+        # The query asks for this kind of file.
+        "asked": per_file([not kind for kind in unasked]),
+        # A stack trace passes through here.
+        "frame": np.array([each.frame for each in candidates], np.float64),
+    }
+    near = np.array([each.near for each in candidates])
+    if not np.isnan(near).all():
+        # What the chunk means, and what its file does. One that is still owed a vector is taken to be typical.
+        found["meaning"] = _filled(near)
+        found["file_meaning"] = _filled(np.array([each.file_near for each in candidates])) / max(np.nanmax(near), 0.1)
+    return found
+
+
+def breadth(intent: Intent, signals: dict[str, Column]) -> dict[str, float]:
+    """Evidence on whether the query is about a topic, where each file counts once, or about particular lines."""
+    return {
+        "prior": 1.0,
+        "is_name": intent.is_name,
+        "is_question": bool(_QUESTION.match(intent.text)),
+        "quotes_code": bool(_QUOTES_CODE.search(intent.text)),
+        "length": float(np.log(min(len(intent.text.split()), 20))),
+        "lists_things": " and " in intent.text,
+        "names_a_file": float(signals["file_name"].max()),
+        "covered": float(signals["coverage"].max()),
+    }
+
+
+def fit(intent: Intent, signals: dict[str, Column]) -> dict[str, float]:
+    """Evidence on whether anything here answers the query at all."""
+    covered = np.minimum(signals["coverage"] / intent.whole, 1)
+    found = {"prior": 1.0, "covered": float(covered.max()), "terms": float(np.log(min(len(intent.weights), 8) + 1))}
+    return found | ({"meaning": float(signals["meaning"].max())} if "meaning" in signals else {})
+
+
+def _named(intent: Intent, path: _Path) -> float:
+    if path.name in intent.spoken:
+        return 1.0
+    said = sum(
+        part in intent.spoken
+        or (
+            len(part) > 2
+            and any(term.startswith(part) or (len(term) > 3 and part.startswith(term)) for term in intent.weights)
+        )
+        for part in path.parts
+    )
+    return said / max(len(path.parts), 1)
+
+
+def _relative(values: Column) -> Column:
+    return values / max(float(values.max()), 1e-9)
+
+
+def _filled(values: Column) -> Column:
+    missing = np.isnan(values)
+    return np.where(missing, np.median(values[~missing]), values) if missing.any() else values
