@@ -81,7 +81,7 @@ def test_a_killed_service_leaves_no_orphan_and_misleads_nobody(service, repo, ho
     workers = first.children(recursive=True)
     assert workers
     first.kill()
-    until(lambda: all(map(gone, [first, *workers])))
+    until(lambda: all(map(gone, [first, *workers])) and not launch.alive())  # its last thread frees the lock
     with subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE) as bystander:
         stale = json.loads((home / launch.RECORD).read_text())
         assert Path(stale["address"][0]).is_socket()
