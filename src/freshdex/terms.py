@@ -93,4 +93,4 @@ def words(text: bytes | str) -> str:
 
 def exact(name: str) -> str:
     """A defined name as one term."""
-    return "_".join(name.split())[:_LONGEST]
+    return "_".join(name.split())[:_LONGEST].encode(errors="replace").decode()

@@ -44,30 +44,48 @@ class Run:
     problems: Problems = field(default_factory=Problems)
 
 
-def reconcile(run: Run, paths: Collection[str]) -> bool:
-    """Makes the records at and below `paths` match the disk, under the write lock. False if it was stopped."""
+# For one path: a change; a new stamp; True if nothing differs; None if it is gone.
+Finding = Change | str | bool | None
+
+
+@dataclass
+class _Batch:
+    """Whole files, for one transaction."""
+
+    changes: list[Change] = field(default_factory=list)
+    removed: list[str] = field(default_factory=list)
+    stamps: dict[str, str] = field(default_factory=dict)
+    weight: float = 0  # about how many chunks' worth of writing
+
+    def add(self, path: str, finding: Finding) -> None:
+        if finding is None:
+            self.removed.append(path)
+        elif isinstance(finding, Change):
+            self.changes.append(finding)
+            self.weight += finding.record.chunks + 1
+        elif isinstance(finding, str):
+            self.stamps[path] = finding
+            self.weight += 0.25
+
+
+def reconcile(run: Run, paths: Collection[str]) -> None:
+    """Makes the records at and below `paths` match the disk, under the write lock."""
     reader = reading.Reader(run.root, run.settings.max_file_bytes)
     under = [""] if "" in paths else sorted(paths)
     run.todo, removed = _compare(run, reader, under, paths)
-    changes: list[Change] = []
-    stamps: dict[str, str] = {}
-    weight = 0
-    for path, outcome in _examine(run, reader):
-        if outcome is None:
-            removed.append(path)
-        elif isinstance(outcome, Change):
-            changes.append(outcome)
-            weight += outcome.record.chunks + 1
-        elif isinstance(outcome, str):
-            stamps[path] = outcome
-        run.done += 1
-        if weight + len(stamps) // 4 >= run.settings.batch_chunks and run.done < len(run.todo):
-            _commit(run, changes, removed, stamps, run.done / len(run.todo))
-            changes, removed, stamps, weight = [], [], {}, 0
-    finished = not run.stop.is_set()
-    if changes or removed or stamps or (finished and run.store.totals().progress < 1):
-        _commit(run, changes, removed, stamps, 1.0 if finished else run.done / (len(run.todo) + 1))
-    return finished
+    batch = _Batch(removed=removed)
+    finished = False
+    try:
+        for path, finding in _examine(run, reader):
+            batch.add(path, finding)
+            run.done += 1
+            if batch.weight >= run.settings.batch_chunks and run.done < len(run.todo):
+                full, batch = batch, _Batch()
+                _commit(run, full, run.done / len(run.todo))
+        finished = not run.stop.is_set()
+    finally:  # however it ends, what was parsed is kept
+        if batch.weight or batch.removed or (finished and run.store.totals().progress < 1):
+            _commit(run, batch, 1.0 if finished else run.done / (len(run.todo) + 1))
 
 
 def _compare(run: Run, reader: reading.Reader, under: list[str], named: Collection[str]) -> tuple[list[str], list[str]]:
@@ -115,10 +133,6 @@ def _outdated(run: Run, record: FileRecord) -> bool:
     return (
         (too_large and not record.skipped) or (was and not too_large) or bool(record.summary and not run.summary_model)
     )
-
-
-# For one path: a change; a new stamp; True if nothing differs; None if it is gone.
-Finding = Change | str | bool | None
 
 
 def _examine(run: Run, reader: reading.Reader) -> Iterator[tuple[str, Finding]]:
@@ -201,10 +215,10 @@ def _collect(run: Run, records: list[FileRecord], future: Future[list[Outcome]])
             yield record.path, Change(known._replace(lines=lines, chunks=len(parsed.chunks)), parsed)
 
 
-def _commit(run: Run, changes: list[Change], removed: list[str], stamps: dict[str, str], done: float) -> None:
+def _commit(run: Run, batch: _Batch, done: float) -> None:
     for pause in (*_RETRIES, None):
         try:
-            run.store.commit(changes, removed, stamps, done)
+            run.store.commit(batch.changes, batch.removed, batch.stamps, done)
             return
         except FreshdexError as error:
             if pause is None or error.code != "storage" or isinstance(error, Damaged):

@@ -68,7 +68,7 @@ def measure(intent: Intent, candidates: Sequence[Candidate], file: NDArray[np.in
     lengths = np.array([len(text) for text in texts]) / _USUAL_LENGTH
     saturated = counts / (counts + _SATURATION * (1 - _LENGTH_NORM + _LENGTH_NORM * lengths)[:, None])
     single, joined = len(weight), len(weight) + len(intent.joined)
-    keywords = _relative(saturated[:, :single] @ [*weight.values()])
+    keywords = _relative(saturated[:, :single] @ np.sqrt([*weight.values()]))  # the root: no one word decides
     best = np.zeros(len(records))
     np.maximum.at(best, file, keywords)
 
