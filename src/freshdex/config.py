@@ -13,8 +13,9 @@ from freshdex.model import FreshdexError
 
 REPO_SETTINGS = ".freshdex.toml"
 MAX_SETTINGS_BYTES = 1 << 20
-# Unrestricted, chardet misreads short cp1252 files.
-ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp1251", "cp932", "gb18030", "cp949")
+# Unrestricted, chardet misreads short cp1252 files. Without "ascii", it scores every plain file statistically.
+_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
+ENCODINGS = (*_UNICODE, "cp1252", "cp1251", "cp932", "gb18030", "cp949")
 
 
 def _one_of(*choices: str) -> str:
