@@ -108,6 +108,12 @@ class Remote:
     def remove_repo(self, name: str) -> dict[str, Any]:
         return dict(self.call("DELETE", f"/repos/{quote(name)}"))
 
+    def ui_url(self, where: Where) -> str:
+        """A link that signs one browser in to the page. This machine's service opens a loopback port for it."""
+        reply = self.call("POST", "/_/ui", vars(where))
+        base = self._url.url.strip().rstrip("/") if self._url else reply["url"]
+        return f"{base}/#{reply['fragment']}"
+
     def health(self) -> dict[str, Any] | None:
         """What the service says of itself, or None if none answers. Never starts one."""
         address = self._url or launch.locate()

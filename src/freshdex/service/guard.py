@@ -21,10 +21,11 @@ from freshdex.client.wire import MAX_BODY_BYTES, TOO_LARGE
 from freshdex.model import FreshdexError
 from freshdex.service.core import Caller
 from freshdex.service.listeners import Listener
+from freshdex.service.page import visitors
 from freshdex.service.runtime import Runtime
 
 OPEN = {"/health"}  # needs no token
-READING_POSTS = {"/mcp", *(route for route, _, _ in ROUTES.values())}  # any other POST needs the full token
+READING_POSTS = {"/mcp", "/_/ui", *(route for route, _, _ in ROUTES.values())}  # any other POST needs the full token
 LOOPBACK_NAMES = {"localhost", "127.0.0.1", "::1"}
 FAULT = "The service met a fault of its own. The details are in its log; `freshdex service status` says where."
 STATUS = {
@@ -101,6 +102,11 @@ def _name(authority: str) -> str | None:
 def _identify(scope: Scope, headers: Headers, runtime: Runtime) -> Caller:
     listener: Listener = scope["state"]["listener"]
     settings = runtime.service.settings.service
+    if scope["path"] in visitors.OPEN:
+        return Caller()
+    if scope["path"].startswith(visitors.PREFIX):
+        runtime.visitors.check(headers, settings)
+        return Caller()
     scheme, _, token = headers.get("authorization", "").partition(" ")
 
     def holds(wanted: str) -> bool:

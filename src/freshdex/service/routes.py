@@ -22,6 +22,7 @@ from freshdex.service.fields import Asked, Fields, Filters, Name, Names
 from freshdex.service.guard import FAULT, refusal, reply
 from freshdex.service.listeners import Listener
 from freshdex.service.mcp import Endpoint
+from freshdex.service.page import routes as page
 from freshdex.service.runtime import Runtime
 from freshdex.workspace import repos
 
@@ -87,6 +88,7 @@ def build(runtime: Runtime) -> FastAPI:
         _add_query(app, runtime, asked, summary)
     _add_repositories(app, runtime)
     _add_control(app, runtime)
+    app.include_router(page.router(runtime))
     app.router.add_route("/mcp", Endpoint(runtime), ["POST"], include_in_schema=False)  # type: ignore[arg-type]
 
     def document() -> dict[str, Any]:

@@ -15,6 +15,7 @@ from freshdex.client import launch
 from freshdex.service import process
 from freshdex.service.core import Service
 from freshdex.service.listeners import Listener, Listeners
+from freshdex.service.page.visitors import Visitors
 
 THREADS = 128  # most of them wait for a first build; each is made only when needed
 
@@ -28,6 +29,7 @@ class Runtime:
     def __init__(self, service: Service, withdraw: Callable[[], None]) -> None:
         self.service = service
         self.generated_token = service.address.token
+        self.visitors = Visitors()
         self.stopping = asyncio.Event()
         self.requests = 0
         self.last_used = time.monotonic()

@@ -1,0 +1,95 @@
+"""The lines of a hit that the page shows, and what to highlight in them.
+
+That is worked out here because a browser knows neither our terms nor RE2, and its own patterns may never finish.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice, pairwise
+from typing import Any
+
+from freshdex.model import Hit, Query
+from freshdex.search.symbols import split_name
+from freshdex.terms import terms
+
+LINES = 9
+WIDTH = 240
+FAR = 80  # a match further along its line would be out of sight, so the line is shown from just before it
+LEAD = 24
+REACH = 2000  # how much of a very long line is looked at, on each side of the match
+MAX_MARKS = 40
+
+Marker = Callable[[str], Iterable[tuple[int, int]]]
+
+_PIECES = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+|[^\W\x00-\x7f]+")
+_WORDS = re.compile(r"\w+")
+_FILLER = "a an and are at be by do does for from how in is it of on or that the this to what when where which with"
+
+
+def marker(query: Query) -> Marker:
+    """Finds the spans in a line that answer the query."""
+    if query.operation == "search":
+        asked = set(terms(query.text).split())
+        wanted = asked - set(terms(_FILLER).split()) or asked
+        return lambda line: _term_spans(line, wanted)
+    if query.operation == "grep":
+        return _pattern_marker(query)
+    name = re.compile(rf"(?<!\w){re.escape(split_name(query.text)[-1])}(?!\w)")
+    return lambda line: (found.span() for found in name.finditer(line))
+
+
+def excerpt(hit: Hit, mark: Marker) -> dict[str, Any]:
+    """Each line is a list of pieces, of which every second one is highlighted. `above` is the text left out."""
+    lines = hit.text.removesuffix("\n").split("\n")
+    cut = [_pieces(line, mark, (hit.column or 1) - 1) for line in lines]
+
+    def worth(start: int) -> int:
+        return len({piece.lower() for pieces in cut[start : start + LINES] for piece in pieces[1::2]})
+
+    first = max(range(max(len(cut) - LINES, 0) + 1), key=worth)
+    if first:  # the earliest best window ends on a match; what follows a match is worth more than what leads to it
+        marked = next(at for at in range(first, len(cut)) if len(cut[at]) > 1)
+        first = max(first, min(marked - 1, len(cut) - LINES))
+    above = [line[:WIDTH] for line in lines[:first]]
+    return {"first_line": hit.start_line + first, "lines": cut[first : first + LINES], "above": above}
+
+
+def _pieces(line: str, mark: Marker, column: int) -> list[str]:
+    base = max(column - REACH, 0)
+    found = (span for span in mark(line[base : column + REACH]) if span[0] < span[1])
+    spans = [(base + left, base + right) for left, right in islice(found, MAX_MARKS)]
+    first = spans[0][0] if spans else column
+    start = first - LEAD if len(line[base:first].lstrip()) > FAR or first > WIDTH - FAR else 0
+    end = min(start + WIDTH, len(line))
+    edges = [min(edge, end) for span in spans if span[0] < end for edge in span]
+    pieces = [line[left:right] for left, right in pairwise([start, *edges, end])]
+    pieces[0] = "…" * bool(start) + pieces[0]
+    pieces[-1] += "…" * (end < len(line))
+    return pieces
+
+
+def _term_spans(line: str, wanted: set[str]) -> Iterator[tuple[int, int]]:
+    for word in _WORDS.finditer(line):
+        if wanted.intersection(terms(word[0]).split()):
+            pieces = _PIECES.finditer(line, *word.span()) if word[0].isascii() else ()
+            yield from [each.span() for each in pieces if wanted.intersection(terms(each[0]).split())] or [word.span()]
+
+
+def _pattern_marker(query: Query) -> Marker:
+    import re2
+
+    options = re2.Options()
+    options.log_errors, options.case_sensitive, options.literal = False, not query.ignore_case, query.fixed
+    try:
+        pattern = re2.compile(query.text, options)
+    except (re2.error, UnicodeError):  # grep itself took it, so the hits stand, without highlights
+        return lambda line: ()
+    finally:
+        re2.purge()
+
+    def whole(line: str, start: int, end: int) -> bool:
+        return not _WORDS.search(line[max(start - 1, 0) : start] + line[end : end + 1])
+
+    return lambda line: (each.span() for each in pattern.finditer(line) if not query.word or whole(line, *each.span()))

@@ -1,0 +1,71 @@
+// The query and its filters: typing changes the address, and the address fills in the fields.
+
+import { $, el, fill } from "./dom.js";
+import { current, go } from "./state.js";
+
+const PAUSE_MS = 120;
+const PROMPTS = {
+  search: "Ask in words, by name, or paste an error",
+  grep: "A regular expression (RE2)",
+  symbol: "A name, such as run or Server.run",
+  refs: "A name, or the path of a file",
+};
+
+const fields = $("form").elements;
+export const query = fields.q;
+let [pause, choices] = [0, { repos: [], languages: [], kinds: [] }];
+
+/** Sends what has been typed, without waiting for a pause. */
+export function submit(changes = {}, options = {}) {
+  go({ q: query.value, glob: fields.glob.value, ...changes }, options);
+}
+
+export function show(state) {
+  clearTimeout(pause);
+  for (const name of ["q", "glob", "mode", "rank"]) {
+    if (fields[name].value !== state[name]) fields[name].value = state[name];
+  }
+  for (const name of ["case", "word", "fixed"]) fields[name].checked = Boolean(state[name]);
+  for (const node of $("form").querySelectorAll("[data-mode]")) node.hidden = node.dataset.mode !== state.mode;
+  query.placeholder = PROMPTS[state.mode];
+  fill($("folder"), `in ${state.in}/ ×`).hidden = !state.in;
+  offer(choices);
+}
+
+export function offer(offered) {
+  const state = current();
+  choices = offered;
+  list(fields.repo, "All repositories", offered.repos.map(({ repo }) => repo), state.repo);
+  list(fields.lang, "Any language", offered.languages, state.lang);
+  list(fields.kind, "Any kind", offered.kinds, state.kind);
+}
+
+function list(select, any, names, chosen) {
+  const values = [...new Set(["", ...names, chosen])];
+  if (JSON.stringify(values) !== JSON.stringify([...select.options].map(({ value }) => value))) {
+    fill(select, values.map((value) => Object.assign(el("option", value || any), { value })));
+  }
+  if (select.value !== chosen) select.value = chosen;
+  select.classList.toggle("set", Boolean(chosen));
+}
+
+$("form").oninput = ({ target }) => {
+  const { name, type, value, checked } = target;
+  if (type === "text") {
+    clearTimeout(pause);
+    pause = setTimeout(() => submit({}, { merge: name }), PAUSE_MS);
+  } else if (name === "repo") {
+    const { file, from, repo } = current();
+    submit({ repo: value, in: "", from: file && (from || repo) });
+  } else {
+    submit({ [name]: type === "checkbox" ? (checked ? "1" : "") : value });
+  }
+};
+$("form").onsubmit = (event) => event.preventDefault();
+$("form").onkeydown = (event) => {
+  if (event.target.type !== "text" || event.isComposing || !["Enter", "ArrowDown"].includes(event.key)) return;
+  event.preventDefault();
+  submit({}, { merge: event.target.name, focus: event.key === "Enter" ? "fresh hits" : "hits" });
+  go({}); // whatever is typed next is a new step in the history
+};
+$("folder").onclick = () => submit({ in: "" }, { focus: "query" });
