@@ -1,28 +1,35 @@
 """Any number of repositories behind one parse pool and one set of models. Every front end asks this."""
 
+from __future__ import annotations
+
 import math
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from freshdex import config
 from freshdex.config import Settings
+from freshdex.embedding import Embedder
 from freshdex.indexing import backfill, maintenance, report
-from freshdex.indexing.filler import Filler, open_models
+from freshdex.indexing.filler import Filler
 from freshdex.indexing.pool import ParsePool
 from freshdex.indexing.repository import Repository
 from freshdex.model import FileInfo, FreshdexError, Hit, Query, Results, Status, Where
 from freshdex.search.answer import answer
 from freshdex.search.source import Source
-from freshdex.store import Damaged
+from freshdex.store import Damaged, Store
 from freshdex.store.local.store import LocalStore
 from freshdex.workspace import listing, roots
 from freshdex.workspace.roots import Target
 from freshdex.workspace.watching import open_watcher
+
+if TYPE_CHECKING:
+    from freshdex.store.postgres.database import Database
+    from freshdex.store.postgres.store import PostgresStore
 
 T = TypeVar("T")
 
@@ -37,6 +44,7 @@ class Engine:
     def __init__(self, settings: Settings, *, watch: bool = False, serve: bool = False) -> None:
         self.settings = settings
         self._watch, self._serve = watch or serve, serve
+        self._database = _open_database(settings)
         self._lock = threading.Lock()
         self._open: dict[Path, Repository] = {}
         self._used: dict[Path, tuple[float, str]] = {}  # when, and by what name
@@ -53,21 +61,20 @@ class Engine:
 
     def ask(self, query: Query) -> Results:
         began = time.perf_counter()
-        targets, origin = self._aim(query)
+        targets, origin = aim(query, roots.resolve)
 
         def read(opened: list[Repository], behind: list[str]) -> Results:
             with ExitStack() as stack:
                 sources = [
                     stack.enter_context(self._source(*each, query)) for each in zip(targets, opened, strict=True)
                 ]
-                if any(each.snapshot.version.last_chunk and _lags(each) for each in sources):
-                    behind.append("The keyword index is being rewritten, so the latest changes may be missing.")
+                behind += keyword_notes(sources)
                 results = answer(query, sources, self._filler.models.reranker, origin)
             notes = [*behind, *results.notes]
             for target, repository, source in zip(targets, opened, sources, strict=True):
                 notes += repository.problems.notes() + list(repository.own.warnings)
-                if query.operation in ("search", "related") and query.mode != "keyword":
-                    notes += self._vector_notes(repository, source.coverage)
+                if lacks_vectors(source):
+                    notes.append(vector_note(source.coverage, self._vector_cure(repository)))
                 if not results.total:
                     notes += listing.ignored_notes(target.root, target.prefixes)
             took = round((time.perf_counter() - began) * 1000, 1)
@@ -100,17 +107,16 @@ class Engine:
         return [self._status(repository) for repository in self._all()]
 
     def files(self, where: Where, *, skipped: bool = False) -> list[FileInfo]:
-        target = _only(roots.resolve(where))
+        target = only(roots.resolve(where))
         wait = _FILES_WAIT if self._serve else None
         return self._fresh([target], wait, lambda opened, _: report.files(opened[0], target.prefixes, skipped))
 
     def read(self, where: Where) -> Hit:
-        target = _only(roots.resolve(where))
+        target = only(roots.resolve(where))
 
         def read(opened: list[Repository], _: list[str]) -> Hit:
             with self._source(target, opened[0], Query("outline")) as source:
-                record = source.file(target.prefixes[0] if target.prefixes else "")
-                return source.hit(record, 1, max(record.lines, 1), None, source.text(record.id).decode())
+                return whole_file(source)
 
         return self._fresh([target], _FILES_WAIT, read)
 
@@ -130,14 +136,14 @@ class Engine:
             engine.close()
 
     def configure(self, settings: Settings) -> None:
-        self._filler.models = open_models(settings, self._filler.models)
+        """Takes new settings, all but the store's, without interrupting search."""
+        self._filler.configure(settings)
         old, self.settings = self.settings, settings
-        if (old.service.watcher, old.store) != (settings.service.watcher, settings.store):
+        if old.service.watcher != settings.service.watcher:
             self.unload(0)
         elif (old.index, old.summaries) != (settings.index, settings.summaries):
             for repository in self._all():
                 repository.request({""})
-        self._filler.wake()
 
     def unload(self, idle_seconds: float) -> None:
         for repository in self._all():
@@ -150,11 +156,15 @@ class Engine:
 
     def forget(self, root: Path) -> None:
         self._drop(root)
-        LocalStore(config.state_dir(), root).delete()
+        self._store(root).delete()
 
     def clean(self) -> tuple[list[str], int]:
         self.unload(math.inf)
-        return maintenance.clean()
+        if not self._database:
+            return maintenance.clean()
+        from freshdex.store.postgres.store import clean
+
+        return clean(self._database, config.state_dir())
 
     def close(self) -> None:
         self._closed = True
@@ -163,6 +173,8 @@ class Engine:
         self._filler.close()
         self.unload(0)
         self._pool.close()
+        if self._database:
+            self._database.close()
 
     def _all(self) -> list[Repository]:
         return list(self._open.values())
@@ -182,7 +194,7 @@ class Engine:
             if self._closed:
                 raise FreshdexError("service", "freshdex is shutting down, or this index was closed.")
             if root not in self._open:
-                store = LocalStore(config.state_dir(), root)
+                store = self._store(root)
                 watcher = open_watcher(root, self.settings.service.watcher == "portable") if self._watch else None
                 repository = Repository(
                     root, store, self._pool, self._current, watcher, lambda: self._prepare(root, store), self._changed
@@ -192,31 +204,25 @@ class Engine:
                 self._open[root] = repository
             return self._open[root]
 
+    def _store(self, root: Path) -> LocalStore | PostgresStore:
+        if not self._database:
+            return LocalStore(config.state_dir(), root)
+        from freshdex.store.postgres.store import for_folder
+
+        return for_folder(self._database, config.state_dir(), root)
+
     def _current(self) -> tuple[Settings, str]:
         summarizer = self._filler.models.summarizer
         return self.settings, summarizer.name if summarizer else ""
 
-    def _prepare(self, root: Path, store: LocalStore) -> None:
-        if not maintenance.adopt_sibling(root, store):
+    def _prepare(self, root: Path, store: Store) -> None:
+        if not (isinstance(store, LocalStore) and maintenance.adopt_sibling(root, store)):
             self._pool.warm(2)
 
     def _changed(self) -> None:
         if not any(repository.busy for repository in self._all()):
             self._pool.trim(1)  # one stays warm, as the next save should be searchable at once
         self._filler.wake()
-
-    def _aim(self, query: Query) -> tuple[list[Target], tuple[int, str] | None]:
-        """The repositories to read; for `related`, also which of them holds the file, and its path there."""
-        where = query.where
-        if query.operation != "related":
-            return roots.resolve(where), None
-        home = roots.resolve(replace(where, paths=where.paths[:1]))[0]
-        rest = replace(where, paths=where.paths[1:])
-        targets = roots.resolve(rest) if rest != Where() else [replace(home, prefixes=())]
-        if all(target.root != home.root for target in targets):
-            targets.append(home)
-        at = [target.root for target in targets].index(home.root)
-        return targets, (at, home.prefixes[0] if home.prefixes else "")
 
     def _fresh(
         self, targets: Sequence[Target], wait: float | None, read: Callable[[list[Repository], list[str]], T]
@@ -241,13 +247,9 @@ class Engine:
                     repository.recover()
         raise AssertionError("unreachable")
 
-    @contextmanager
-    def _source(self, target: Target, repository: Repository, query: Query) -> Iterator[Source]:
-        embedder = self._filler.models.embedder_for(repository)
-        space = backfill.space_of(embedder) if embedder else None
-        with repository.store.snapshot() as snapshot:
-            remote = repository.own.allow_remote
-            yield Source(target.name, str(target.root), snapshot, query, target.prefixes, embedder, space, remote)
+    def _source(self, target: Target, repository: Repository, query: Query) -> AbstractContextManager[Source]:
+        embedder, remote = self._filler.models.embedder_for(repository), repository.own.allow_remote
+        return open_source(target, str(target.root), repository.store, query, embedder, remote)
 
     def _finish(self, repository: Repository, ticket: int) -> None:
         self._filling += 1
@@ -266,13 +268,10 @@ class Engine:
     def _embedding(self, repository: Repository) -> bool:
         return bool(self._serve or self._filling) and self._filler.owes(repository)
 
-    def _vector_notes(self, repository: Repository, coverage: float) -> list[str]:
-        if coverage == 1 or not self._filler.models.embedder_for(repository):
-            return []
+    def _vector_cure(self, repository: Repository) -> str:
         if error := self._filler.error(repository):
             self._filler.wake()
-        cure = error or ("The rest are being made." if self._serve else "`freshdex index` makes the rest.")
-        return [f"Vectors cover {math.floor(coverage * 100)}% of the code, so ranking leans on keywords. {cure}"]
+        return error or ("The rest are being made." if self._serve else "`freshdex index` makes the rest.")
 
     def _status(self, repository: Repository) -> Status:
         return report.status(
@@ -285,11 +284,61 @@ class Engine:
         )
 
 
-def _lags(source: Source) -> bool:
-    return source.snapshot.keywords.version != source.snapshot.version
+def _open_database(settings: Settings) -> Database | None:
+    if not settings.store.url:
+        return None
+    from freshdex.store.postgres.database import Database
+
+    return Database(settings.store.url)
 
 
-def _only(targets: list[Target]) -> Target:
+# The rest is shared with the team layer, which finds its repositories elsewhere and has no disk to be fresh with.
+
+
+def aim(query: Query, resolve: Callable[[Where], list[Target]]) -> tuple[list[Target], tuple[int, str] | None]:
+    """The repositories to read; for `related`, also which of them holds the file, and its path there."""
+    where = query.where
+    if query.operation != "related":
+        return resolve(where), None
+    home = resolve(replace(where, paths=where.paths[:1]))[0]
+    rest = replace(where, paths=where.paths[1:])
+    targets = resolve(rest) if rest != Where() else [replace(home, prefixes=())]
+    if all(target.root != home.root for target in targets):
+        targets.append(home)
+    at = [target.root for target in targets].index(home.root)
+    return targets, (at, home.prefixes[0] if home.prefixes else "")
+
+
+@contextmanager
+def open_source(
+    target: Target, root: str, store: Store, query: Query, embedder: Embedder | None, allow_remote: bool
+) -> Iterator[Source]:
+    space = backfill.space_of(embedder) if embedder else None
+    with store.snapshot() as snapshot:
+        yield Source(target.name, root, snapshot, query, target.prefixes, embedder, space, allow_remote)
+
+
+def whole_file(source: Source) -> Hit:
+    record = source.file(source.prefixes[0] if source.prefixes else "")
+    return source.hit(record, 1, max(record.lines, 1), None, source.text(record.id).decode())
+
+
+def keyword_notes(sources: Sequence[Source]) -> list[str]:
+    snapshots = [source.snapshot for source in sources]
+    lags = any(each.version.last_chunk and each.keywords.version != each.version for each in snapshots)
+    return ["The keyword index is being rewritten, so the latest changes may be missing."] * lags
+
+
+def lacks_vectors(source: Source) -> bool:
+    ranks = source.query.operation in ("search", "related") and source.query.mode != "keyword"
+    return ranks and source.embedder is not None and source.coverage < 1
+
+
+def vector_note(coverage: float, cure: str) -> str:
+    return f"Vectors cover {math.floor(coverage * 100)}% of the code, so ranking leans on keywords. {cure}"
+
+
+def only(targets: list[Target]) -> Target:
     if len(targets) > 1:
         raise FreshdexError("bad_request", "Ask for one repository at a time.")
     return targets[0]

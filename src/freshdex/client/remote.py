@@ -75,21 +75,21 @@ class Remote:
         else:
             body["path"], *body["paths"] = query.where.paths or (".",)
         timeout = body["wait"] + ANSWER_SECONDS if bounded else None
-        return Results.from_dict(self.call("POST", route, body, timeout=timeout, warm=query.where))
+        return Results.from_dict(self.call("POST", route, body, timeout=timeout, warm=query.where, about=query.where))
 
     def index(self, where: Where, *, force: bool = False) -> list[Status]:
-        reply = self.call("POST", "/index", vars(where) | {"force_reindex": force})
+        reply = self.call("POST", "/index", vars(where) | {"force_reindex": force}, about=where)
         return [Status.from_dict(each) for each in reply["repositories"]]
 
     def status(self, where: Where) -> list[Status]:
-        return [Status.from_dict(each) for each in self.call("GET", "/_/status?" + _parameters(where))]
+        return [Status.from_dict(each) for each in self.call("GET", "/_/status?" + _parameters(where), about=where)]
 
     def files(self, where: Where, *, skipped: bool = False) -> list[FileInfo]:
-        reply = self.call("GET", f"/files?skipped={int(skipped)}&{_parameters(where)}", timeout=None)
+        reply = self.call("GET", f"/files?skipped={int(skipped)}&{_parameters(where)}", timeout=None, about=where)
         return [FileInfo.from_dict(each) for each in reply["files"]]
 
     def estimate(self, where: Where) -> tuple[int, int]:
-        reply = self.call("POST", "/_/estimate", vars(where), timeout=None)
+        reply = self.call("POST", "/_/estimate", vars(where), timeout=None, about=where)
         return reply["inputs"], reply["tokens"]
 
     def clean(self) -> tuple[list[str], int]:
@@ -110,7 +110,7 @@ class Remote:
 
     def ui_url(self, where: Where) -> str:
         """A link that signs one browser in to the page. This machine's service opens a loopback port for it."""
-        reply = self.call("POST", "/_/ui", vars(where))
+        reply = self.call("POST", "/_/ui", vars(where), about=where)
         base = self._url.url.strip().rstrip("/") if self._url else reply["url"]
         return f"{base}/#{reply['fragment']}"
 
@@ -133,13 +133,31 @@ class Remote:
         *,
         timeout: float | None = ANSWER_SECONDS,
         warm: Where | None = None,
+        about: Where | None = None,
     ) -> Any:
         data = b"" if body is None else json.dumps(body).encode()
-        return self.send(Request(method, target, data, {}, timeout), warm).json()
+        headers = self._whereabouts(about) if about else {}
+        return self.send(Request(method, target, data, headers, timeout), warm).json()
+
+    def _whereabouts(self, where: Where, folder: str = "") -> dict[str, str]:
+        """A header that lets a team's node tell which of its repositories this machine's paths are in."""
+        if not self._url or where.repos:
+            return {}
+        from freshdex import origins
+
+        path = next(filter(os.path.isabs, (*where.paths, where.root or "")), None)
+        try:
+            return {origins.HEADER: origins.clone_at(folder or os.getcwd(), path).to_header()}
+        except FileNotFoundError:  # the current folder is gone
+            return {}
 
     def send(self, request: Request, warm: Where | None = None) -> Reply:
         request = request._replace(headers=self._headers | request.headers)
         if self._url:
+            if folder := request.headers.get("Freshdex-Folder"):
+                from urllib.parse import unquote
+
+                request.headers.update(self._whereabouts(Where(), unquote(folder, errors="surrogateescape")))
             try:
                 return exchange(self._url, request)
             except OSError as error:

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from freshdex import config
 from freshdex.client.remote import fingerprints
@@ -16,7 +17,12 @@ from freshdex.client.wire import Address
 from freshdex.config import Settings
 from freshdex.engine import Engine
 from freshdex.model import FreshdexError, Query, Results, Status, Where
+from freshdex.origins import Clone, clone_at
 from freshdex.workspace import remote, repos, watching
+from freshdex.workspace.repos import Repo
+
+if TYPE_CHECKING:
+    from freshdex.team.team import Team
 
 WAIT_SECONDS = 20.0  # for text that is still being indexed, unless the caller says otherwise
 
@@ -31,6 +37,7 @@ class Caller:
     owner: bool = False  # came through the socket that only this user can reach
     overrides: dict[str, str] | None = None  # fingerprints of its FRESHDEX_ variables, if it is one of our clients
     folder: str | None = None  # an MCP client's project folder
+    clone: Clone | None = None  # where it is, if it came by URL
 
     def must_write(self) -> None:
         if not self.writes:
@@ -40,9 +47,10 @@ class Caller:
 class Service:
     def __init__(self, settings: Settings, address: Address) -> None:
         self.settings, self.address = settings, address
-        self.engine = Engine(settings, serve=True)
+        self.team = _join_team(settings)
+        self.engine: Engine | Team = self.team or Engine(settings, serve=True)
         self.problems: dict[str, str] = {}  # by subject; told to every caller until cured
-        self._first = settings.service
+        self._first = _fixed(settings)
         self._config_path = config.config_path()
         self._config_stamp: object = "unread"
         self._chores = ThreadPoolExecutor(1, "warm")
@@ -62,6 +70,8 @@ class Service:
 
     def admit(self, where: Where, caller: Caller) -> Where:
         """Every place that a caller names passes through here."""
+        if self.team:
+            return self.team.locate(where, _own_clone(where, caller) if caller.owner else caller.clone)
         if not (where.paths or where.repos or where.root):
             names = ", ".join(repo.name for repo in repos.registered() if not repo.discover)
             choice = f", or one of these repositories: {names}" if names else ""
@@ -72,7 +82,7 @@ class Service:
         return where
 
     def notes(self, caller: Caller) -> tuple[str, ...]:
-        notes = list(self.problems.values()) if caller.writes else []
+        notes = list(self.problems.values()) if (caller.owner if self.team else caller.writes) else []
         if caller.overrides is not None:
             ours = fingerprints(self.settings, caller.overrides, secrets=caller.owner)
             differ = {key for key, value in ours.items() if value != caller.overrides[key]}
@@ -95,8 +105,10 @@ class Service:
                 self.settings = settings
                 log.info("The settings changed.")
             self.problems.pop("settings", None)
-            if any(getattr(settings.service, key) != getattr(self._first, key) for key in ("socket", "host", "port")):
-                self.report("settings", "A new socket, host or port applies after `freshdex service stop`.")
+            if _fixed(settings) != self._first:
+                self.report(
+                    "settings", "A new socket, host, port, role or store applies after `freshdex service stop`."
+                )
         except FreshdexError as error:
             self.report("settings", f"{error} Until then, the service keeps the settings it had.")
         self._config_stamp = stamp
@@ -105,7 +117,14 @@ class Service:
         self.problems[subject] = problem
         log.warning("%s", problem)
 
-    def add_repo(self, source: str, name: str | None, *, branch: str | None, discover: bool) -> repos.Repo:
+    def repos(self) -> list[Repo]:
+        return self.team.repos() if self.team else repos.registered()
+
+    def add_repo(self, source: str, name: str | None, caller: Caller, *, branch: str | None, discover: bool) -> Repo:
+        if self.team and discover:
+            raise FreshdexError("bad_request", "A team index discovers nothing. Add each repository by its git URL.")
+        if self.team:
+            return self.team.add(source, name, branch, owner=caller.owner)
         if not (os.path.isabs(source) or remote.is_url(source)):
             raise FreshdexError("bad_root", f"Cannot find {source!r}. Give a git URL or a folder's absolute path.")
         known = repos.registered()
@@ -117,7 +136,9 @@ class Service:
                 self.warm(Where(repos=(each.name,)))
         return repo
 
-    def remove_repo(self, name: str) -> repos.Repo:
+    def remove_repo(self, name: str) -> Repo:
+        if not isinstance(self.engine, Engine):
+            return self.engine.remove(name)
         repo = repos.remove(name)
         if repo.url:
             self.engine.forget(Path(repo.root))
@@ -134,7 +155,7 @@ class Service:
         with self._discovery_lock:
             if self._discovery:
                 self._discovery.close()
-            folders = [Path(repo.root) for repo in repos.registered() if repo.discover]
+            folders = [Path(repo.root) for repo in repos.registered() if repo.discover and not self.team]
             self._discovery = watcher = watching.open_folder_watcher(folders) if folders else None
             if watcher:
                 self._discover()
@@ -142,7 +163,8 @@ class Service:
 
     def warm(self, where: Where) -> None:
         """Indexes the text in the background, a repository at a time. Any query does that; its answer is not needed."""
-        self._chores.submit(self.attempt, lambda: self.engine.ask(Query("symbol", "_", where, k=1)))
+        if not self.team:
+            self._chores.submit(self.attempt, lambda: self.engine.ask(Query("symbol", "_", where, k=1)))
 
     def attempt(self, work: Callable[[], object]) -> None:
         """Does work that no caller waits for, so its failure goes to the log."""
@@ -176,3 +198,25 @@ class Service:
         except OSError:
             return None
         return found.st_size, found.st_mtime_ns, found.st_ctime_ns, found.st_ino
+
+
+def _join_team(settings: Settings) -> Team | None:
+    if not settings.store.url:
+        return None
+    from freshdex.team.team import Team
+
+    return Team(settings)
+
+
+def _own_clone(where: Where, caller: Caller) -> Clone | None:
+    """The owner's folders are on this machine, so there is no need to be told about them."""
+    path = next(filter(os.path.isabs, (*where.paths, where.root or "", caller.folder or "")), None)
+    if path is None or where.repos:
+        return None
+    return clone_at(caller.folder or (path if os.path.isdir(path) else os.path.dirname(path)), path)
+
+
+def _fixed(settings: Settings) -> tuple[object, ...]:
+    """The settings that a running service cannot change."""
+    own = settings.service
+    return own.socket, own.host, own.port, own.role, settings.store

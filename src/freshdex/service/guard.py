@@ -15,7 +15,7 @@ from starlette.datastructures import Headers
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from freshdex import __version__
+from freshdex import __version__, origins
 from freshdex.client.remote import ROUTES
 from freshdex.client.wire import MAX_BODY_BYTES, TOO_LARGE
 from freshdex.model import FreshdexError
@@ -128,6 +128,7 @@ def _identify(scope: Scope, headers: Headers, runtime: Runtime) -> Caller:
         owner=writes and listener.own,
         overrides=None if overrides is None else dict(re.findall(r"([\w.]{1,64})=(\w+)", overrides)[:64]),
         folder=os.fsdecode(unquote_to_bytes(folder).replace(b"\0", b"")) if folder else None,
+        clone=origins.Clone.from_header(headers.get(origins.HEADER, "")),
     )
     if scope["method"] not in ("GET", "HEAD") and scope["path"] not in READING_POSTS | OPEN:
         caller.must_write()

@@ -24,7 +24,6 @@ from freshdex.service.listeners import Listener
 from freshdex.service.mcp import Endpoint
 from freshdex.service.page import routes as page
 from freshdex.service.runtime import Runtime
-from freshdex.workspace import repos
 
 QUERIES: dict[type[Asked], str] = {
     fields.Search: "Ranked search",
@@ -170,12 +169,15 @@ def _add_repositories(app: FastAPI, runtime: Runtime) -> None:
 
     @app.get("/repos", summary="The registered repositories")
     async def list_repos() -> Response:
-        return await _answer(runtime, lambda: {"repos": [each.to_dict() for each in repos.registered()]})
+        return await _answer(runtime, lambda: {"repos": [each.to_dict() for each in service.repos()]})
 
     @app.post("/repos", status_code=201, summary="Register a folder, a git URL or a folder of projects")
-    async def add_repo(body: RepoRequest) -> Response:
+    async def add_repo(body: RepoRequest, request: Request) -> Response:
         def work() -> dict[str, Any]:
-            return service.add_repo(body.source, body.name, branch=body.branch, discover=body.discover).to_dict()
+            caller = request.state.caller
+            return service.add_repo(
+                body.source, body.name, caller, branch=body.branch, discover=body.discover
+            ).to_dict()
 
         return await _answer(runtime, work, 201)
 

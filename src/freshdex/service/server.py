@@ -12,7 +12,7 @@ from collections.abc import Callable
 
 from freshdex import __version__
 from freshdex.model import FreshdexError
-from freshdex.service import guard, routes
+from freshdex.service import guard, metrics, routes
 from freshdex.service.core import Service
 from freshdex.service.listeners import Listener, Listeners
 from freshdex.service.runtime import Runtime
@@ -27,7 +27,8 @@ def serve(
 ) -> None:
     async def main() -> None:
         runtime = Runtime(service, withdraw)
-        runtime.listeners = Listeners(guard.guarded(routes.build(runtime), runtime))
+        app = routes.build(runtime)
+        runtime.listeners = Listeners(metrics.measured(guard.guarded(app, runtime), app, runtime))
         for number in (signal.SIGINT, signal.SIGTERM):
             if sys.platform == "win32":
                 signal.signal(number, lambda *_: loop.call_soon_threadsafe(runtime.stop, "interrupted"))

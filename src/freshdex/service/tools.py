@@ -135,7 +135,8 @@ def describe(name: str) -> dict[str, Any]:
 
 def call(service: Service, caller: Caller, name: str, arguments: dict[str, Any]) -> str:
     given = _read(name, arguments)
-    where = given.where(caller.folder)
+    # A team's node must not look for the caller's folders on its own disk.
+    where = Where((given.path,) * bool(given.path), tuple(given.repos)) if service.team else given.where(caller.folder)
     if isinstance(given, Asked) and isinstance(given, Fitted):
         query = given.to_query(where, given, WAIT_SECONDS, signatures=given.operation in ("search", "related"))
         return render.answer(query, service.ask(query, caller), budget=given.max_bytes, base=caller.folder)

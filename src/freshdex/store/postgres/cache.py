@@ -1,0 +1,150 @@
+"""What models have made, for every repository at once, and who is making the rest.
+
+A vector is stored once, under its model and input. Chunks find theirs by key.
+"""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from typing import NamedTuple
+
+from freshdex.model import FreshdexError
+from freshdex.store import Floats, Owed, Space, check_dimensions
+from freshdex.store.postgres.database import Database, Half, Lock, Session, pack, unpack
+from freshdex.store.postgres.records import State, state_of
+
+INDEXED_DIMENSIONS = 4000  # the most that HNSW takes; wider vectors are always scanned
+UNUSED_DAYS = 30
+_CLAIM_PAUSE = 0.2  # before saying that others hold all the work, as the caller will ask again
+
+
+class Model(NamedTuple):
+    id: int = 0
+    dimensions: int = 0
+    saved: int = 0  # how many vectors it has ever stored: it differs whenever there is a new one
+
+
+def model_of(session: Session, name: str) -> Model:
+    if ("model", name) not in session.seen:
+        rows = session.rows("SELECT id, dimensions, saved FROM models WHERE name = %s", pack(name))
+        session.seen["model", name] = Model(*rows[0]) if rows else Model()
+    model: Model = session.seen["model", name]
+    return model
+
+
+def key_of(space: Space) -> str:
+    return "text_key" if space.whole else "card_key"
+
+
+def of_chunk(expression: str, space: Space, model: Model) -> str:
+    """SQL for something about a chunk's vector, NULL if it has no row. As a subquery, it is always an index lookup."""
+    return f"(SELECT {expression} FROM vectors WHERE key = chunks.{key_of(space)} AND model = {model.id})"
+
+
+def tally(session: Session, repo: int, space: Space) -> tuple[int, int]:
+    """How many chunks are owed a vector, and how many were refused one."""
+    refused = of_chunk("vector IS NULL", space, model_of(session, space.model))
+    counts = dict(session.rows(f"SELECT {refused}, count(*) FROM chunks WHERE repo = %s GROUP BY 1", repo))
+    return counts.get(None, 0), counts.get(True, 0)
+
+
+def missing(session: Session, state: State, space: Space, unclaimed: int | None = None) -> dict[bytes, int]:
+    """A chunk for each input with no vector, source first. With `unclaimed`, that many of those that nobody holds."""
+    key, has = key_of(space), of_chunk("true", space, model_of(session, space.model))
+    free = f"(SELECT true FROM claims WHERE key = chunks.{key} AND model = %s) IS NULL" if unclaimed else "%s <> ''"
+    sql = (
+        f"SELECT {key}, min(id) FROM chunks WHERE repo = %s AND {has} IS NULL AND {free}"
+        " GROUP BY 1 ORDER BY min(urgency), 2 LIMIT %s"
+    )
+    return dict(session.rows(sql, state.id, pack(space.model), unclaimed))
+
+
+def inputs(session: Session, state: State, space: Space, chunks: Sequence[int]) -> list[Owed]:
+    """Those of these chunks that still have no vector."""
+    key, has = key_of(space), of_chunk("true", space, model_of(session, space.model))
+    text = "substr(text, start_byte + 1, end_byte - start_byte)"
+    sql = (
+        f"SELECT {key}, card, symbol, CASE WHEN {key} = card_key THEN ''::bytea ELSE"
+        f" (SELECT {text} FROM contents WHERE repo = chunks.repo AND file = chunks.file) END"
+        f" FROM chunks WHERE repo = %s AND id = ANY(%s::bigint[]) AND {has} IS NULL ORDER BY urgency, id"
+    )
+    rows = session.rows(sql, state.id, list(chunks))
+    return [Owed(key, unpack(card), unpack(symbol), text) for key, card, symbol, text in rows]
+
+
+@contextmanager
+def claim(database: Database, key: str, space: Space, limit: int) -> Iterator[list[Owed] | None]:
+    """A claim is a row for each input, and counts for as long as its holder's connection keeps one lock.
+
+    A lock for each input would overflow the server's lock table.
+    """
+    with database.locked(Lock.CLAIM, wait=5) as session:
+        if session is None:
+            yield None
+            return
+        session.rows("DELETE FROM claims WHERE pg_try_advisory_xact_lock_shared(%s::int, holder)", int(Lock.CLAIM))
+        state = state_of(session, key)
+        wanted = missing(session, state, space, limit)
+        sql = "INSERT INTO claims SELECT unnest(%s::bytea[]), %s, pg_backend_pid() ON CONFLICT DO NOTHING RETURNING key"
+        won = session.rows(sql, sorted(wanted), pack(space.model))
+        try:
+            # Read again: another holder may have finished these meanwhile, or a new commit have refused remote models.
+            session.seen.clear()
+            owed = inputs(session, state, space, [wanted[each] for (each,) in won])
+            if space.whole and not state_of(session, key).allow_remote:
+                yield []
+            elif owed or not tally(session, state.id, space)[0]:
+                yield owed
+            else:
+                time.sleep(_CLAIM_PAUSE)
+                yield None
+        finally:
+            with suppress(FreshdexError):  # they are void anyway, once the lock is gone
+                session.rows("DELETE FROM claims WHERE holder = pg_backend_pid()")
+
+
+def save(database: Database, name: str, vectors: Mapping[bytes, Floats | None]) -> None:
+    sizes = {len(vector) for vector in vectors.values() if vector is not None}
+    with database.writing() as session:
+        model = model_of(session, name)
+        if not model.id or (sizes and not model.dimensions):
+            model = _introduce(session, name, min(sizes, default=0))
+    for size in sizes:
+        check_dimensions(name, model.dimensions, size)
+    # In key order, so that two writers of the same inputs cannot deadlock.
+    rows = [(model.id, key, None if (each := vectors[key]) is None else Half.of(each)) for key in sorted(vectors)]
+    with database.writing() as session:
+        sql = "INSERT INTO vectors (model, key, vector) VALUES (%s, %s, %b::halfvec) ON CONFLICT DO NOTHING"
+        session.connection.cursor().executemany(sql, rows)
+        session.rows("UPDATE models SET saved = saved + %s WHERE id = %s", len(rows), model.id)
+
+
+def _introduce(session: Session, name: str, dimensions: int) -> Model:
+    """Gives a model its number, and an index of its own as soon as the width of its vectors is known."""
+    session.rows("LOCK vectors IN SHARE ROW EXCLUSIVE MODE")  # before `models`, as every writer does
+    session.rows("INSERT INTO models (name) VALUES (%s) ON CONFLICT DO NOTHING", pack(name))
+    session.rows("UPDATE models SET dimensions = %s WHERE name = %s AND dimensions = 0", dimensions, pack(name))
+    session.seen.clear()
+    model = model_of(session, name)
+    if 0 < model.dimensions <= INDEXED_DIMENSIONS:
+        session.rows(
+            f"CREATE INDEX IF NOT EXISTS vectors_near_{model.id} ON vectors"
+            f" USING hnsw ((vector::halfvec({model.dimensions})) halfvec_ip_ops) WHERE model = {model.id}"
+        )
+    return model
+
+
+def drop_unused(database: Database) -> int:
+    """Marks what no repository holds, and drops what has stayed marked for 30 days. Returns the vectors dropped."""
+    in_a_chunk = " OR ".join(f"EXISTS (SELECT FROM chunks WHERE {each} = key)" for each in ("card_key", "text_key"))
+    uses = {"summaries": "EXISTS (SELECT FROM files WHERE digest = key)", "vectors": f"({in_a_chunk})"}
+    with database.writing() as session:
+        session.rows("SET LOCAL enable_seqscan = on")
+        for table, used in uses.items():
+            session.rows(f"UPDATE {table} SET unused_since = NULL WHERE unused_since IS NOT NULL AND {used}")
+            session.rows(f"UPDATE {table} SET unused_since = current_date WHERE unused_since IS NULL AND NOT {used}")
+            old = f"DELETE FROM {table} WHERE unused_since < current_date - {UNUSED_DAYS} RETURNING 1"
+            dropped: int = session.rows(f"WITH old AS ({old}) SELECT count(*) FROM old")[0][0]
+        return dropped

@@ -1,0 +1,254 @@
+"""Connections to one database: shared between threads, checked for format, and with their failures put into words."""
+
+from __future__ import annotations
+
+import struct
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from enum import IntEnum
+from typing import Any
+
+import psycopg
+from psycopg import errors
+from psycopg.adapt import Dumper
+from psycopg.conninfo import conninfo_to_dict
+from psycopg.pq import Format
+
+from freshdex.model import FreshdexError
+from freshdex.store import Floats
+from freshdex.store.postgres.schema import MIGRATIONS
+
+Connection = psycopg.Connection[Any]
+
+CONNECTIONS = 16  # for transactions; each lock that is held takes one more
+_DEFAULTS = {
+    "application_name": "freshdex",
+    "connect_timeout": 10,
+    "keepalives_idle": 30,
+    "keepalives_interval": 10,
+    "keepalives_count": 3,
+}
+# Every statement here is written for an index, and must use it even in tables that were filled a second ago and
+# have no statistics. The keepalives free the locks of a worker whose machine has gone, within a minute.
+_SESSION = """
+SET search_path = freshdex, public; SET jit = off; SET enable_seqscan = off; SET enable_sort = off;
+SET max_parallel_workers_per_gather = 0; SET hnsw.iterative_scan = strict_order; SET hnsw.ef_search = 200;
+SET hnsw.scan_mem_multiplier = 8;
+SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 3
+"""
+
+
+class Lock(IntEnum):
+    """The first half of an advisory lock's key."""
+
+    SCHEMA = 0x66647800
+    REGISTRY = 0x66647801
+    WRITER = 0x66647802  # the second half is the repository
+    SUMMARIES = 0x66647803  # likewise
+    CLAIM = 0x66647804  # the second half is the holder
+
+
+class Half(bytes):
+    """A vector as the parameter `%s::halfvec`, in pgvector's binary form."""
+
+    @classmethod
+    def of(cls, vector: Floats) -> Half:
+        return cls(struct.pack(">HH", len(vector), 0) + vector.astype(">f2").tobytes())
+
+
+class _HalfDumper(Dumper):
+    format = Format.BINARY
+
+    def dump(self, obj: Half) -> bytes:
+        return bytes(obj)
+
+
+def pack(text: str) -> bytes:
+    return text.encode(errors="surrogatepass")
+
+
+def unpack(data: bytes) -> str:
+    return data.decode(errors="surrogatepass")
+
+
+class Session:
+    """One use of a connection. As a reading, it sees one moment, so what has been read is kept in `seen`."""
+
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        self.began = time.monotonic()
+        self.seen: dict[object, Any] = {}
+
+    def rows(self, sql: str, *values: Any) -> list[Any]:
+        with explained():
+            cursor = self.connection.execute(sql, values, binary=True)
+            return cursor.fetchall() if cursor.description is not None else []
+
+    def copy(self, table: str, types: str, rows: Sequence[Sequence[Any]]) -> None:
+        if rows:
+            with self.connection.cursor().copy(f"COPY {table} FROM STDIN (FORMAT binary)") as copy:
+                copy.set_types(types.split())
+                for row in rows:
+                    copy.write_row(row)
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        with explained(), self.connection.transaction():
+            _check_format(self.rows("SELECT version FROM format")[0][0])
+            yield
+
+
+class Database:
+    """Connects on first use, and again whenever the server has been restarted."""
+
+    def __init__(self, url: str) -> None:
+        try:
+            given = conninfo_to_dict(url.strip())
+        except (psycopg.Error, UnicodeError):
+            given = {}  # the driver's complaint would quote the password
+        if not given or "@" in str(given.get("host")) or not set(str(given.get("port", ""))) <= set("0123456789,"):
+            message = "store.url must look like postgresql://USER:PASSWORD@HOST/DATABASE, with @ and / in a password"
+            raise FreshdexError("bad_settings", f"{message} written as %40 and %2F.")
+        self._options: dict[str, Any] = _DEFAULTS | given | {"client_encoding": "UTF8"}
+        self._idle: list[Connection] = []
+        self._room = threading.Semaphore(CONNECTIONS)
+        self._local = threading.local()
+
+    @contextmanager
+    def reading(self) -> Iterator[Session]:
+        """One moment of the whole database. Within it, this thread's further readings are the same one."""
+        if session := getattr(self._local, "session", None):
+            yield session
+            return
+        with self._transaction("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY") as session:
+            self._local.session = session
+            try:
+                yield session
+            finally:
+                self._local.session = None
+
+    @contextmanager
+    def writing(self) -> Iterator[Session]:
+        with self._transaction("BEGIN") as session:
+            yield session
+
+    @contextmanager
+    def locked(self, kind: Lock, number: int | None = None, wait: float = 0) -> Iterator[Session | None]:
+        """A connection that holds a lock (by default, on its own process id), or None if another kept it for `wait`.
+
+        The server frees the lock when the connection ends, so whatever is written through it is written under the lock.
+        """
+        key = "%s::int, coalesce(%s::int, pg_backend_pid())"
+        deadline = time.monotonic() + wait
+        with explained():
+            session = self._take("BEGIN; COMMIT")
+            try:
+                while not (held := session.rows(f"SELECT pg_try_advisory_lock({key})", int(kind), number)[0][0]):
+                    if time.monotonic() >= deadline:
+                        break
+                    time.sleep(0.02)
+                yield session if held else None
+            finally:
+                self._give_back(session, "SELECT pg_advisory_unlock_all()")
+
+    def close(self) -> None:
+        with suppress(IndexError):
+            while True:
+                self._idle.pop().close()
+
+    @contextmanager
+    def _transaction(self, begin: str) -> Iterator[Session]:
+        with self._room, explained():
+            session = self._take(begin)
+            try:
+                yield session
+                session.connection.commit()
+            finally:
+                self._give_back(session)
+
+    def _take(self, begin: str) -> Session:
+        """The first statement doubles as the test of an idle connection."""
+        while True:
+            try:
+                connection, new = self._idle.pop(), False
+            except IndexError:
+                connection, new = self._connect(), True
+            try:
+                cursor = connection.execute(f"{begin}; SELECT version FROM format", prepare=False)
+                while cursor.nextset():
+                    pass
+                _check_format(cursor.fetchall()[0][0])
+                return Session(connection)
+            except BaseException as error:
+                connection.close()
+                if new or not isinstance(error, psycopg.Error):
+                    raise
+
+    def _give_back(self, session: Session, last: str = "") -> None:
+        connection = session.connection
+        try:
+            connection.rollback()
+            if last:
+                connection.execute(last)
+        except psycopg.Error:
+            connection.close()
+        if connection.closed or len(self._idle) >= CONNECTIONS:
+            connection.close()
+        else:
+            self._idle.append(connection)
+
+    def _connect(self) -> Connection:
+        connection = psycopg.connect(autocommit=True, **self._options)
+        try:
+            connection.adapters.register_dumper(Half, _HalfDumper)
+            connection.execute(_SESSION)
+            _migrate(connection)
+        except BaseException:
+            connection.close()
+            raise
+        return connection
+
+
+def _migrate(connection: Connection) -> None:
+    """Nodes that start together take turns, and all but the first find nothing left to do."""
+    session = Session(connection)
+
+    def version() -> int:
+        if not session.rows("SELECT FROM pg_tables WHERE schemaname = 'freshdex' AND tablename = 'format'"):
+            return 0
+        return int(session.rows("SELECT version FROM format")[0][0])
+
+    if version() >= len(MIGRATIONS):
+        return
+    if session.rows("SELECT current_setting('transaction_read_only')::bool")[0][0]:
+        message = "This database is read-only, and not yet set up for this version. Start a worker on the primary."
+        raise FreshdexError("storage", message)
+    # Not a transaction's lock: one that began before the wait might not see the new schema.
+    session.rows("SELECT pg_advisory_lock(%s::int, 0)", int(Lock.SCHEMA))
+    with connection.transaction(), connection.cursor() as cursor:
+        for number, step in list(enumerate(MIGRATIONS, 1))[version() :]:
+            cursor.execute(step)
+            cursor.execute("UPDATE format SET version = %s", (number,))
+    session.rows("SELECT pg_advisory_unlock_all()")
+
+
+def _check_format(version: int) -> None:
+    if version > len(MIGRATIONS):
+        raise FreshdexError("newer_format", "The database was set up by a newer freshdex. Upgrade this one.")
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    try:
+        yield
+    except errors.ReadOnlySqlTransaction as error:
+        message = "This node reads from a replica, and can change nothing. Send this to a node on the primary."
+        raise FreshdexError("forbidden", message) from error
+    except psycopg.Error as error:
+        cause = str(error).strip().partition("\n")[0].rstrip(".")
+        cure = "Check that it is running, and that store.url is right."
+        if "extension" in cause:
+            cure = "Install pgvector 0.8 or later, and run CREATE EXTENSION vector in this database as a superuser."
+        raise FreshdexError("storage", f"PostgreSQL: {cause}. {cure}") from error

@@ -1,0 +1,240 @@
+"""One repository's rows: every statement that reads or writes its files and chunks."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from freshdex.model import INDEX_FORMAT, KINDS, FileRecord
+from freshdex.store import Change, StoredChunk, Totals, Version
+from freshdex.store.postgres.database import Session, pack, unpack
+from freshdex.store.postgres.schema import HEAD, KEYED_TABLES
+
+REMEMBERED_GENERATIONS = 2000  # a derived index that is further behind than this is rebuilt
+_PAGE = 5000
+_TEXT_BYTES = 8 << 20  # fetched at a time
+
+_FILE = ", ".join(FileRecord._fields)
+_CHUNK = ", ".join(StoredChunk._fields)
+_HEAD = f"substr(path, 1, {HEAD})"
+
+
+class State(NamedTuple):
+    """A repository's row. The defaults are those of one that has none yet."""
+
+    key: str
+    id: int = 0
+    format: int = INDEX_FORMAT
+    generation: int = 0
+    last_chunk: int = 0
+    last_file: int = 0
+    files: int = 0
+    skipped: int = 0
+    chunks: int = 0
+    progress: float = 0.0
+    indexed_at: float | None = None
+    name: str = ""
+    url: str = ""  # may hold a credential
+    branch: str = ""
+    commit: str = ""  # the last that was applied whole
+    applying: str = ""  # a commit that is half applied
+    clone: str = ""  # the node whose clone the stamps describe
+    recipe: str = ""  # a digest of the settings that `commit` was indexed with
+    allow_remote: bool = True
+    asked: int = 0  # requests to fetch now are numbered: the last one made, the last one forced, the last one done
+    forced: int = 0
+    served: int = 0
+    notes: Sequence[str] = ()
+    error: str = ""
+    model_error: str = ""
+    age: float = 0.0  # seconds since the last fetch, by the database's clock
+
+
+def states(session: Session, condition: str, *values: Any) -> list[State]:
+    columns = f"{', '.join(State._fields[:-1])}, extract(epoch FROM now() - fetched_at)::float8"
+    found = list(map(State._make, session.rows(f"SELECT {columns} FROM repositories WHERE {condition}", *values)))
+    session.seen.update({("state", each.key): each for each in found})
+    return found
+
+
+def state_of(session: Session, key: str) -> State:
+    return session.seen.get(("state", key)) or next(iter(states(session, "key = %s", key)), State(key))
+
+
+def empty(session: Session, repo: int) -> None:
+    """Deletes a repository's records. Its ids go on growing from where they were."""
+    session.rows(
+        "UPDATE repositories SET format = %s, generation = 0, files = 0, skipped = 0, chunks = 0, progress = 0,"
+        " indexed_at = NULL, commit = '', applying = '' WHERE id = %s",
+        INDEX_FORMAT,
+        repo,
+    )
+    for table in KEYED_TABLES:
+        session.rows(f"DELETE FROM {table} WHERE repo = %s", repo)
+
+
+def _record(row: Any) -> FileRecord:
+    return FileRecord._make((os.fsdecode(row[0]), *row[1:6], unpack(row[6]), unpack(row[7]), *row[8:]))
+
+
+def _chunk(row: Any) -> StoredChunk:
+    return StoredChunk._make((*row[:6], *map(unpack, row[6:10])))
+
+
+class Records:
+    """One repository, in one open transaction."""
+
+    def __init__(self, session: Session, state: State) -> None:
+        self.session, self.state = session, state
+        self.version = Version(state.generation, state.last_chunk)
+
+    def totals(self) -> Totals:
+        state = self.state
+        return Totals(state.files, state.skipped, state.chunks, state.progress, state.indexed_at)
+
+    def files(self, under: Sequence[str] = ()) -> list[FileRecord]:
+        return [_record(row) for row in sorted(set(self._under(_FILE, under)))]
+
+    def paths(self, under: Sequence[str]) -> list[tuple[int, str]]:
+        return [(file, os.fsdecode(path)) for file, path in self._under("id, path", under)]
+
+    def has(self, path: str) -> bool:
+        return any(self._under("true", [path], "LIMIT 1"))
+
+    def known(self, paths: Sequence[str]) -> dict[str, FileRecord]:
+        return {record.path: record for record in map(_record, self._at(_FILE, paths))}
+
+    def records(self, files: Sequence[int]) -> dict[int, FileRecord]:
+        return {row[-1]: _record(row) for row in self._among(_FILE, "files", "id", files)}
+
+    def texts(self, files: Sequence[int]) -> Iterator[tuple[int, bytes]]:
+        sizes = self._among("id, size", "files", "id", files) if len(files) > 1 else [(file, 0) for file in files]
+        batch, held = [], 0
+        for file, size in sizes:
+            batch.append(file)
+            if (held := held + size) > _TEXT_BYTES:
+                yield from self._among("file, text", "contents", "file", batch)
+                batch, held = [], 0
+        yield from self._among("file, text", "contents", "file", batch)
+
+    def excerpt(self, chunk: StoredChunk) -> bytes:
+        sql = "SELECT substr(text, %s::int, %s::int) FROM contents WHERE repo = %s::int AND file = %s::bigint"
+        size = chunk.end_byte - chunk.start_byte
+        return bytes(self.session.rows(sql, chunk.start_byte + 1, size, self.state.id, chunk.file)[0][0])
+
+    def part(self, name: str, files: Sequence[int]) -> dict[int, str | bytes]:
+        rows = self._among(f"file, {name}", "contents", "file", files)
+        return {file: data if name == "marks" else unpack(data) for file, data in rows}
+
+    def chunks(self, ids: Sequence[int]) -> list[StoredChunk]:
+        return list(map(_chunk, self._among(_CHUNK, "chunks", "id", ids)))
+
+    def chunks_of(self, file: int) -> list[StoredChunk]:
+        spans = self._among("first_chunk, chunks", "files", "id", [file])
+        return sorted(self.chunks([chunk for first, count in spans for chunk in range(first, first + count)]))
+
+    def chunks_after(self, chunk: int) -> Iterator[tuple[StoredChunk, str, str]]:
+        sql = f"SELECT {_CHUNK} FROM chunks WHERE repo = %s AND id > %s ORDER BY id LIMIT {_PAGE}"
+        while page := list(map(_chunk, self.session.rows(sql, self.state.id, chunk))):
+            records = self.records(list({each.file for each in page}))
+            yield from ((each, records[each.file].path, records[each.file].kind) for each in page)
+            chunk = page[-1].id
+
+    def removed_since(self, generation: int) -> list[tuple[int, int]] | None:
+        sql = "SELECT generation, removed FROM generations WHERE repo = %s AND generation >= %s ORDER BY generation"
+        rows = self.session.rows(sql, self.state.id, generation)
+        if not rows or rows[0][0] != generation:
+            return None if generation != self.version.generation else []
+        return [(later, file) for later, files in rows[1:] for file in files]
+
+    def write(self, changes: Sequence[Change], removed: Sequence[str], stamps: Mapping[str, str], done: float) -> None:
+        state = self.state
+        if changes or removed:
+            old = self._at(
+                "path, id, first_chunk, chunks, skipped", [*removed, *(each.record.path for each in changes)]
+            )
+            state = self._insert(self._delete(old), changes)
+            # The clock makes a generation unlike any that was lost in a restore or a failover, whose ids come again.
+            state = state._replace(generation=max(state.generation + 1, time.time_ns() // 1000))
+            self._remember(state.generation, [row[1] for row in old])
+        self.restamp(stamps)
+        state = state._replace(progress=done, indexed_at=time.time() if done == 1 else state.indexed_at)
+        names = ("generation", "last_chunk", "last_file", "files", "skipped", "chunks", "progress", "indexed_at")
+        sql = f"UPDATE repositories SET {', '.join(f'{name} = %s' for name in names)} WHERE id = %s"
+        self.session.rows(sql, *(getattr(state, name) for name in names), state.id)
+
+    def restamp(self, stamps: Mapping[str, str]) -> None:
+        if rows := [(stamps[os.fsdecode(path)], self.state.id, file) for path, file in self._at("path, id", [*stamps])]:
+            self.session.connection.cursor().executemany(
+                "UPDATE files SET stamp = %s WHERE repo = %s AND id = %s", rows
+            )
+
+    def _delete(self, old: list[Any]) -> State:
+        state, files = self.state, [row[1] for row in old]
+        chunks = [chunk for _, _, first, count, _ in old for chunk in range(first, first + count)]
+        for table, column, ids in (("files", "id", files), ("contents", "file", files), ("chunks", "id", chunks)):
+            if ids:
+                sql = f"DELETE FROM {table} WHERE repo = %s AND {column} = ANY(%s::bigint[])"
+                self.session.rows(sql, state.id, ids)
+        skipped = sum(bool(row[4]) for row in old)
+        return state._replace(
+            files=state.files - len(old) + skipped, skipped=state.skipped - skipped, chunks=state.chunks - len(chunks)
+        )
+
+    def _insert(self, state: State, changes: Sequence[Change]) -> State:
+        """A file's chunks take consecutive ids, so its record is all the index that they need."""
+        files, contents, chunks = [], [], list[tuple[Any, ...]]()
+        for file, (record, parsed) in enumerate(changes, state.last_file + 1):
+            first, own = state.last_chunk + len(chunks) + 1, parsed.chunks if parsed else []
+            numbers = (state.id, file, first, record.size, record.lines, len(own))
+            about = (record.stamp, record.digest, record.language, record.kind)
+            files.append((*numbers, os.fsencode(record.path), *about, pack(record.skipped), pack(record.summary)))
+            if parsed:
+                contents.append((state.id, file, parsed.text, pack(parsed.symbols), pack(parsed.imports), parsed.marks))
+                urgency = KINDS.index(record.kind)
+                chunks += [
+                    (state.id, urgency, at, file, *each[:4], each.card_key, each.text_key, *map(pack, each[4:9]))
+                    for at, each in enumerate(own, first)
+                ]
+        self.session.copy("files", "int4 int8 int8 int8 int4 int4 bytea text bytea text text bytea bytea", files)
+        self.session.copy("contents", "int4 int8" + " bytea" * 4, contents)
+        self.session.copy("chunks", "int4 int4 int8 int8" + " int4" * 4 + " bytea" * 7, chunks)
+        skipped = sum(bool(change.record.skipped) for change in changes)
+        return state._replace(
+            last_file=state.last_file + len(files),
+            last_chunk=state.last_chunk + len(chunks),
+            files=state.files + len(files) - skipped,
+            skipped=state.skipped + skipped,
+            chunks=state.chunks + len(chunks),
+        )
+
+    def _remember(self, generation: int, removed: list[int]) -> None:
+        repo = self.state.id
+        self.session.rows("INSERT INTO generations VALUES (%s, %s, %s::bigint[])", repo, generation, removed)
+        oldest = "SELECT generation FROM generations WHERE repo = %s ORDER BY generation DESC OFFSET %s LIMIT 1"
+        sql = f"DELETE FROM generations WHERE repo = %s AND generation < ({oldest})"
+        self.session.rows(sql, repo, repo, REMEMBERED_GENERATIONS)
+
+    def _among(self, columns: str, table: str, column: str, ids: Sequence[int]) -> list[Any]:
+        sql = f"SELECT {columns} FROM {table} WHERE repo = %s::int AND {column} = ANY(%s::bigint[])"
+        return self.session.rows(sql, self.state.id, list(map(int, ids))) if len(ids) else []
+
+    def _at(self, columns: str, paths: Sequence[str]) -> list[Any]:
+        """The rows of these paths. `columns` begins with the path."""
+        wanted = set(map(os.fsencode, paths))
+        sql = f"SELECT {columns} FROM files WHERE repo = %s::int AND {_HEAD} = ANY(%s::bytea[])"
+        rows = self.session.rows(sql, self.state.id, [path[:HEAD] for path in wanted]) if wanted else []
+        return [row for row in rows if row[0] in wanted]
+
+    def _under(self, columns: str, under: Sequence[str], limit: str = "") -> Iterator[Any]:
+        sql = f"SELECT {columns} FROM files WHERE repo = %s::int"
+        if not under or "" in under:
+            yield from self.session.rows(sql, self.state.id)
+            return
+        # "0" is the byte after "/", so the range holds src/x and not src-old.
+        sql += f" AND {_HEAD} BETWEEN %s AND %s AND (path = %s OR (path > %s AND path < %s)) {limit}"
+        for path in map(os.fsencode, under):
+            end = path + b"0"
+            yield from self.session.rows(sql, self.state.id, path[:HEAD], end[:HEAD], path, path + b"/", end)

@@ -1,0 +1,276 @@
+"""The PostgreSQL store. All that it keeps on this machine is a keyword index, which can be deleted at any time."""
+
+from __future__ import annotations
+
+import os
+import secrets
+import threading
+import time
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from hashlib import blake2b
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from filelock import FileLock
+
+from freshdex.model import INDEX_FORMAT, FileRecord, FreshdexError
+from freshdex.store import Change, Damaged, Floats, Owed, Similarities, Space, Totals
+from freshdex.store.keywords import KeywordIndex, Keywords
+from freshdex.store.postgres import cache, nearest, records
+from freshdex.store.postgres.database import Database, Lock, Session, pack, unpack
+from freshdex.store.postgres.records import Records, State, state_of, states
+
+_RECENT_KEYWORDS = 4  # kept for readers whose snapshots are a commit or two behind the newest
+_INPUTS = 512  # read at a time
+
+
+class _Tally(NamedTuple):
+    generation: int
+    saved: int
+    owed: int
+    refused: int
+
+
+def node_of(state: Path) -> str:
+    """A random name for this state folder."""
+    note = state / "node"
+    with _on_disk(), FileLock(f"{note}.lock", mode=0o600):
+        if not (note.exists() and note.stat().st_size):
+            note.write_text(secrets.token_hex(8))
+        return blake2b(note.read_bytes(), digest_size=8).hexdigest()
+
+
+def for_folder(database: Database, state: Path, root: Path) -> PostgresStore:
+    """The records of a folder on this machine. They are not registered, so no other node answers from them."""
+    key = f"{node_of(state)}-{blake2b(os.fsencode(root), digest_size=10).hexdigest()}"
+    return PostgresStore(database, key, state / "keywords" / key, root)
+
+
+def clean(database: Database, state: Path) -> tuple[list[str], int]:
+    """Drops the records of this machine's folders that are gone, and vectors that have long been unused."""
+    with database.reading() as session:
+        rows = session.rows("SELECT folder FROM repositories WHERE starts_with(key, %s)", f"{node_of(state)}-")
+    gone = [root for (folder,) in rows if not os.path.isdir(root := os.fsdecode(folder))]
+    for root in gone:
+        for_folder(database, state, Path(root)).delete()
+    return gone, cache.drop_unused(database)
+
+
+class PostgresSnapshot(Records):
+    keywords: Keywords
+
+    def __init__(self, session: Session, state: State, store: PostgresStore) -> None:
+        super().__init__(session, state)
+        self._store = store
+
+    def coverage(self, space: Space) -> float:
+        return 1 - self._store.tally(self, space).owed / max(self.state.chunks, 1)
+
+    def vector(self, space: Space, chunk: int) -> Floats | None:
+        return nearest.vector_of(self, space, chunk)
+
+    def similarities(self, space: Space, vector: Floats) -> Similarities:
+        return nearest.Nearest(self, space, vector, lambda: self._store.centre(self, space))
+
+
+class PostgresStore:
+    def __init__(self, database: Database, key: str, keywords: Path, folder: Path | None = None) -> None:
+        """`keywords` is where the keyword index goes. With `folder`, the repository's row is made when it is needed."""
+        self._database, self._key, self._keywords, self._folder = database, key, keywords, folder
+        self._writer: Session | None = None
+        self._index = KeywordIndex(keywords)
+        self._following = threading.Lock()
+        self._recent: deque[Keywords] = deque(maxlen=_RECENT_KEYWORDS)
+        self._followed_at = 0.0
+        self._tallies: dict[Space, _Tally] = {}
+        self._centres: dict[Space, tuple[_Tally, Floats | None]] = {}
+
+    @contextmanager
+    def snapshot(self) -> Iterator[PostgresSnapshot]:
+        """Snapshots that one thread holds at once share a connection and a moment."""
+        with self._reading() as snapshot:
+            snapshot.session.seen.setdefault("together", {})[snapshot.state.id] = snapshot.state.chunks
+            snapshot.keywords = self._keywords_at(snapshot)
+            yield snapshot
+
+    def _keywords_at(self, snapshot: PostgresSnapshot) -> Keywords:
+        """The keyword index at a snapshot's version. In a rare race it is at a later one, as its `version` shows."""
+
+        def recent() -> Keywords | None:
+            return next((each for each in tuple(self._recent) if each.version == snapshot.version), None)
+
+        if found := recent():
+            return found
+        with self._following:
+            if found := recent():
+                return found
+            # If it was ahead before this snapshot began, the database has gone back, and `follow` starts afresh.
+            newest = self._recent[-1] if self._recent and self._followed_at > snapshot.session.began else None
+            if newest and newest.version and newest.version > snapshot.version:
+                return newest
+            with _on_disk(), FileLock(f"{self._keywords}.lock", mode=0o600):
+                try:
+                    self._index.follow(snapshot)
+                finally:
+                    self._index.release()
+                self._recent.append(self._index.read(snapshot.version))
+            self._followed_at = time.monotonic()
+            return self._recent[-1]
+
+    def tally(self, snapshot: Records, space: Space) -> _Tally:
+        """Counted again only if the records have changed, or vectors were owed and some have been saved."""
+        generation, held = snapshot.version.generation, self._tallies.get(space)
+        if held and held.generation == generation and not held.owed:
+            return held
+        saved = cache.model_of(snapshot.session, space.model).saved
+        if not held or held[:2] != (generation, saved):
+            held = _Tally(generation, saved, *cache.tally(snapshot.session, snapshot.state.id, space))
+            self._tallies[space] = held
+        return held
+
+    def centre(self, snapshot: Records, space: Space) -> Floats | None:
+        tally, held = self.tally(snapshot, space), self._centres.get(space)
+        if not held or (held[0].generation, held[0].owed) != (tally.generation, tally.owed):
+            held = self._centres[space] = tally, nearest.centre(snapshot, space)
+        return held[1]
+
+    def totals(self) -> Totals:
+        with self._reading() as snapshot:
+            return snapshot.totals()
+
+    def coverage(self, space: Space) -> float:
+        with self._reading() as snapshot:
+            return snapshot.coverage(space)
+
+    def refused(self, space: Space) -> int:
+        with self._reading() as snapshot:
+            return self.tally(snapshot, space).refused
+
+    @contextmanager
+    def writing(self, wait: float) -> Iterator[bool]:
+        with self._database.locked(Lock.WRITER, self._id(), wait) as session:
+            if session is None:
+                yield False
+                return
+            self._writer = session
+            try:
+                with self._changing() as held:
+                    if held.state.format < INDEX_FORMAT:
+                        records.empty(session, held.state.id)
+                yield True
+            finally:
+                self._writer = None
+
+    def known(self, paths: Sequence[str]) -> dict[str, FileRecord]:
+        with self._reading() as snapshot:
+            return snapshot.known(paths)
+
+    def paths(self, under: Sequence[str]) -> Iterator[tuple[int, str]]:
+        with self._reading() as snapshot:
+            return iter(snapshot.paths(under))
+
+    def commit(self, changes: Sequence[Change], removed: Sequence[str], stamps: Mapping[str, str], done: float) -> None:
+        with self._changing() as held:
+            held.write(changes, removed, stamps, done)
+
+    def note(self, **fields: Any) -> None:
+        """Sets fields of the repository's `State`, under the write lock. `served` also records a fetch just now.
+
+        Stamps describe one clone, so a new `clone` clears them, and files are then compared by their digests.
+        """
+        with self._changing() as held:
+            state = held.state
+            if fields.get("clone", state.clone) != state.clone:
+                held.session.rows("UPDATE files SET stamp = '' WHERE repo = %s AND stamp <> ''", state.id)
+            settings = [f"{name} = %s" for name in fields] + ["fetched_at = now()"] * ("served" in fields)
+            held.session.rows(
+                f"UPDATE repositories SET {', '.join(settings)} WHERE id = %s", *fields.values(), state.id
+            )
+
+    def owed(self, space: Space) -> Iterator[Owed]:
+        with self._reading() as snapshot:
+            chunks = list(cache.missing(snapshot.session, snapshot.state, space).values())
+        for at in range(0, len(chunks), _INPUTS):
+            with self._reading() as snapshot:
+                some = cache.inputs(snapshot.session, snapshot.state, space, chunks[at : at + _INPUTS])
+            yield from some
+
+    def claim(self, space: Space, limit: int) -> AbstractContextManager[list[Owed] | None]:
+        return cache.claim(self._database, self._key, space, limit)
+
+    def save_vectors(self, space: Space, vectors: Mapping[bytes, Floats | None]) -> None:
+        cache.save(self._database, space.model, vectors)
+
+    def summaries(self, model: str, digests: Sequence[bytes]) -> dict[bytes, str]:
+        with self._database.reading() as session:
+            sql = "SELECT key, summary FROM summaries WHERE key = ANY(%s::bytea[]) AND model = %s"
+            return {key: unpack(summary) for key, summary in session.rows(sql, list(digests), pack(model))}
+
+    def save_summary(self, model: str, digest: bytes, summary: str) -> None:
+        with self._database.writing() as session:
+            sql = "INSERT INTO summaries (key, model, summary) VALUES (%s, %s, %s) ON CONFLICT DO NOTHING"
+            session.rows(sql, digest, pack(model), pack(summary))
+
+    def recover(self) -> None:
+        self._discard()
+        if self._folder:  # a registered repository's records are left to the workers
+            with self.writing(30):
+                pass
+
+    def delete(self) -> None:
+        with self._database.writing() as session:
+            for (repo,) in session.rows("SELECT id FROM repositories WHERE key = %s FOR UPDATE", self._key):
+                records.empty(session, repo)
+                session.rows("DELETE FROM repositories WHERE id = %s", repo)
+        self._discard()
+
+    def close(self) -> None:
+        """The connections belong to the `Database`."""
+
+    def _discard(self) -> None:
+        with self._following, suppress(OSError), FileLock(f"{self._keywords}.lock", mode=0o600):
+            self._recent.clear()
+            self._index.discard()
+
+    def _id(self) -> int:
+        with self._database.reading() as session:
+            found = state_of(session, self._key).id
+        if found or not self._folder:
+            return found
+        with self._database.writing() as session:
+            sql = "INSERT INTO repositories (key, format, folder) VALUES (%s, %s, %s) ON CONFLICT DO NOTHING"
+            session.rows(sql, self._key, INDEX_FORMAT, os.fsencode(self._folder))
+            return state_of(session, self._key).id
+
+    @contextmanager
+    def _reading(self) -> Iterator[PostgresSnapshot]:
+        with self._database.reading() as session:
+            if (state := _checked(state_of(session, self._key))).format < INDEX_FORMAT:
+                raise Damaged("An index in an older format")
+            yield PostgresSnapshot(session, state, self)
+
+    @contextmanager
+    def _changing(self) -> Iterator[Records]:
+        """A transaction on the connection that holds the write lock. If the lock is lost, so is the connection."""
+        session = self._writer
+        assert session, "the write lock is not held"
+        with session.transaction():
+            if not (found := states(session, "key = %s FOR UPDATE", self._key)):
+                raise FreshdexError("not_found", "The repository has been removed.")
+            yield Records(session, _checked(found[0]))
+
+
+def _checked(state: State) -> State:
+    if state.format > INDEX_FORMAT:
+        raise FreshdexError("newer_format", "This index was written by a newer freshdex. Upgrade this one.")
+    return state
+
+
+@contextmanager
+def _on_disk() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise FreshdexError("storage", f"Cannot write {error.filename}: {error.strerror}. Check the disk.") from error
