@@ -1,6 +1,7 @@
 """The page's routes. All are private. The guard lets a browser's cookie reach those under /_/page/ and no others."""
 
 import os
+import posixpath
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Literal
@@ -126,16 +127,19 @@ async def _loopback(runtime: Runtime) -> str:
 
 def _opening(service: Service, shelf: Shelf, where: Where, caller: Caller) -> dict[str, str]:
     """Opens the repositories, and says what the page should start on. With several, it searches all."""
+    where = service.admit(where, caller) if service.team else where
     opened = service.status(where, caller) if where != Where() else []
     names = {entry.root: name for name, entry in shelf.entries().items()}
     if len(opened) != 1:
         return {}
-    root = opened[0].root
+    root, given = opened[0].root, "".join(where.paths[:1])
     link = {"repo": names.get(root, opened[0].repo)}
-    path = os.path.realpath(os.path.join(root, *where.paths[:1]))
-    if where.paths and (below := os.path.relpath(path, root)) != ".":
-        link["file" if os.path.isfile(path) else "in"] = below.replace(os.sep, "/")
-    return link
+    if service.team:  # its paths begin with the repository's name, unless that is given apart
+        field, below = "in", posixpath.normpath(given if where.repos else given.partition("/")[2])
+    else:
+        path = os.path.realpath(os.path.join(root, given))
+        field, below = "file" if os.path.isfile(path) else "in", os.path.relpath(path, root).replace(os.sep, "/")
+    return link if below == "." else link | {field: below}
 
 
 def _quote(text: str) -> str:
@@ -154,7 +158,7 @@ def _hits(service: Service, shelf: Shelf, body: Question) -> dict[str, Any]:
         languages=tuple(body.filters.languages),
         globs=tuple(body.filters.globs),
         kinds=tuple(body.filters.kinds),
-        wait=WAIT_SECONDS,
+        wait=0 if service.team and not body.repos else WAIT_SECONDS,  # one of a team's is always being indexed
         mode=body.mode,
         fixed=body.fixed,
         ignore_case=body.ignore_case,

@@ -8,13 +8,11 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Sequence
-from contextlib import suppress
 from itertools import count
 from typing import NamedTuple
 
 from freshdex.model import FreshdexError, Where
-from freshdex.service.core import Caller, Service
-from freshdex.workspace import repos
+from freshdex.service.core import Service
 
 
 class Entry(NamedTuple):
@@ -30,7 +28,10 @@ class Shelf:
 
     def entries(self) -> dict[str, Entry]:
         """The registered repositories, then the other folders that the service has had open."""
-        found = {each.name: Entry(each.root, Where(repos=(each.name,))) for each in self._registered()}
+        registered = [each for each in self._service.repos() if not each.discover]
+        found = {each.name: Entry(each.root, Where(repos=(each.name,))) for each in registered}
+        if self._service.team:  # which has no folders
+            return found
         roots = {entry.root for entry in found.values()}
         loaded = self._service.engine.loaded()
         with self._lock:
@@ -43,13 +44,7 @@ class Shelf:
                 if each.root not in roots and each.root not in self._seen.values() and os.path.isdir(each.root):
                     names = (f"{each.repo}~{number}" if number > 1 else each.repo for number in count(1))
                     self._seen[next(name for name in names if name not in found and name not in self._seen)] = each.root
-            for name, root in self._seen.items():
-                with suppress(FreshdexError):  # a service may refuse its own folders to those who come over TCP
-                    found[name] = Entry(root, self._service.admit(Where(root=root), Caller()))
-        return found
-
-    def _registered(self) -> list[repos.Repo]:
-        return [each for each in repos.registered() if not each.discover]
+            return found | {name: Entry(root, Where(root=root)) for name, root in self._seen.items()}
 
 
 def place(entries: dict[str, Entry], names: Sequence[str], path: str = "") -> Where:

@@ -103,7 +103,7 @@ function summary(data, state) {
   const facts = [`${number(Math.ceil(data.took_ms))} ms`, ...commits.slice(0, 3)].join(" · ");
   const near = (data.suggestions ?? []).map((name) => link("a.chip", { ...NO_FILE, q: name }, "query", name));
   return [
-    el("p.count", el("strong", found), el("span.quiet", facts), data.fresh && el("span.fresh", "up to date")),
+    el("p.count", el("strong", found), el("span.quiet", facts), data.fresh && !data.commits && el("span.fresh", "up to date")),
     !data.fresh && notice("warning", "The latest changes may be missing from this answer.", "May be stale."),
     data.weak && shown.count > 0 && notice("warning", "Nothing here fits the query well. Try other words.", "Weak matches."),
     near.length > 0 && el("p.near", "Did you mean ", near),
