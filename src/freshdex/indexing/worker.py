@@ -10,6 +10,18 @@ import sys
 from freshdex.parsing.parse import parse
 
 START_SECONDS = 2.0  # allowed once for each kind of file, to load its grammar
+MEMORY_BYTES = 768 << 20  # a grammar can take a gigabyte before its time is up; past this it fails, as in a crash
+
+
+def _cap_memory(wanted: int | None) -> None:
+    """None lifts the cap, for work that has no plainer way to be done."""
+    if sys.platform == "linux":  # elsewhere this limit leaves out most of the heap
+        import resource
+
+        hard = resource.getrlimit(resource.RLIMIT_DATA)[1]
+        soft = wanted if wanted and (hard == resource.RLIM_INFINITY or wanted < hard) else hard
+        resource.setrlimit(resource.RLIMIT_DATA, (soft, hard))
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 
 
 def main() -> None:
@@ -20,6 +32,7 @@ def main() -> None:
         os.dup2(nowhere.fileno(), 1)
         while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
             seconds, plain, files = pickle.load(sys.stdin.buffer)
+            _cap_memory(None if plain else MEMORY_BYTES)
             for path, data in files:
                 ending = path.rpartition(".")[2]
                 if not plain:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from freshdex.store import check_dimensions
+from freshdex.store import Damaged, check_dimensions
 from freshdex.store.local.database import Database, select
 
 FORMAT = 1  # a change needs a migration: this is not derived data
@@ -68,10 +68,14 @@ class Cache:
                 db.executemany(f"UPDATE {table} SET used = ?1 WHERE key = ?2 AND used < ?1", rows)
 
     def drop_unused(self) -> int:
-        with self.database.transaction(write=True) as db:
-            db.execute("DELETE FROM summaries WHERE used < ?", (_today() - UNUSED_DAYS,))
-            dropped = db.execute("DELETE FROM vectors WHERE used < ?", (_today() - UNUSED_DAYS,)).rowcount
-        self.database.shrink()
+        try:
+            with self.database.transaction(write=True) as db:
+                db.execute("DELETE FROM summaries WHERE used < ?", (_today() - UNUSED_DAYS,))
+                dropped = db.execute("DELETE FROM vectors WHERE used < ?", (_today() - UNUSED_DAYS,)).rowcount
+            self.database.shrink()
+        except Damaged:
+            self.database.recover()
+            return 0
         return dropped
 
     def embedding(self) -> AbstractContextManager[bool]:

@@ -1,5 +1,6 @@
 """A SQLite file that several threads and processes share, with its failures put into words."""
 
+import os
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
@@ -12,6 +13,7 @@ from freshdex.model import FreshdexError
 from freshdex.store import Damaged
 
 _BROKEN = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+_COMPANIONS = ("-wal", "-shm")
 _IDLE_CONNECTIONS = 3
 _PARAMETERS = 900  # under the limit of the oldest SQLite builds
 
@@ -22,7 +24,7 @@ class Database:
     def __init__(self, path: Path, schema: str, version: int) -> None:
         self.path = path
         self._schema, self._version = schema, version
-        self._idle: list[sqlite3.Connection] = []
+        self._idle: list[tuple[sqlite3.Connection, list[int | None]]] = []
         self._inode: int | None = None
         self._broken = False
 
@@ -33,10 +35,12 @@ class Database:
             if self._inode is not None and self._inode != self._inode_now():
                 raise Damaged(str(self.path))
             try:
-                connection = idle.pop()
+                connection, companions = idle.pop()
             except IndexError:
-                connection = self._connect()
+                connection, companions = self._connect(), self._companions()
             try:
+                if companions != self._companions():  # deleted: what we write there, no other process would see
+                    raise Damaged(str(self.path))
                 connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
                 yield connection
                 connection.execute("COMMIT")
@@ -44,7 +48,7 @@ class Database:
                 connection.close()
                 raise
             if idle is self._idle and len(idle) < _IDLE_CONNECTIONS:
-                idle.append(connection)
+                idle.append((connection, companions))
             else:
                 connection.close()
 
@@ -76,7 +80,7 @@ class Database:
     def close(self) -> None:
         idle, self._idle = self._idle, []
         while idle:
-            idle.pop().close()
+            idle.pop()[0].close()
 
     @contextmanager
     def explained(self) -> Iterator[None]:
@@ -101,11 +105,11 @@ class Database:
 
     def _create(self) -> None:
         with self._creating():
-            if not self.path.exists():
-                for suffix in ("-wal", "-shm"):  # they belong to a file that is gone
+            if self._inode_now() is None:
+                for suffix in ("", *_COMPANIONS):  # what is left of a file that is gone
                     Path(f"{self.path}{suffix}").unlink(missing_ok=True)
                 self.path.touch(0o600)
-            inode = self._inode_now()
+            inode = self.path.stat().st_ino
             try:
                 with closing(sqlite3.connect(self.path, timeout=30, isolation_level=None)) as connection:
                     version = connection.execute("PRAGMA user_version").fetchone()[0] or self._fill(connection)
@@ -134,10 +138,20 @@ class Database:
         return FileLock(f"{self.path}.lock", mode=0o600)
 
     def _inode_now(self) -> int | None:
-        try:
-            return self.path.stat().st_ino
-        except FileNotFoundError:
-            return None
+        """None if the file is gone, or was emptied, which an open connection would not notice."""
+        found = _stat(self.path)
+        return found.st_ino if found and found.st_size else None
+
+    def _companions(self) -> list[int | None]:
+        """SQLite keeps these files for as long as any connection is open."""
+        return [found.st_ino if (found := _stat(f"{self.path}{suffix}")) else None for suffix in _COMPANIONS]
+
+
+def _stat(path: Path | str) -> os.stat_result | None:
+    try:
+        return os.stat(path)
+    except FileNotFoundError:
+        return None
 
 
 def select(connection: sqlite3.Connection, sql: str, values: Sequence[Any], *first: Any) -> Iterator[Any]:
