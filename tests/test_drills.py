@@ -16,6 +16,7 @@ from support import write
 from freshdex import Index
 from freshdex.indexing import maintenance
 from freshdex.indexing.pool import ParsePool
+from freshdex.parsing import headings
 
 DRILLS = Path(__file__).parents[1] / "bench" / "drills"
 SHORT = {"kills": 5, "disk": 2, "soak": 3, "api": 4, "chunker": 8, "limits": 8, "saved": 12}
@@ -81,3 +82,8 @@ def test_a_file_that_takes_too_much_memory_to_parse_is_cut_by_lines():
     with closing(ParsePool(1)) as pool:
         [(_, parsed)] = pool.submit([("a.py", hungry)], 300).result()
     assert (parsed.symbols, parsed.text) == ("[]", hungry)
+
+
+def test_blank_lines_at_the_end_of_a_document_change_no_section():
+    text = b"# One\n\ntext\n\n## Two\n\nmore\n"
+    assert headings.sections(text + b"\n  \n\n", "markdown") == headings.sections(text, "markdown")

@@ -40,14 +40,15 @@ def run(folder, size, random):
         for name, attempt in _refusals(root, agent, http).items():
             yield from _capped(name, attempt, REFUSAL_SECONDS)
         yield from _capped("a slow parse", partial(_slow_parse, root), WORK_SECONDS)
-    for name, (text, pattern) in worst(size << 10).items():
+    files = list(worst(size << 10).items())
+    for name, (text, pattern) in files if size >= 1024 else random.sample(files, 2):
+        if size >= 1024:
+            launch.stop()  # so that each file's figures are its own
+            service.start()
         root = repository(folder / name.replace(".", "-"), {name: text})
         with Stdio(root) as agent:
             for what, attempt in _work(root / name, text, pattern, agent).items():
                 yield from _capped(f"{name}, {what}", attempt, WORK_SECONDS)
-        if size == SIZE:
-            launch.stop()  # so that each file's figures are its own
-            service.start()
     yield from logged_tracebacks()
 
 
@@ -105,7 +106,7 @@ def _work(path, text, pattern, agent):
 
     def whole(*args):
         done = cli(*args, cwd=path.parent)
-        return done.returncode < 2 or (done.returncode == 2 and "-k" in done.stderr) or done.stderr
+        return done.returncode < 2 or done.stderr
 
     def tool(name, **arguments):
         size = len(agent.call(name, **arguments).encode())

@@ -22,7 +22,7 @@ def sections(source: bytes, language: str) -> list[Symbol]:
     """One symbol for each heading. It runs to the next heading of the same or a higher level."""
     if language not in ("markdown", "rst"):
         return []
-    lines = [line.rstrip() for line in source.decode(errors="replace").removesuffix("\n").split("\n")]
+    lines = [line.rstrip() for line in source.decode(errors="replace").rstrip().split("\n")]
     symbols: list[Symbol] = []
     parents: list[tuple[int, int]] = []  # level, and place in symbols
     for first, level, title in (_markdown if language == "markdown" else _rst)(lines):
