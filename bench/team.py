@@ -102,7 +102,7 @@ def measure(label, client, questions, clients=1):
         times = list(pool.map(ask, questions))
     rate = len(times) / (time.perf_counter() - began)
     p50, p95 = np.percentile([each for each in times if each] or [np.nan], [50, 95])
-    print(f"  {label:24}p50 {p50:6.1f} ms   p95 {p95:6.1f} ms   {rate:5.1f}/s   {times.count(None)} errors", flush=True)
+    print(f"  {label:28}p50 {p50:6.1f} ms   p95 {p95:6.1f} ms   {rate:5.1f}/s   {times.count(None)} errors", flush=True)
 
 
 def main():

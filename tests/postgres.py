@@ -54,12 +54,12 @@ class Server:
         if self._user:
             os.chown(self._folder, 65534, 65534)
         if primary:
-            self._run("pg_basebackup", "-d", primary.url, "-D", self._data, "-R", "--checkpoint=fast", "--no-sync")
+            self.run("pg_basebackup", "-d", primary.url, "-D", self._data, "-R", "--checkpoint=fast", "--no-sync")
         else:
             (self._folder / "password").write_text(PASSWORD)
             (self._folder / "password").chmod(0o644)
             options = ("-U", "freshdex", "--pwfile=password", "-A", "password", "-E", "UTF8", "--locale=C", "--no-sync")
-            self._run("initdb", "-D", self._data, *options)
+            self.run("initdb", "-D", self._data, *options)
         with (self._data / "postgresql.conf").open("a") as file:
             file.write(f"port = {self.port}\nlisten_addresses = '127.0.0.1'\nunix_socket_directories = ''\n")
             file.write(
@@ -68,11 +68,11 @@ class Server:
         self.start()
 
     def start(self):
-        self._run("pg_ctl", "start", "-w", "-D", self._data, "-l", self._folder / "log")
+        self.run("pg_ctl", "start", "-w", "-D", self._data, "-l", self._folder / "log")
 
     def stop(self, mode="fast"):
         """In the mode "immediate", it stops as in a crash."""
-        self._run("pg_ctl", "stop", "-w", "-D", self._data, "-m", mode)
+        self.run("pg_ctl", "stop", "-w", "-D", self._data, "-m", mode)
 
     def __enter__(self):
         return self
@@ -82,7 +82,7 @@ class Server:
             self.stop("immediate")
         shutil.rmtree(self._folder)
 
-    def _run(self, program, *args):
+    def run(self, program, *args):
         command = [self._programs / program, *args]
         done = subprocess.run(command, cwd=self._folder, capture_output=True, text=True, **self._user)
         assert done.returncode == 0, done.stdout + done.stderr

@@ -13,7 +13,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 from indexes import many_files, paths
-from postgres import PASSWORD, own_server, server, sql, url  # noqa: F401
+from postgres import PASSWORD, own_server, server, sql, url, with_database  # noqa: F401
 from support import write
 
 from freshdex import FreshdexError, Index
@@ -438,7 +438,7 @@ def test_the_hnsw_index_is_used_and_stays_right(postgres, monkeypatch):
         with big.snapshot() as snapshot:
             assert check([snapshot], list(range(1, 101, 2))) == [True]
             assert check([snapshot], [7, 8]) == [False]
-            monkeypatch.setattr(nearest, "STEP_COST", 0)
+            monkeypatch.setattr(nearest, "STEP_COST", 0.001)
             assert check([snapshot], [7, 8]) == [True]  # a 2% filter, by an iterative scan
         with small.snapshot() as snapshot:
             snapshot.session.rows("SET LOCAL hnsw.max_scan_tuples = 10")
@@ -456,6 +456,26 @@ def test_clean_drops_vanished_folders_and_long_unused_vectors(postgres):
         assert clean(database, postgres.home) == ([], 1)
     assert postgres("kept").coverage(CARDS) == 1
     assert sql(postgres.url, "SELECT count(*) FROM chunks") == [(2,)]
+
+
+def test_an_ordinary_user_suffices_and_a_dump_restores(home):
+    with own_server() as running:
+        for statement in ("USER plain PASSWORD 'plain'", "DATABASE first OWNER plain", "DATABASE second OWNER plain"):
+            sql(running.url, f"CREATE {statement}")
+        admin = {name: with_database(running.url, name) for name in ("first", "second")}
+        with closing(Stores(home, f"{admin['first']} user=plain password=plain")) as stores:
+            with pytest.raises(FreshdexError, match="CREATE EXTENSION vector"):
+                stores().totals()
+            sql(admin["first"], "CREATE EXTENSION vector")
+            commit(stores(), file("a", "one", "two"))
+            embed(stores())
+            running.run("pg_dump", "--format=custom", "--file=dump", admin["first"])
+            running.run("pg_restore", f"--dbname={admin['second']}", "--jobs=2", "dump")
+            stores.url = f"{admin['second']} user=plain password=plain"
+            commit(stores(), file("b", "one"))
+            with stores().snapshot() as snapshot:
+                assert lines(snapshot) == {"a": ["one", "two"], "b": ["one"]}
+                assert len(snapshot.similarities(CARDS, unit("one")).top(9, None)) == 3
 
 
 def test_connections_survive_a_restart(home):

@@ -44,14 +44,15 @@ class Worker:
 
     def _build_next(self) -> bool:
         node = self._node
-        due = filter(self._due, registry.registered(node.database))
+        due = list(filter(self._due, registry.registered(node.database)))
         for listed in sorted(due, key=lambda each: (each.asked == each.served, -each.age)):
             store = node.store(listed.key)
             with store.writing(0) as held:
                 if held and self._due(state := registry.current(node.database, listed.key)):
                     self._attempt(store, state)
                     return True
-        self._pool.trim(0)
+        if not due:  # else another builder may be between two jobs
+            self._pool.trim(0)
         return False
 
     def _attempt(self, store: PostgresStore, state: State) -> None:

@@ -34,8 +34,8 @@ _DEFAULTS = {
 # have no statistics. The keepalives free the locks of a worker whose machine has gone, within a minute.
 _SESSION = """
 SET search_path = freshdex, public; SET jit = off; SET enable_seqscan = off; SET enable_sort = off;
-SET max_parallel_workers_per_gather = 0; SET hnsw.iterative_scan = strict_order; SET hnsw.ef_search = 200;
-SET hnsw.scan_mem_multiplier = 8;
+SET max_parallel_workers_per_gather = 0; SET hnsw.iterative_scan = relaxed_order; SET hnsw.ef_search = 200;
+SET hnsw.max_scan_tuples = 1000000; SET hnsw.scan_mem_multiplier = 16;
 SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 3
 """
 

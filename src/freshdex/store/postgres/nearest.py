@@ -75,18 +75,18 @@ class Nearest:
 
     def _search(self, limit: int, count: int, repos: list[int], files: list[int] | None) -> list[Any]:
         """The nearest of `count` chunks. The index holds every repository's vectors, so the fewer of them that are
-        wanted, the further it must be followed. If it gives up before it has enough, the exact scan answers."""
+        wanted, the further it must be followed. It is given up once it has cost as much as the exact scan."""
         model, session = self._model, self._records.session
         if not (count and model.dimensions):
             return []
-        steps = limit * max(model.saved / count, 1)
-        if steps * STEP_COST < count and model.dimensions <= INDEXED_DIMENSIONS:
+        expected, most = limit * max(model.saved / count, 1), int(count / STEP_COST)
+        if 2 * expected < most and model.dimensions <= INDEXED_DIMENSIONS:
             found = session.rows(
                 f"SELECT repo, id FROM (SELECT key FROM vectors WHERE model = {model.id}"
-                f" ORDER BY vector::halfvec({model.dimensions}) <#> %b::halfvec) AS near,"
+                f" ORDER BY vector::halfvec({model.dimensions}) <#> %b::halfvec LIMIT %s) AS near,"
                 f" LATERAL (SELECT repo, id, file FROM chunks WHERE {key_of(self._space)} = near.key OFFSET 0) AS chunk"
                 f" WHERE repo = ANY(%s::int[]) {'AND file = ANY(%s::bigint[])' if files else ''} LIMIT %s",
-                *(self._half, repos, *([files] if files else []), limit),
+                *(self._half, most, repos, *([files] if files else []), limit),
             )
             if len(found) == limit:
                 return found
