@@ -51,8 +51,12 @@ def run(folder, size, random):
         with Provider() as provider:
             os.environ |= provider.environment()
             for number, (name, fault, state) in enumerate(cases):
-                faults = _case(root, 2 * number, name, fault, state)
-                yield from (f"{name}, {state}: {each}" for each in list(faults))
+                try:
+                    faults = list(_case(root, 2 * number, name, fault, state))
+                except subprocess.TimeoutExpired as error:
+                    faults = [f"{error}; the log ends: {Service().log[-1500:]}"]
+                print(f"{name}, {state}")
+                yield from faults
     finally:
         launch.stop()
         if mounted:
@@ -121,8 +125,10 @@ def _mount(home):
 @contextmanager
 def _filled(home, room):
     (ballast := home / "ballast").write_bytes(bytes(max(shutil.disk_usage(home).free - room, 0)))
-    yield
-    ballast.unlink()
+    try:
+        yield
+    finally:
+        ballast.unlink()
 
 
 @contextmanager

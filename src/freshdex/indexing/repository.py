@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 
 LOCK_PATIENCE = 2.0  # seconds that a query waits for another process's write lock
 BUILD_PATIENCE = 6.0  # or, while that process makes the first index, for its next commit
+ERROR_SECONDS = 1.0  # how long a failure stands before a look at the status tries again
 
 
 class Repository:
@@ -51,11 +52,17 @@ class Repository:
         self._force = False
         self._asked = self._served = self._announced = 0
         self._give_up_at = math.inf  # while another process has the lock
+        self._finished_at = 0.0
         self._thread: threading.Thread | None = None
 
     @property
     def started(self) -> bool:
         return self._asked > 0
+
+    @property
+    def retry_due(self) -> bool:
+        """If every poll of the status tried again, it would never see a failure that takes a while to happen."""
+        return self.error is not None and time.monotonic() > self._finished_at + ERROR_SECONDS
 
     @property
     def busy(self) -> bool:
@@ -146,6 +153,7 @@ class Repository:
             with self._state:
                 if error:
                     self._dirty |= paths  # tried again at the next request
+                self._finished_at = time.monotonic()
                 self.error, self.run, self._served, self._give_up_at = error, None, ticket, math.inf
                 self._state.notify_all()
             self._changed()
