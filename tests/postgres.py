@@ -36,6 +36,12 @@ def sql(url, statement, *values):
         return cursor.fetchall() if cursor.description else None
 
 
+def cut_locks(url):
+    """Ends every connection to this database that holds an advisory lock."""
+    here = "database = (SELECT oid FROM pg_database WHERE datname = current_database())"
+    sql(url, f"SELECT pg_terminate_backend(pid, 5000) FROM pg_locks WHERE locktype = 'advisory' AND {here}")
+
+
 def with_database(url, name):
     from psycopg.conninfo import make_conninfo
 

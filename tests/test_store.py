@@ -13,7 +13,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 from indexes import many_files, paths
-from postgres import PASSWORD, own_server, server, sql, url, with_database  # noqa: F401
+from postgres import PASSWORD, cut_locks, own_server, server, sql, url, with_database  # noqa: F401
 from support import write
 
 from freshdex import FreshdexError, Index
@@ -82,7 +82,7 @@ def lines(snapshot):
 
 
 def found(snapshot, term):
-    return sorted(each.symbol for each in snapshot.chunks(snapshot.keywords.top({term: 1.0}, None, 50)))
+    return sorted(each.symbol for each in snapshot.chunks(list(snapshot.keywords.top({term: 1.0}, None, 50))))
 
 
 def unit(text, dimensions=16):
@@ -353,17 +353,27 @@ def test_records_in_an_older_format_are_rebuilt_and_vectors_kept(postgres):
     assert store.coverage(CARDS) == 1
 
 
-def test_a_writer_that_lost_its_lock_cannot_commit(postgres):
-    slow, quick = postgres(), postgres()
-    with slow.writing(0):
-        here = "database = (SELECT oid FROM pg_database WHERE datname = current_database())"
-        sql(
-            postgres.url, f"SELECT pg_terminate_backend(pid, 5000) FROM pg_locks WHERE locktype = 'advisory' AND {here}"
-        )
-        commit(quick, file("a", "newer"))
-        for _ in range(2):
-            with pytest.raises(FreshdexError, match="PostgreSQL"):
-                slow.commit([file("a", "older")], [], {}, 1)
+@pytest.mark.parametrize("same_process", [False, True])
+def test_a_writer_that_lost_its_lock_cannot_commit(postgres, same_process):
+    slow = postgres()
+    quick, taken, finish = slow if same_process else postgres(), threading.Event(), threading.Event()
+
+    def take_over():
+        with quick.writing(10):
+            quick.commit([file("a", "newer")], [], {}, 1)
+            taken.set()
+            finish.wait(60)
+
+    with slow.writing(0), ThreadPoolExecutor(1) as other:
+        cut_locks(postgres.url)
+        other.submit(take_over)
+        try:
+            assert taken.wait(60)
+            for _ in range(2):
+                with pytest.raises(FreshdexError, match="PostgreSQL"):
+                    slow.commit([file("a", "older")], [], {}, 1)
+        finally:
+            finish.set()
     with slow.snapshot() as snapshot:
         assert lines(snapshot) == {"a": ["newer"]}
 

@@ -14,7 +14,7 @@ from types import SimpleNamespace
 
 import pytest
 from indexes import function, many_files, paths
-from postgres import PASSWORD, Server, database, own_server, server, sql, url  # noqa: F401
+from postgres import PASSWORD, Server, cut_locks, database, own_server, server, sql, url  # noqa: F401
 from providers import Provider, Reply
 from services import COMMAND, FILES, Stdio, cli
 from support import git, until, write
@@ -280,8 +280,7 @@ def test_a_half_applied_commit_is_not_fresh_and_never_lands_on_a_newer_one(start
     assert stalled.status(Where())[0].status == "indexing"
 
     third, other = push(3), start()
-    here = "database = (SELECT oid FROM pg_database WHERE datname = current_database())"
-    sql(url, f"SELECT pg_terminate_backend(pid, 5000) FROM pg_locks WHERE locktype = 'advisory' AND {here}")
+    cut_locks(url)
     until(lambda: grep(other, "version").commits == {"shop": third})
     resume.set()
     assert until(lambda: outcome) == ["storage"]

@@ -96,7 +96,7 @@ class Engine:
         found = []
         for repository in map(self._repository, roots.resolve(where)):
             if self._serve:
-                if not repository.busy and (repository.error or not repository.started):
+                if not repository.busy and (repository.retry_due or not repository.started):
                     repository.await_ticket(repository.look(), time.monotonic() + 0.2)
             elif not (repository.busy or self._filling) and report.ever_indexed(repository):
                 repository.await_ticket(repository.look(), time.monotonic() + _STATUS_WAIT)

@@ -79,7 +79,7 @@ class PostgresStore:
     def __init__(self, database: Database, key: str, keywords: Path, folder: Path | None = None) -> None:
         """`keywords` is where the keyword index goes. With `folder`, the repository's row is made when it is needed."""
         self._database, self._key, self._keywords, self._folder = database, key, keywords, folder
-        self._writer: Session | None = None
+        self._writer = threading.local()  # so that a thread that lost the lock cannot write through its next holder's
         self._index = KeywordIndex(keywords)
         self._following = threading.Lock()
         self._recent: deque[Keywords] = deque(maxlen=_RECENT_KEYWORDS)
@@ -154,14 +154,14 @@ class PostgresStore:
             if session is None:
                 yield False
                 return
-            self._writer = session
+            self._writer.session = session
             try:
                 with self._changing() as held:
                     if held.state.format < INDEX_FORMAT:
                         records.empty(session, held.state.id)
                 yield True
             finally:
-                self._writer = None
+                del self._writer.session
 
     def known(self, paths: Sequence[str]) -> dict[str, FileRecord]:
         with self._reading() as snapshot:
@@ -254,8 +254,7 @@ class PostgresStore:
     @contextmanager
     def _changing(self) -> Iterator[Records]:
         """A transaction on the connection that holds the write lock. If the lock is lost, so is the connection."""
-        session = self._writer
-        assert session, "the write lock is not held"
+        session: Session = self._writer.session
         with session.transaction():
             if not (found := states(session, "key = %s FOR UPDATE", self._key)):
                 raise FreshdexError("not_found", "The repository has been removed.")
