@@ -24,9 +24,11 @@ from freshdex.search.source import Source
 from freshdex.store.local.store import LocalStore
 
 FOLDS = 9
-OTHER_SHARE = 0.1  # how much each reading learns from the other's queries
-WHOLE_SHARE = 0.3  # how much the same questions count again, over whole checkouts
-RIDGE = 2e-4
+OTHER_SHARE = 0.03  # how much each reading learns from the other's queries
+WHOLE_SHARE = 0.3  # how much the same queries count again, over whole checkouts
+RIDGE = 1e-4
+# Likelihood looks at the first hit alone. NDCG is better served by weights a little softer, and a lean to new files.
+SOFTEN, LEAN = 0.8, 1.0
 FALSE_ALARMS = 0.018  # the share of real queries that may be called weak
 # The queries hold no stack trace and never ask for tests or docs, so these two are set by reasoning: a frame outweighs
 # any match of words, and asking for a kind turns its handicap into a smaller lead.
@@ -35,11 +37,11 @@ FIXED = {"frame": 12.0, "asked": 1.0}
 
 class Sample(NamedTuple):
     fold: int
-    set: str  # questions, commits, whole or off-topic
+    set: str  # questions, commits, off-topic; whole and whole commits are over whole checkouts
     case: queries.Case
     hits: list
     sizes: np.ndarray
-    right: np.ndarray
+    right: list  # for each label, which candidates match it
     file: np.ndarray
     kinds: list
     signals: dict
@@ -53,14 +55,15 @@ def collect(data, checkouts):
     engine, embedder = Engine(settings), open_embedder(settings.embedding)
     found = {"without_vectors": [], "with_vectors": []}
     for number, repo in enumerate(queries.repos(data, checkouts)):
-        questions = queries.cases(data / "annotations", repo)
+        questions, commits = (queries.cases(data / name, repo) for name in ("annotations", "commits"))
         for name, cases in (
             ("questions", questions),
-            ("commits", queries.cases(data / "commits", repo)),
+            ("commits", commits),
             ("off-topic", queries.off_topic(data)),
             ("whole", questions),
+            ("whole commits", commits),
         ):
-            root = repo.root(name == "whole")
+            root = repo.root(name.startswith("whole"))
             engine.index(Where(root=str(root)))
             store = LocalStore(config.state_dir(), root)
             with store.snapshot() as snapshot:
@@ -78,9 +81,9 @@ def collect(data, checkouts):
 def sample(fold, name, case, repo, source):
     intent = understand(case.query, [source.snapshot.keywords])
     pool = candidates.gather(intent, [source], candidates.embedding(case.query, [source]), 10).candidates
-    hits = [(repo.path(c.record.path, name == "whole"), c.chunk.start_line, c.chunk.end_line) for c in pool]
+    hits = [(repo.path(c.record.path, name.startswith("whole")), c.chunk.start_line, c.chunk.end_line) for c in pool]
     sizes = np.array([each.chunk.end_byte - each.chunk.start_byte for each in pool])
-    right = np.array([any(label.matches(*hit) for label in case.labels) for hit in hits], bool)
+    right = [np.array([label.matches(*hit) for hit in hits], bool) for label in case.labels]
     if not pool:
         return Sample(fold, name, case, hits, sizes, right, sizes, [], {}, {}, {})
     file = signals.file_numbers(pool)
@@ -90,13 +93,13 @@ def sample(fold, name, case, repo, source):
 
 
 def softmax_fit(samples, shares, names):
-    """The weights that make a right candidate likeliest, by Newton's method."""
-    used = [each for each in samples if each.right.any() and shares.get(each.set)]
-    x = np.concatenate([np.array([each.signals[name] for name in names]).T for each in used])
-    right = np.concatenate([each.right for each in used])
-    owner = np.repeat(np.arange(len(used)), [len(each.right) for each in used])
+    """The weights that make each label's candidates likeliest, by Newton's method."""
+    used = [(each, right) for each in samples if shares.get(each.set) for right in each.right if right.any()]
+    x = np.concatenate([np.array([each.signals[name] for name in names]).T for each, _ in used])
+    right = np.concatenate([right for _, right in used])
+    owner = np.repeat(np.arange(len(used)), [len(right) for _, right in used])
     starts = np.flatnonzero(np.diff(owner, prepend=-1))
-    share = np.array([shares[each.set] for each in used])
+    share = np.array([shares[each.set] / len(each.right) for each, _ in used])
     share /= share.sum()
     weights = np.zeros(len(names))
     for step in range(40):
@@ -111,7 +114,7 @@ def softmax_fit(samples, shares, names):
         weights -= change * (0.5 if step < 3 else 1)
         if abs(change).max() < 0.01:
             break
-    return dict(zip(names, weights.tolist(), strict=True))
+    return dict(zip(names, (weights * SOFTEN).tolist(), strict=True))
 
 
 def logistic_fit(rows, truth, dropped=()):
@@ -128,13 +131,15 @@ def fit(samples, dropped=()):
     samples = [each for each in samples if each.signals]
     names = [name for name in samples[0].signals if name not in (*FIXED, *dropped)]
     topic = softmax_fit(samples, {"questions": 1, "whole": WHOLE_SHARE, "commits": OTHER_SHARE}, names)
-    lines = softmax_fit(samples, {"commits": 1, "questions": OTHER_SHARE, "whole": OTHER_SHARE * WHOLE_SHARE}, names)
+    lines = softmax_fit(samples, {"commits": 1, "questions": OTHER_SHARE, "whole commits": WHOLE_SHARE}, names)
     real = [each for each in samples if each.set in ("questions", "commits")]
     breadth = logistic_fit([each.breadth for each in real], [each.set == "questions" for each in real], dropped)
+    breadth["prior"] += LEAN
     judged = [each for each in samples if each.set in ("questions", "off-topic")]
     fits = logistic_fit([each.fit for each in judged], [each.set == "questions" for each in judged])
-    margins = [sum(each.fit[name] * fits[name] for name in fits) for each in real if each.set == "questions"]
-    fits["prior"] -= float(np.quantile(margins, FALSE_ALARMS))
+    margins = np.array([sum(each.fit[name] * fits[name] for name in fits) for each in real])
+    asked = np.array([each.set == "questions" for each in real])
+    fits["prior"] -= float(min(np.quantile(margins[part], FALSE_ALARMS) for part in (asked, ~asked)))
     return ranking.Weights(topic | FIXED, lines | FIXED, breadth, fits)
 
 

@@ -37,9 +37,9 @@ def ask_semble(executable, root, queries, alpha=None):
 @contextmanager
 def cold():
     """Neither product has an index."""
-    with tempfile.TemporaryDirectory() as folder:
-        with mock.patch.dict(os.environ, FRESHDEX_HOME=f"{folder}/ours", SEMBLE_CACHE_LOCATION=f"{folder}/theirs"):
-            yield Path(folder)
+    with tempfile.TemporaryDirectory() as folder, mock.patch.dict(os.environ):
+        os.environ.update(FRESHDEX_HOME=f"{folder}/ours", SEMBLE_CACHE_LOCATION=f"{folder}/theirs")
+        yield Path(folder)
 
 
 def seconds(command, **options):

@@ -95,7 +95,7 @@ def million(checkouts, count, asked):
         finally:
             seconds([FRESHDEX, "service", "stop"])
         print(
-            f"{status.indexed_chunks:,} chunks, coverage {status.vector_coverage:.0%}: query p50 {median(times):.0f} ms,",
+            f"{status.indexed_chunks:,} chunks, {status.vector_coverage:.0%} embedded: p50 {median(times):.0f} ms,",
             end=" ",
         )
         print(f"p95 {percentile(times, 0.95):.0f} ms; the service holds {held:.0f} MB")

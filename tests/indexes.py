@@ -17,7 +17,7 @@ def folder(root):
 
 
 def contents(root):
-    """All that is stored for each path, without ids and stamps. Checks that the keywords hold exactly the same chunks."""
+    """All that is stored for each path, without ids and stamps. Checks that the keywords hold the same chunks."""
     with closing(LocalStore(config.state_dir(), root)) as store, store.snapshot() as snapshot:
         found = {}
         for record in snapshot.files():

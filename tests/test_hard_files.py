@@ -25,12 +25,14 @@ def test_hard_files_are_indexed_in_bounded_chunks(repo):
         "broken.py": "def brokenmarker(:\n  return ((\nclass\n",
         "list.yaml": "- " * 400 + "yamlmarker",
         "thing.unheardof": "unknownmarker",
+        "like_a_bitmap.py": "BM25_K1 = magicmarker",
+        "colours.log": "\x1b[31m colourmarker\x1b[0m",
         "empty.py": "",
         "blank.py": "\n \n\n",
     }
     os.mkfifo(write(repo, files) / "x.py")
     with Index(repo) as index:
-        for name, path in zip(["deep", "long", "min", "solid", "broken", "yaml", "unknown"], files, strict=False):
+        for name, path in zip(["deep", "long", "min", "solid", "broken", "yaml", "unknown", "magic", "colour"], files, strict=False):
             best = index.search(f"{name}marker").results[0]
             assert (best.path, f"{name}marker" in best.text, len(best.text.encode()) <= LARGEST) == (path, True, True)
         assert {each.path for each in index.files() if each.state == "indexed"} == set(files)

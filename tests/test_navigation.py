@@ -190,7 +190,7 @@ def test_a_skipped_file_has_no_outline_and_says_why(index, repo):
 
 
 def test_related_finds_like_code_elsewhere(index, repo):
-    parse = "def {}(stream):\n    header = stream.read_header()\n    verify_checksum(header)\n    return decode_frames(stream)\n"
+    parse = "def {}(stream):\n    head = stream.read_header()\n    verify_checksum(head)\n    decode_frames(stream)\n"
     write(
         repo, {"a/wav.py": parse.format("load_wav"), "b/ogg.py": parse.format("load_ogg"), "c.py": function("stream")}
     )

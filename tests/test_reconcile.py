@@ -30,7 +30,8 @@ def parsed(monkeypatch):
 def mutate(root, rng, step):
     files = sorted(path for path in root.rglob("*") if path.is_file() and ".git" not in path.parts)
     sources = [path for path in files if path.name != ".gitignore"]
-    new = f"{rng.choice(['', 'src/', 'src-old/', 'src/deep/', 'lib/'])}f{rng.randrange(12)}.{rng.choice(['py', 'md', 'log'])}"
+    place = rng.choice(["", "src/", "src-old/", "src/deep/", "lib/"])
+    new = f"{place}f{rng.randrange(12)}.{rng.choice(['py', 'md', 'log'])}"
     action = rng.choice(["write", "write", "edit", "edit", "rename", "delete", "ignore", "folder", "binary", "commit"])
     if action == "write" or not sources:
         write(

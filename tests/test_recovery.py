@@ -43,7 +43,8 @@ def test_kills_in_mid_build_keep_finished_work_and_leave_no_worker(repo, monkeyp
             until(lambda goal=goal: committed(repo) >= goal)
             workers = psutil.Process(builder.pid).children()
             builder.kill()
-        assert (held := committed(repo)) >= goal
+        held = committed(repo)
+        assert held >= goal
         until(lambda workers=workers: all(map(gone, workers)))
     with Index(repo) as index:
         assert_clean(index, repo)

@@ -141,7 +141,8 @@ def test_offset_continues_the_ranking(index):
     "trace",
     [
         'Traceback (most recent call last):\n  File "/srv/x/app/views.py", line 5, in login\n'
-        '  File "C:\\srv\\pkg3\\m3.py", line 40, in <lambda>\n  File "/usr/lib/other/retry.py", line 3, in go\nKeyError: 1',
+        '  File "C:\\srv\\pkg3\\m3.py", line 40, in <lambda>\n'
+        '  File "/usr/lib/other/retry.py", line 3, in go\nKeyError: 1',
         "panic: session cookie\n\tpkg3/m3.py:40 +0x1d\n\tapp/views.py:5",
     ],
 )

@@ -17,9 +17,10 @@ def test_flags_win_over_variables_which_win_over_the_file(home, monkeypatch):
 
 @pytest.mark.parametrize(
     "saved",
-    [TEXT.encode(name) for name in ("utf-8", "utf-8-sig", "utf-16", "cp1252")]
+    [TEXT.encode(name) for name in ("utf-8", "utf-8-sig", "utf-16", "utf-16-be")]
+    + [TEXT.encode().replace("ré".encode(), b"r\xe9")]
     + [TEXT.replace("\n", "\r\n"), TEXT.replace("\n", "\r"), TEXT.replace("[index]\nworkers", "[Index]\nWorkers")],
-    ids=["utf-8", "bom", "utf-16", "cp1252", "crlf", "cr", "case"],
+    ids=["utf-8", "bom", "utf-16", "utf-16-be", "cp1252 comment", "crlf", "cr", "case"],
 )
 def test_settings_as_people_save_them(home, repo, saved):
     write(home, {"config.toml": saved})
@@ -38,6 +39,8 @@ def test_settings_as_people_save_them(home, repo, saved):
         ("[index]\nparse_seconds = nan", "above 0"),
         ("[index]\nexclude = [1]", "a list of strings"),
         ("[rerank]\nprovider = 'acme'", "one of: none, local"),
+        (TEXT.encode("cp1252"), "index.exclude in .* is in a legacy encoding. Save the file as UTF-8"),
+        ("[index]\nworkers =\u00a01", "line 2.*no-break space"),
         ("[index", "not valid TOML"),
         pytest.param("#" * 2_000_000, "at most 1 MiB", id="huge"),
     ],

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import json
 import math
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import Field, dataclass, field, fields, replace
 from pathlib import Path
@@ -13,6 +15,7 @@ from freshdex.model import FreshdexError
 
 REPO_SETTINGS = ".freshdex.toml"
 MAX_SETTINGS_BYTES = 1 << 20
+_PASTED = {"\u00a0": "no-break space", "\u201c": "curly quote", "\u2018": "curly quote"}
 # Unrestricted, chardet misreads short cp1252 files. Without "ascii", it scores every plain file statistically.
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
 ENCODINGS = (*_UNICODE, "cp1252", "cp1251", "cp932", "gb18030", "cp949")
@@ -179,9 +182,13 @@ def decode(data: bytes) -> str | None:
     import chardet
 
     found = chardet.detect(data, include_encodings=ENCODINGS, max_bytes=len(data) + 1, prefer_superset=True)
-    if found["encoding"] is None:
+    # Binary takes a NUL, as in git: to chardet, a file that begins with "BM25" is a bitmap.
+    if found["encoding"] is None and b"\0" in data:
         return None
-    text = data.decode(found["encoding"], errors="replace").removeprefix("\ufeff")
+    return _with_lf(data.decode(found["encoding"] or "utf-8", errors="replace").removeprefix("\ufeff"))
+
+
+def _with_lf(text: str) -> str:
     # A lone CR ends a line only where nothing else does, so that line numbers agree with git's.
     return text.replace("\r\n", "\n") if "\n" in text else text.replace("\r", "\n")
 
@@ -206,17 +213,24 @@ def _read_toml(path: Path) -> dict[str, Any]:
             data = file.read(MAX_SETTINGS_BYTES + 1)
     except OSError as error:
         raise FreshdexError("bad_settings", f"Cannot read {path}: {error.strerror}.") from error
-    if len(data) > MAX_SETTINGS_BYTES or (text := decode(data)) is None:
+    if len(data) > MAX_SETTINGS_BYTES:
         raise FreshdexError("bad_settings", f"{path} must be a text file of at most 1 MiB.")
     import tomllib
 
+    # TOML is Unicode, and loading chardet would double the time of every command.
+    text = _with_lf(data.decode(json.detect_encoding(data), errors="replace"))
     try:
         tables = tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise FreshdexError("bad_settings", f"{path} is not valid TOML: {error}. Correct it and try again.") from error
+        pasted = next((mark for mark in _PASTED if mark in text), None)
+        cure = f"It holds a {_PASTED[pasted]}; type a plain one." if pasted else "Correct it and try again."
+        raise FreshdexError("bad_settings", f"{path} is not valid TOML: {error}. {cure}") from error
     flat: dict[str, Any] = {}
     for name, value in tables.items():
         flat |= {f"{name}.{key}": item for key, item in value.items()} if isinstance(value, dict) else {name: value}
+    for name, value in flat.items():
+        if "\ufffd" in str(value):
+            raise FreshdexError("bad_settings", f"{name} in {path} is in a legacy encoding. Save the file as UTF-8.")
     return {name.lower(): value for name, value in flat.items()}
 
 
@@ -248,9 +262,6 @@ def _convert(spec: Field[Any], value: Any, label: str) -> Any:
 
 def _split(text: str) -> Any:
     """A list given as text: JSON, or items between commas, which braces protect."""
-    import json
-    import re
-
     try:
         return json.loads(text) if text.startswith(('["', "[]")) else re.findall(r"(?:\{[^}]*\}|[^,\s])+", text)
     except ValueError:

@@ -8,6 +8,7 @@ only the chunks around it, and the rest keep their vectors.
 from __future__ import annotations
 
 from bisect import bisect_left
+from io import BytesIO
 from itertools import pairwise
 from typing import TYPE_CHECKING
 from zlib import crc32
@@ -83,10 +84,10 @@ def _heading_cuts(source: bytes, sections: list[Symbol]) -> Cuts:
 
 def _line_cuts(source: bytes, start: int, end: int, cuts: Cuts) -> None:
     offset, blank, last = start, False, start
-    for line in source[start:end].splitlines(keepends=True):
+    least = min((end - start) // 100_000, 128)  # keeps a file of a million tiny lines cheap
+    for line in BytesIO(source[start:end]):
         text = line.lstrip()
-        # Skipping very short steps keeps a file of a million tiny lines cheap.
-        if text and offset > start and (blank or offset - last > 16) and source[offset - 1] == 10:
+        if text and offset - last > max(least, 0 if blank else 16):
             indent = min(len(line) - len(text), 90)
             cuts[offset], last = ((_PARAGRAPH if blank else _LINE) + indent, crc32(line)), offset
         at = offset

@@ -5,7 +5,6 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,8 +14,9 @@ from freshdex.model import KINDS, FileRecord, FreshdexError
 from freshdex.search.intent import Intent
 from freshdex.search.source import Source
 from freshdex.store import Damaged, Floats, StoredChunk
+from freshdex.terms import GRAMMAR, words
 
-BY_KEYWORD = 60
+BY_KEYWORD = 80
 BY_VECTOR = 15
 BY_NAME = 30
 OTHER_KINDS = 20  # tests and docs are fetched apart, so that they cannot crowd out the code, nor it them
@@ -45,17 +45,21 @@ class Pool:
 def embedding(text: str, sources: Sequence[Source]) -> Vectors:
     """Starts to embed the query, once for each model, while the keywords are looked up."""
     futures: dict[Embedder, Future[Floats]] = {}
+    plain = " ".join(word for word in words(text).split() if word not in GRAMMAR) or text
 
-    def embed(embedder: Embedder) -> None:
+    def embed(embedder: Embedder, future: Future[Floats]) -> None:
         try:
-            futures[embedder].set_result(embedder.embed_query(text))
+            # A local model knows the code only by its cards, so it is given the query in the same plain words.
+            future.set_result(embedder.embed_query(text if embedder.remote else plain))
         except Exception as error:  # noqa: BLE001 - raised again by the future
-            futures[embedder].set_exception(error)
+            future.set_exception(error)
 
     for source in sources:
         if (embedder := source.embedder) and source.coverage and embedder not in futures:
             futures[embedder] = Future()
-            threading.Thread(target=partial(embed, embedder), name="freshdex-query", daemon=True).start()
+            threading.Thread(
+                target=embed, args=(embedder, futures[embedder]), name="freshdex-query", daemon=True
+            ).start()
 
     def vector(source: Source) -> Floats | None:
         if not (source.embedder and source.coverage):
@@ -73,10 +77,11 @@ def embedding(text: str, sources: Sequence[Source]) -> Vectors:
 
 def gather(intent: Intent, sources: Sequence[Source], vectors: Vectors, wanted: int, *, keywords: bool = True) -> Pool:
     pool = Pool([], [])
-    for source in sources:
+    matching = _by_keyword(intent, sources, wanted) if keywords else [set() for _ in sources]
+    for source, ids in zip(sources, matching, strict=True):
         snapshot = source.snapshot
         frames = _frames(intent, source) if intent.places and keywords else {}
-        chunks = snapshot.chunks([*{*frames, *_by_keyword(intent, source, wanted)}]) if keywords else []
+        chunks = snapshot.chunks([*ids.union(frames)]) if ids or frames else []
         similarities = None
         try:
             if (vector := vectors(source)) is not None and source.space:
@@ -86,13 +91,15 @@ def gather(intent: Intent, sources: Sequence[Source], vectors: Vectors, wanted: 
         except FreshdexError as error:
             pool.notes.append(f"Ranked by keywords alone, as the model is not available. {error}")
         if similarities:
-            nearest = similarities.top(max(BY_VECTOR, wanted - len(chunks)), source.file_ids)
+            nearest = similarities.top(max(BY_VECTOR, wanted - sum(map(len, matching))), source.file_ids)
             chunks += snapshot.chunks([*set(nearest).difference(chunk.id for chunk in chunks)])
+        if not chunks:
+            continue
         files = sorted({chunk.file for chunk in chunks})
         records = snapshot.records(files)
         cosines = near = [math.nan] * len(chunks)
         file_near = dict.fromkeys(files, math.nan)
-        if similarities and chunks:
+        if similarities:
             mean = min(similarities.mean, 0.99) if snapshot.keywords.size > 10 else 0.0
             values = similarities.of([chunk.id for chunk in chunks])
             cosines, near = values.tolist(), _rescale(values, mean)
@@ -110,15 +117,27 @@ def _rescale(cosines: Floats, mean: float) -> list[float]:
     return list(np.maximum((cosines - mean) / (1 - mean), 0).tolist())
 
 
-def _by_keyword(intent: Intent, source: Source, wanted: int) -> list[int]:
-    keywords, files = source.snapshot.keywords, source.file_ids
-    boosts = dict.fromkeys(intent.weights, 1.0) | dict.fromkeys(intent.joined, 0.5)
-    if not boosts:
-        return []
-    found = keywords.top(boosts, files, max(BY_KEYWORD, wanted), ["code", *intent.kinds])
-    if others := [kind for kind in KINDS if kind != "code" and kind not in intent.kinds and keywords.count(kind)]:
-        found += keywords.top(boosts, files, max(OTHER_KINDS, wanted - len(found)), others)
-    return found + (keywords.defining(list(intent.names), files, BY_NAME) if intent.names else [])
+def _by_keyword(intent: Intent, sources: Sequence[Source], wanted: int) -> list[set[int]]:
+    """Each source's share of the best chunks of them all."""
+    weights = {term: math.sqrt(weight) for term, weight in intent.weights.items()}
+    weights |= {term: math.sqrt(weight) / 2 for term, weight in intent.joined.items()}
+    indexes = [(source.snapshot.keywords, source.file_ids) for source in sources]
+    found = [
+        set(index.defining(list(intent.names), files, BY_NAME) if intent.names else ()) for index, files in indexes
+    ]
+    main = ["code", *intent.kinds]
+    for kinds, least in ((main, BY_KEYWORD), ([kind for kind in KINDS if kind not in main], OTHER_KINDS)):
+        limit = max(least, wanted)
+        scored = [
+            (score, at, chunk)
+            for at, (index, files) in enumerate(indexes)
+            if any(map(index.count, kinds))
+            for chunk, score in index.top(weights, files, limit, kinds).items()
+        ]
+        for _, at, chunk in sorted(scored, reverse=True)[:limit]:
+            found[at].add(chunk)
+        wanted -= len(scored)
+    return found
 
 
 def _frames(intent: Intent, source: Source) -> dict[int, float]:

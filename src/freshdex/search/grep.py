@@ -1,30 +1,26 @@
 """Every line that matches a pattern, in time linear in the text."""
 
+from array import array
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import groupby
-from typing import Any, NamedTuple
+from typing import Any, TypeAlias
 
 import re2
 
 from freshdex import config
 from freshdex.model import FileRecord, FreshdexError, Hit, Query, Results
-from freshdex.search.source import Source, enclosing, page, window
+from freshdex.search.source import Source, enclosing, page
 from freshdex.workspace import reading
 
 _BATCH_BYTES = 2 << 20
 _EDGE = r"[^\pL\pN_]"
 
 
-class Match(NamedTuple):
-    """Whole lines, and where in them the match begins."""
-
-    line: int
-    last_line: int
-    start: int
-    end: int
-    at: int
+# A file can have millions, so they are packed. For each: its first and last line, the offsets at which those
+# begin and end, and the offset of the match itself.
+Matches: TypeAlias = "array[int]"
+_FIELDS = 5
 
 
 @dataclass(frozen=True)
@@ -38,27 +34,29 @@ def grep(query: Query, sources: Sequence[Source]) -> Results:
     pattern = _compile(query)
     found = [(source, record, matches) for source in sources for record, matches in _scan(source, pattern)]
     skipped = sum(_is_text(record) for source in sources for record in source.files if record.skipped)
-    notes = (f"{skipped:,} text file{'s were' if skipped > 1 else ' was'} skipped; see `freshdex files --skipped`.",)
+    note = f"{skipped:,} text file{'s were' if skipped > 1 else ' was'} skipped; see `freshdex files --skipped`."
+    notes = (note,) if skipped else ()
     if query.per_file:
-        total = len(found)
-        hits = [
-            source.hit(record, matches[0].line, matches[0].line, None, "", count=_lines(matches))
-            for source, record, matches in window(query, found)
-        ]
-    else:
-        flat = [(at, match) for at, (_, _, matches) in enumerate(found) for match in matches]
-        total, hits = len(flat), []
-        for at, group in groupby(window(query, flat), key=lambda pair: pair[0]):
-            hits += _hits(found[at][0], found[at][1], [match for _, match in group], query.context)
-    return page(query, hits, total, notes=notes if skipped else ())
+        return page(query, (_file_hit(*each) for each in found[query.offset :]), len(found), notes=notes)
+    total = sum(len(matches) for _, _, matches in found) // _FIELDS
+    return page(query, _from_offset(query, found), total, notes=notes)
+
+
+def _from_offset(query: Query, found: list[tuple[Source, FileRecord, Matches]]) -> Iterator[Hit]:
+    skip = query.offset * _FIELDS
+    for source, record, matches in found:
+        if skip < len(matches):
+            yield from _hits(source, record, matches[skip:], query.context)
+        skip = max(skip - len(matches), 0)
+
+
+def _file_hit(source: Source, record: FileRecord, matches: Matches) -> Hit:
+    firsts, lasts = matches[::_FIELDS], matches[1::_FIELDS]
+    return source.hit(record, firsts[0], firsts[0], None, "", count=sum(lasts) - sum(firsts) + len(firsts))
 
 
 def _is_text(record: FileRecord) -> bool:
     return record.skipped not in (reading.BINARY, reading.SYMLINK, reading.SPECIAL)
-
-
-def _lines(matches: list[Match]) -> int:
-    return sum(match.last_line - match.line + 1 for match in matches)
 
 
 def _compile(query: Query) -> Pattern:
@@ -92,10 +90,10 @@ def _names_newline(pattern: str) -> bool:
     )
 
 
-def _scan(source: Source, pattern: Pattern) -> list[tuple[FileRecord, list[Match]]]:
+def _scan(source: Source, pattern: Pattern) -> list[tuple[FileRecord, Matches]]:
     """RE2 releases the GIL, so threads match while this one reads on."""
     records = [record for record in source.files if not record.skipped]
-    found: dict[int, list[Match]] = {}
+    found: dict[int, Matches] = {}
 
     def scan(texts: list[tuple[int, bytes]]) -> None:
         for file, text in texts:
@@ -124,8 +122,8 @@ def _batches(texts: Iterator[tuple[int, bytes]]) -> Iterator[list[tuple[int, byt
     yield batch
 
 
-def _matches(pattern: Pattern, text: bytes) -> list[Match]:
-    matches: list[Match] = []
+def _matches(pattern: Pattern, text: bytes) -> Matches:
+    matches = array("I")
     position = counted = 0
     line, size = 1, len(text) - text.endswith(b"\n")
     whole_word = pattern.as_word if pattern.multiline else None
@@ -143,28 +141,28 @@ def _matches(pattern: Pattern, text: bytes) -> list[Match]:
             at = found.start(1)
         line, counted = line + text.count(b"\n", counted, start), start
         last_line = line + text.count(b"\n", start, end) if pattern.multiline else line
-        if matches and matches[-1].last_line >= line:
-            matches[-1] = matches[-1]._replace(last_line=last_line, end=end)
+        if matches and matches[-4] >= line:
+            matches[-4], matches[-2] = last_line, end
         else:
-            matches.append(Match(line, last_line, start, end, at))
+            matches.extend((line, last_line, start, end, at))
         if last_line > line and stop <= end:
             # The next match may begin on this one's last line.
             position, line, counted = stop, last_line, text.rfind(b"\n", start, end) + 1
     return matches
 
 
-def _hits(source: Source, record: FileRecord, matches: list[Match], context: int) -> Iterator[Hit]:
+def _hits(source: Source, record: FileRecord, matches: Matches, context: int) -> Iterator[Hit]:
     text = source.text(record.id)
     lines = text.decode().removesuffix("\n").split("\n") if context else []
-    around = enclosing(source.symbols(record.id), [match.line for match in matches])
-    for match, symbol in zip(matches, around, strict=True):
+    around = enclosing(source.symbols(record.id), matches[::_FIELDS])
+    for (first, last, start, end, at), symbol in zip(zip(*[iter(matches)] * _FIELDS, strict=True), around, strict=True):
         yield source.hit(
             record,
-            match.line,
-            match.last_line,
+            first,
+            last,
             symbol.qualified if symbol else None,
-            text[match.start : match.end].decode(),
-            column=len(text[match.start : match.at].decode(errors="ignore")) + 1,
-            before=tuple(lines[max(match.line - 1 - context, 0) : match.line - 1]),
-            after=tuple(lines[match.last_line : match.last_line + context]),
+            text[start:end].decode(),
+            column=len(text[start:at].decode(errors="ignore")) + 1,
+            before=tuple(lines[max(first - 1 - context, 0) : first - 1]),
+            after=tuple(lines[last : last + context]),
         )

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from freshdex.store.keywords import Keywords
+from freshdex.store.keywords import Keywords, idf
 from freshdex.terms import GRAMMAR, exact, identifiers, terms
 
 MOST_TERMS = 32  # of a pasted page, the rarest are enough
@@ -38,10 +38,6 @@ class Intent:
     whole: float  # the weight that would be all of the query, counting the words that are nowhere in the code
 
 
-def _idf(frequency: int, size: int) -> float:
-    return math.log(1 + (size - frequency + 0.5) / (frequency + 0.5))
-
-
 def understand(text: str, indexes: Sequence[Keywords]) -> Intent:
     size = sum(index.size for index in indexes)
 
@@ -52,13 +48,13 @@ def understand(text: str, indexes: Sequence[Keywords]) -> Intent:
     sequence = terms(text).split()
     counts = Counter(term for term in sequence if term not in _GRAMMAR) or Counter(sequence)
     found = {term: frequency(term) for term in list(counts)[:_MOST_LOOKED_UP]}
-    rarity = {term: _idf(count, size) * (1 + math.log(counts[term])) for term, count in found.items()}
+    rarity = {term: idf(count, size) * (1 + math.log(counts[term])) for term, count in found.items()}
     kept = sorted((term for term in rarity if found[term]), key=rarity.__getitem__, reverse=True)[:MOST_TERMS]
     total = sum(rarity[term] for term in kept) or 1.0
     weights = {term: rarity[term] / total for term in kept}
 
     both = {_whole(f"{first}_{second}") for first, second in pairwise(words[:MOST_TERMS])} - counts.keys()
-    joined = {term: _idf(count, size) / total for term in sorted(both) if (count := frequency(term))}
+    joined = {term: idf(count, size) / total for term in sorted(both) if (count := frequency(term))}
     pairs = {f"{a} {b}": weights[a] + weights[b] for a, b in pairwise(sequence) if a in weights and b in weights}
 
     is_name = len(text.split()) == 1

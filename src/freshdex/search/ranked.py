@@ -115,7 +115,7 @@ def _answer(query: Query, ranked: Ranked, *, notes: tuple[str, ...], weak: bool 
 
 def _hit(candidate: Candidate, score: float, with_signature: bool) -> Hit:
     source, record, chunk, *_ = candidate
-    around = enclosing(source.symbols(record.id), [chunk.start_line])[0] if with_signature and chunk.symbol else None
+    around = next(enclosing(source.symbols(record.id), [chunk.start_line])) if with_signature and chunk.symbol else None
     inside = around and around.start_line < chunk.start_line and around.qualified == chunk.symbol
     text = source.snapshot.excerpt(chunk).decode()
     rounded = float(f"{min(max(score, 0.0), 1.0):.4g}")

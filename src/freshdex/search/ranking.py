@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from freshdex.search.signals import Column
 
-_MOST_BROAD = 0.95  # a second strong chunk of a file still beats a poor file
+_MOST_BROAD = 0.99  # a second strong chunk of a file still beats a poor file
 _SEATS = (3, 4)  # the places, from 0, that docs and config may claim
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from freshdex.model import FileRecord, Hit, Query, Results
 from freshdex.parsing import imports, languages, marks
-from freshdex.search.source import Source, enclosing, page, window
+from freshdex.search.source import Source, enclosing, page
 from freshdex.search.symbols import split_name
 from freshdex.terms import terms
 
@@ -16,13 +16,13 @@ _STRENGTH = ("use", "import", "call")
 def references(query: Query, sources: Sequence[Source]) -> Results:
     named = [(source, paths) for source in sources if (paths := _files_named(source, query.text.strip()))]
     if named:
-        hits = [hit for source, paths in named for hit in _importers(source, paths)]
+        hits = (hit for source, paths in named for hit in _importers(source, paths))
         note = f"These files import {', '.join(sorted(named[0][1])[:3])}, judged by the paths in their imports."
     else:
         name = split_name(query.text)[-1].encode(errors="replace").decode()
-        hits = [hit for source in sources for hit in _uses(source, name)]
+        hits = (hit for source in sources for hit in _uses(source, name))
         note = f"Matched by name: other things called {name[:80]} are included, and aliases are not."
-    return page(query, window(query, hits), len(hits), notes=(note,))
+    return page(query, hits, notes=(note,))
 
 
 def _files_named(source: Source, text: str) -> set[str]:
@@ -65,7 +65,7 @@ def _uses_in(source: Source, record: FileRecord, name: str) -> Iterator[Hit]:
         line, counted = line + text.count(b"\n", counted, at), at
         if line not in by_line or _STRENGTH.index(kind) > _STRENGTH.index(by_line[line][1]):
             by_line[line] = at, kind
-    around = enclosing(source.symbols(record.id), by_line) if by_line else []
+    around = enclosing(source.symbols(record.id) if by_line else [], by_line)
     for (line, (at, kind)), symbol in zip(by_line.items(), around, strict=True):
         start, end = text.rfind(b"\n", 0, at) + 1, text.find(b"\n", at)
         shown, column = text[start : end if end >= 0 else None].decode(), len(text[start:at].decode()) + 1

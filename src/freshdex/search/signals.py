@@ -1,7 +1,8 @@
 """The evidence that ranking weighs. Each signal is one number for each candidate, and says why it is here."""
 
+import math
 import re
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -22,6 +23,7 @@ _ASIDE = re.compile(
     r"(?i)(^|[/_.-])(vendor(ed)?|third.?party|deps|node_modules|dist|generated|examples?|samples?|demos?|bench\w*"
     r"|docs?|website|deprecated|legacy|compat)(_src)?/|[._]min\.|_bench"
 )
+_INTERNAL = re.compile(r"(^|/)_?(internals?|private|detail|impl|v\d)/")
 _STANDS_FOR_FOLDER = ("index", "mod", "lib", "init", "__init__")
 _QUESTION = re.compile(r"(?i)\s*(how|what|where|which|why|when|who)\b")
 _QUOTES_CODE = re.compile(r"""[`'"(#:\d]|\w[_.]\w""")
@@ -33,6 +35,7 @@ class _Path(NamedTuple):
     name: str  # the file's name as one term
     parts: list[str]
     aside: bool
+    internal: bool
 
 
 @lru_cache(maxsize=8192)
@@ -42,7 +45,8 @@ def _path(path: str) -> _Path:
     stem = folders[-1] if stem in _STANDS_FOR_FOLDER and folders else stem
     every = terms(path.rpartition(".")[0] or path)
     parts = [part for part in terms(words(stem)).split() if len(part) > 1]
-    return _Path(every, frozenset(every.split()), terms(stem).partition(" ")[0], parts, bool(_ASIDE.search(path)))
+    name = terms(stem).partition(" ")[0]
+    return _Path(every, frozenset(every.split()), name, parts, bool(_ASIDE.search(path)), bool(_INTERNAL.search(path)))
 
 
 @lru_cache(maxsize=8192)
@@ -60,7 +64,7 @@ def measure(intent: Intent, candidates: Sequence[Candidate], file: NDArray[np.in
     records = [candidates[at].record for at in np.flatnonzero(np.diff(file, prepend=-1)).tolist()]
     paths = [_path(record.path) for record in records]
     weight = intent.weights
-    known = weight.keys()
+    known = frozenset(weight)
 
     texts = [f" {chunk.terms} {paths[at].terms} " for chunk, at in zip(chunks, file.tolist(), strict=True)]
     sought = [f" {term} " for term in (*weight, *intent.joined, *intent.pairs)]
@@ -72,8 +76,8 @@ def measure(intent: Intent, candidates: Sequence[Candidate], file: NDArray[np.in
     best = np.zeros(len(records))
     np.maximum.at(best, file, keywords)
 
-    def share(held: frozenset[str]) -> float:
-        return sum([weight[term] for term in known & held])
+    def share(held: Set[str]) -> float:
+        return math.fsum([weight[term] for term in held])
 
     def defines(names: str) -> float:
         return max([intent.names.get(name, 0.0) for name in names.split()], default=0.0) if intent.names else 0.0
@@ -83,6 +87,11 @@ def measure(intent: Intent, candidates: Sequence[Candidate], file: NDArray[np.in
 
     types = np.array([defines(chunk.types) for chunk in chunks])
     defined = np.maximum(types, [defines(chunk.names) for chunk in chunks])
+    named = [known & _name_terms(f"{each.symbol} {each.types} {each.names}") for each in chunks]
+    named_in_file: list[set[str]] = [set() for _ in records]
+    for at, held in zip(file.tolist(), named, strict=True):
+        named_in_file[at] |= held
+    spelt = per_file([_named(intent, path) for path in paths])
     unasked = ["" if record.kind in intent.kinds else record.kind for record in records]
     found = {
         # BM25 of the chunk with its scope and path.
@@ -94,7 +103,7 @@ def measure(intent: Intent, candidates: Sequence[Candidate], file: NDArray[np.in
         # Words that are neighbours in the query are neighbours here.
         "phrase": (counts[:, joined:] > 0) @ np.array([*intent.pairs.values()]),
         # Names are chosen with more care than any other words.
-        "names": np.array([share(_name_terms(f"{each.symbol} {each.types} {each.names}")) for each in chunks]),
+        "names": np.array([share(held) for held in named]),
         # The query is a name, and it is defined here; a type is meant more often than a method or a constructor.
         "definition": (defined + types) * intent.is_name,
         # The query mentions a name that is defined here.
@@ -102,15 +111,18 @@ def measure(intent: Intent, candidates: Sequence[Candidate], file: NDArray[np.in
         # BM25 favours scraps, which rarely answer anything.
         "size": np.log([chunk.end_line - chunk.start_line + 1 for chunk in chunks]) / 4,
         # The query spells out the file's name, or what it abbreviates.
-        "file_name": per_file([_named(intent, path) for path in paths]),
+        "file_name": spelt,
+        "whole_file_name": (spelt == 1) * 1.0,
         # The path holds the query's words.
-        "path": per_file([share(path.term_set) for path in paths]),
+        "path": per_file([share(known & path.term_set) for path in paths]),
         # The right lines are often beside the best match.
         "file_best": best[file],
-        # A file that matches in many places is about the subject, and does not just mention it.
-        "file_mass": np.log1p(np.bincount(file, keywords**3))[file],
+        # Between them, the file's definitions name all that was asked for.
+        "file_names": per_file([share(held) for held in named_in_file]),
         # Entry points sit above the details.
         "depth": per_file([min(record.path.count("/"), 12) / 4 for record in records]),
+        # So does the public face of a package, above its internals.
+        "internal": per_file([path.internal for path in paths]),
         # Vendored, generated and example code is seldom what is meant.
         "aside": per_file([path.aside and kind == "code" for path, kind in zip(paths, unasked, strict=True)]),
         # The implementation comes first, unless the query asks for tests or docs.
@@ -132,7 +144,6 @@ def breadth(intent: Intent, signals: dict[str, Column]) -> dict[str, float]:
     """Evidence on whether the query is about a topic, where each file counts once, or about particular lines."""
     return {
         "prior": 1.0,
-        "is_name": intent.is_name,
         "is_question": bool(_QUESTION.match(intent.text)),
         "quotes_code": bool(_QUOTES_CODE.search(intent.text)),
         "length": float(np.log(min(len(intent.text.split()), 20))),

@@ -1,10 +1,13 @@
 """What a query reads: one repository's snapshot, narrowed by the query's paths and filters."""
 
 import json
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+import sys
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from itertools import count, islice
+from typing import Any
 
 from freshdex import globs
 from freshdex.embedding import Embedder
@@ -12,7 +15,8 @@ from freshdex.model import FileRecord, FreshdexError, Hit, Import, Query, Result
 from freshdex.parsing import languages
 from freshdex.store import Snapshot, Space
 
-T = TypeVar("T")
+MAX_ANSWER_BYTES = 64 << 20
+_HIT_BYTES, _LINE_BYTES = 300, 20  # what a hit, and a line of context, cost beside their text
 
 
 @dataclass
@@ -93,9 +97,9 @@ class Source:
         return Hit(self.name, self.root, record.path, start, end, symbol or None, record.language, score, text, **more)
 
 
-def enclosing(symbols: Sequence[Symbol], lines: Iterable[int]) -> list[Symbol | None]:
+def enclosing(symbols: Sequence[Symbol], lines: Iterable[int]) -> Iterator[Symbol | None]:
     """The innermost definition around each of these ascending lines."""
-    found, stack, taken = [], list[Symbol](), 0
+    stack, taken = list[Symbol](), 0
     for line in lines:
         while taken < len(symbols) and symbols[taken].start_line <= line:
             if symbols[taken].end_line >= line:
@@ -103,14 +107,27 @@ def enclosing(symbols: Sequence[Symbol], lines: Iterable[int]) -> list[Symbol | 
             taken += 1
         while stack and stack[-1].end_line < line:
             stack.pop()
-        found.append(stack[-1] if stack else None)
-    return found
+        yield stack[-1] if stack else None
 
 
-def window(query: Query, items: Sequence[T]) -> Sequence[T]:
-    return items[query.offset : query.offset + query.k if query.k else None]
+def page(query: Query, hits: Iterable[Hit], total: int | None = None, **more: Any) -> Results:
+    """The answer that holds the first `k` of `hits`, which begin at the query's offset, as far as they fit.
 
-
-def page(query: Query, hits: Sequence[Hit], total: int, **more: Any) -> Results:
-    """The answer that holds `hits`, the query's window on `total` results."""
-    return Results(tuple(hits), total, truncated=query.offset + len(hits) < total, **more)
+    With no `total`, `hits` begin at the start instead, and are all counted.
+    """
+    counted = count()
+    rest = iter(hits) if total is not None else (hit for hit, _ in zip(hits, counted, strict=False))
+    kept, room = [], MAX_ANSWER_BYTES
+    for hit in islice(islice(rest, 0 if total is not None else min(query.offset, sys.maxsize), None), query.k):
+        kept.append(hit)
+        room -= _HIT_BYTES + len(hit.text) + sum([len(line) + _LINE_BYTES for line in hit.before + hit.after])
+        if room < 0:
+            break
+    if total is None:
+        deque(rest, maxlen=0)
+        total = next(counted)
+    results = Results(tuple(kept), total, truncated=query.offset + len(kept) < total, **more)
+    if room < 0 and results.truncated:
+        note = f"An answer holds up to {MAX_ANSWER_BYTES >> 20} MiB. Offset {query.offset + len(kept)} continues it."
+        return replace(results, notes=(*results.notes, note))
+    return results

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 
 from freshdex.model import KINDS, TYPE_KINDS, FileRecord, Hit, Query, Results, Symbol
-from freshdex.search.source import Source, page, window
+from freshdex.search.source import Source, page
 from freshdex.terms import exact, terms
 
 _QUALIFIER = re.compile(r"::|->|[.#:\\/]")
@@ -36,14 +36,16 @@ def definitions(query: Query, sources: Sequence[Source]) -> Results:
     best = max(fit for fit, *_ in found)
     found = [each for each in found if each[0] == best]
     found.sort(key=lambda each: _order(*each[2:]))
-    hits = []
-    shown, lines = None, list[bytes]()
-    for _, source, record, symbol in window(query, found):
-        if query.body and shown is not record:
-            shown, lines = record, source.text(record.id).split(b"\n")
-        text = b"\n".join(lines[symbol.start_line - 1 : symbol.end_line]).decode() if query.body else symbol.signature
-        hits.append(_hit(source, record, symbol, text, symbol.docstring))
-    return page(query, hits, len(found))
+    return page(query, _shown(found[query.offset :], query.body), len(found))
+
+
+def _shown(found: list[tuple[int, Source, FileRecord, Symbol]], body: bool) -> Iterator[Hit]:
+    last, lines = None, list[bytes]()
+    for _, source, record, symbol in found:
+        if body and last is not record:
+            last, lines = record, source.text(record.id).split(b"\n")
+        text = b"\n".join(lines[symbol.start_line - 1 : symbol.end_line]).decode() if body else symbol.signature
+        yield _hit(source, record, symbol, text, symbol.docstring)
 
 
 def _order(record: FileRecord, symbol: Symbol) -> tuple[int, bool, bool, bool]:
@@ -76,15 +78,12 @@ def _near(name: str, sources: Sequence[Source]) -> tuple[str, ...]:
 
 
 def outline(query: Query, sources: Sequence[Source]) -> Results:
-    hits: list[Hit] = []
     for source in sources:
-        for prefix in source.prefixes:
-            if any(record.path == prefix for record in source.files):
-                source.file(prefix)  # says why, if it is skipped
         for record in source.files:
-            if not record.skipped:
-                hits += _outline(source, record, whole=record.path in source.prefixes)
-    return page(query, window(query, hits), len(hits))
+            if record.skipped and record.path in source.prefixes:
+                source.file(record.path)  # raises, with the reason
+    files = [(source, record) for source in sources for record in source.files if not record.skipped]
+    return page(query, (hit for each, record in files for hit in _outline(each, record, record.path in each.prefixes)))
 
 
 def _outline(source: Source, record: FileRecord, whole: bool) -> Iterator[Hit]:

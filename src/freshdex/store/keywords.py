@@ -1,5 +1,6 @@
 """The keyword index. It is derived: it notes the version of the records that it holds, and catches up from there."""
 
+import math
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -31,6 +32,10 @@ def _schema() -> tantivy.Schema:
 _SCHEMA = _schema()
 
 
+def idf(frequency: int, size: int) -> float:
+    return math.log(1 + (size - frequency + 0.5) / (frequency + 0.5))
+
+
 class Keywords:
     """The index at one version. Queries are built from terms, so a user's text is never syntax."""
 
@@ -49,17 +54,19 @@ class Keywords:
 
     def top(
         self, weights: Mapping[str, float], files: Sequence[int] | None, limit: int, kinds: Sequence[str] = ()
-    ) -> list[int]:
-        """The best chunks by BM25, with each term's score multiplied by its weight."""
-        clauses = [
-            (Occur.Should, Query.boost_query(Query.term_query(_SCHEMA, "body", term, "freq"), weight))
+    ) -> dict[int, float]:
+        """The best chunks by BM25. A term's weight replaces its rarity here, so scores compare between indexes."""
+        boosts = {
+            term: weight / idf(count, self.size + 1)
             for term, weight in weights.items()
-        ]
-        query = Query.boolean_query(clauses)
+            if (count := self.frequency(term))
+        }
+        each = {term: Query.term_query(_SCHEMA, "body", term, "freq") for term in boosts}
+        query = Query.boolean_query([(Occur.Should, Query.boost_query(each[term], boosts[term])) for term in each])
         if unwanted := [kind for kind in KINDS if kinds and kind not in kinds and self.count(kind)]:
             others = [(Occur.MustNot, Query.term_query(_SCHEMA, "kind", kind, "basic")) for kind in unwanted]
             query = Query.boolean_query([(Occur.Must, query), *others])
-        return self._find("id", _within(query, files), limit)
+        return self._scored("id", _within(query, files), limit)
 
     def defining(self, names: Sequence[str], files: Sequence[int] | None, limit: int) -> list[int]:
         """Chunks that define any of the names, the rarest name first."""
@@ -76,13 +83,17 @@ class Keywords:
         return set(self._find("file", query, self._searcher.doc_freq(field, term)))
 
     def _find(self, field: str, query: Query, limit: int) -> list[int]:
-        """That field of the best documents."""
+        return list(self._scored(field, query, limit))
+
+    def _scored(self, field: str, query: Query, limit: int) -> dict[int, float]:
+        """That field of the best documents, with their scores."""
         try:
             # tantivy allocates for the whole limit, and aborts the process if it cannot.
             hits = self._searcher.search(query, min(limit, self.size) + 1, count=False).hits[:limit]
-            return self._searcher.fast_field_values(field, [address for _, address in hits])  # type: ignore[return-value]
+            values = self._searcher.fast_field_values(field, [address for _, address in hits])
         except ValueError as error:
             raise Damaged("The keyword index") from error
+        return {int(value or 0): score for value, (score, _) in zip(values, hits, strict=True)}
 
 
 def _within(query: Query, files: Sequence[int] | None) -> Query:

@@ -1,0 +1,49 @@
+"""The product works when it is installed away from its checkout."""
+
+import json
+import shutil
+import subprocess
+import sys
+import sysconfig
+import venv
+from pathlib import Path
+
+import pytest
+
+from support import commit, git
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_installed_copy_searches_the_standard_library(tmp_path, source):
+    def pip(*args):
+        subprocess.run([sys.executable, "-m", "pip", "-q", *args, "--no-deps", "--no-build-isolation"], check=True)
+
+    project = tmp_path / "project"
+    shutil.copytree(ROOT / "src", project / "src")
+    for name in ("pyproject.toml", "README.md", ".gitignore"):
+        shutil.copy(ROOT / name, project)
+    git(project, "init", "-q")
+    commit(project)
+    wanted = f"git+file://{project}"
+    if source == "wheel":
+        pip("wheel", "-w", tmp_path, project)
+        (wanted,) = tmp_path.glob("*.whl")
+
+    # The new environment borrows this one's dependencies, but not its editable freshdex.
+    venv.create(tmp_path / "env", symlinks=True)
+    packages = next((tmp_path / "env").glob("lib/*/site-packages"))
+    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    python = tmp_path / "env/bin/python"
+    install = [python, "-m", "pip", "-q", "install", "--no-deps", "--no-build-isolation", "--ignore-installed", wanted]
+    subprocess.run(install, check=True)
+    shutil.rmtree(project)
+    where = subprocess.check_output([python, "-c", "import freshdex; print(freshdex.__file__)"], cwd=tmp_path, text=True)
+    assert where.startswith(str(packages))
+    assert list(packages.glob("freshdex/service/**/*.html"))
+
+    library = Path(sysconfig.get_path("stdlib")) / "logging"
+    command = [tmp_path / "env/bin/freshdex", "search", "rotate the log when it is too big", "--root", library]
+    answer = json.loads(subprocess.check_output([*command, "--json", "--no-service"], cwd=tmp_path))
+    assert (answer["results"][0]["path"], answer["results"][0]["symbol"][:19]) == ("handlers.py", "RotatingFileHandler")
