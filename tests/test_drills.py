@@ -11,12 +11,15 @@ from drills.api import confined
 from drills.soak import History
 from indexes import assert_clean, folder, function, many_files
 from providers import Provider
-from support import write
+from support import until, write
 
-from freshdex import Index
+from freshdex import FreshdexError, Index, config
+from freshdex.engine import Engine
 from freshdex.indexing import maintenance
 from freshdex.indexing.pool import ParsePool
+from freshdex.model import Where
 from freshdex.parsing import headings
+from freshdex.store.local.store import LocalStore
 
 DRILLS = Path(__file__).parents[1] / "bench" / "drills"
 SHORT = {"kills": 5, "disk": 2, "soak": 3, "api": 4, "chunker": 8, "limits": 8, "saved": 12}
@@ -87,3 +90,17 @@ def test_a_file_that_takes_too_much_memory_to_parse_is_cut_by_lines():
 def test_blank_lines_at_the_end_of_a_document_change_no_section():
     text = b"# One\n\ntext\n\n## Two\n\nmore\n"
     assert headings.sections(text + b"\n  \n\n", "markdown") == headings.sections(text, "markdown")
+
+
+def test_a_slow_failure_ends_the_wait_for_an_index(repo, monkeypatch):
+    def full(*_):
+        raise FreshdexError("storage", "The disk is full.")
+
+    commit = LocalStore.commit
+    monkeypatch.setattr(LocalStore, "commit", full)  # a commit is retried for longer than a status waits
+    where = Where((str(write(repo, many_files(1))),))
+    with closing(Engine(config.load(), serve=True)) as engine:
+        engine.index(where)
+        assert until(lambda: engine.status(where)[0].error, 20) == "The disk is full."
+        monkeypatch.setattr(LocalStore, "commit", commit)
+        until(lambda: engine.status(where)[0].status == "watching")

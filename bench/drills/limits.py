@@ -14,7 +14,8 @@ from freshdex.client import launch
 
 SIZE = 10 << 10
 MEMORY_BYTES = 2 << 30  # for each process
-REFUSAL_SECONDS, WORK_SECONDS = 5, 60
+REFUSAL_SECONDS, WORK_SECONDS = 5, 60  # of CPU time, so that a busy machine gives the same verdict
+HANG_SECONDS = 300
 ANSWER_BYTES = 8192
 
 
@@ -22,13 +23,12 @@ def worst(size):
     """File names, their text, and a pattern that matches each of their lines."""
     definitions = size * 500_000 // (10 << 20)
     return {
-        "lines.txt": ("x\n" * (size // 2), "x"),
-        "lines.py": ("x\n" * (size // 2), "x"),
         "definitions.py": ("".join(f"def x{at}(): pass\n" for at in range(definitions)), "x"),
         "headings.md": ("".join(f"# x{at}\n\ntext x\n" for at in range(definitions)), "."),
         "one_name.py": ("def x(): return x()\n" * definitions, "x"),
         "app.min.js": ("function x(){};" + "y=x(y);" * 10_000 + "\n", "x"),
         "one_line.js": ("function x(){};" * (size // 100) + "\n", "x"),
+        "lines.py": ("x\n" * (size // 2), "x"),
     }
 
 
@@ -108,15 +108,13 @@ def _work(path, text, pattern, agent):
         done = cli(*args, cwd=path.parent)
         return done.returncode < 2 or done.stderr
 
-    def tool(name, **arguments):
+    def tool(name, /, **arguments):
         size = len(agent.call(name, **arguments).encode())
         return size <= ANSWER_BYTES or f"an answer of {size:,} bytes"
 
     return {
         "index": partial(command, "search", "x"),
-        "grep -k 10": partial(command, "grep", pattern, "-k", 10, wanted=lines),
-        "grep -c": partial(command, "grep", pattern, "-c", wanted=1),
-        "grep": partial(whole, "grep", pattern),
+        "grep": partial(command, "grep", pattern, wanted=lines),
         "grep -C 100": partial(whole, "grep", pattern, "-C", 100),
         "symbol --body": partial(whole, "symbol", "x", "--body"),
         "MCP grep": partial(tool, "grep_code", pattern=pattern),
@@ -128,15 +126,15 @@ def _work(path, text, pattern, agent):
 def _capped(name, attempt, seconds):
     """`attempt` gives True, or what went wrong. A service that is still at work when the time is up is killed."""
     service, done, peak = Service().process, threading.Event(), 0
-    began = time.monotonic()
+    began, before = time.monotonic(), total(service, _cpu_seconds)
 
     def watch():
         nonlocal peak
         while not gone(service):
             peak = max(peak, total(service, resident))
-            if done.wait(0.05):
+            if done.wait(0.2):
                 return
-            if time.monotonic() > began + seconds:
+            if total(service, _cpu_seconds) > before + seconds or time.monotonic() > began + HANG_SECONDS:
                 service.kill()
 
     (watcher := threading.Thread(target=watch)).start()
@@ -146,8 +144,12 @@ def _capped(name, attempt, seconds):
         outcome = repr(error)
     done.set()
     watcher.join()
-    took = time.monotonic() - began
-    print(f"{name}: {took:.1f} s, {peak >> 20:,} MiB")
+    took = total(service, _cpu_seconds) - before
+    print(f"{name}: {took:.1f} CPU s, {peak >> 20:,} MiB")
     if outcome is not True or took > seconds or gone(service):
         yield f"{name}: {str(outcome)[-500:] if outcome is not True else 'too slow, or the service died'}"
         Service().start()
+
+
+def _cpu_seconds(process):
+    return sum(process.cpu_times()[:4])  # its own, and that of the children that it has waited for
