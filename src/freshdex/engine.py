@@ -5,15 +5,15 @@ from __future__ import annotations
 import math
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from freshdex import config
+from freshdex.asking import aim, keyword_notes, lacks_vectors, only, open_source, vector_note, whole_file
 from freshdex.config import Settings
-from freshdex.embedding import Embedder
 from freshdex.indexing import backfill, maintenance, report
 from freshdex.indexing.filler import Filler
 from freshdex.indexing.pool import ParsePool
@@ -45,7 +45,7 @@ class Engine:
         self.settings = settings
         self._watch, self._serve = watch or serve, serve
         self._database = _open_database(settings)
-        self._lock = threading.Lock()
+        self._doors: dict[Path, threading.Lock] = {}  # opening one repository runs git, and must hold up no other
         self._open: dict[Path, Repository] = {}
         self._used: dict[Path, tuple[float, str]] = {}  # when, and by what name
         self._pool = ParsePool(settings.index.workers)
@@ -121,7 +121,6 @@ class Engine:
         return self._fresh([target], _FILES_WAIT, read)
 
     def estimate(self, where: Where) -> tuple[int, int]:
-        # An engine of its own, as a service would begin to embed whatever it indexes.
         def count(opened: list[Repository], _: list[str]) -> tuple[int, int]:
             models = self._filler.models
             counts = [backfill.estimate(each.store, model) for each in opened if (model := models.embedder_for(each))]
@@ -129,7 +128,7 @@ class Engine:
 
         if not self._serve:
             return self._fresh(roots.resolve(where), None, count)
-        engine = Engine(self.settings)
+        engine = Engine(self.settings)  # of its own, as a service would begin to embed whatever it indexes
         try:
             return engine.estimate(where)
         finally:
@@ -171,7 +170,8 @@ class Engine:
         for repository in self._all():
             repository.stop.set()
         self._filler.close()
-        self.unload(0)
+        for root in list(self._doors):
+            self._drop(root)
         self._pool.close()
         if self._database:
             self._database.close()
@@ -180,7 +180,7 @@ class Engine:
         return list(self._open.values())
 
     def _drop(self, root: Path) -> None:
-        with self._lock:
+        with self._doors.setdefault(root, threading.Lock()):
             repository = self._open.pop(root, None)
         if repository:
             repository.close()
@@ -190,7 +190,7 @@ class Engine:
         self._used[root] = time.monotonic(), target.name
         if repository := self._open.get(root):
             return repository
-        with self._lock:
+        with self._doors.setdefault(root, threading.Lock()):
             if self._closed:
                 raise FreshdexError("service", "freshdex is shutting down, or this index was closed.")
             if root not in self._open:
@@ -290,55 +290,3 @@ def _open_database(settings: Settings) -> Database | None:
     from freshdex.store.postgres.database import Database
 
     return Database(settings.store.url)
-
-
-# The rest is shared with the team layer, which finds its repositories elsewhere and has no disk to be fresh with.
-
-
-def aim(query: Query, resolve: Callable[[Where], list[Target]]) -> tuple[list[Target], tuple[int, str] | None]:
-    """The repositories to read; for `related`, also which of them holds the file, and its path there."""
-    where = query.where
-    if query.operation != "related":
-        return resolve(where), None
-    home = resolve(replace(where, paths=where.paths[:1]))[0]
-    rest = replace(where, paths=where.paths[1:])
-    targets = resolve(rest) if rest != Where() else [replace(home, prefixes=())]
-    if all(target.root != home.root for target in targets):
-        targets.append(home)
-    at = [target.root for target in targets].index(home.root)
-    return targets, (at, home.prefixes[0] if home.prefixes else "")
-
-
-@contextmanager
-def open_source(
-    target: Target, root: str, store: Store, query: Query, embedder: Embedder | None, allow_remote: bool
-) -> Iterator[Source]:
-    space = backfill.space_of(embedder) if embedder else None
-    with store.snapshot() as snapshot:
-        yield Source(target.name, root, snapshot, query, target.prefixes, embedder, space, allow_remote)
-
-
-def whole_file(source: Source) -> Hit:
-    record = source.file(source.prefixes[0] if source.prefixes else "")
-    return source.hit(record, 1, max(record.lines, 1), None, source.text(record.id).decode())
-
-
-def keyword_notes(sources: Sequence[Source]) -> list[str]:
-    snapshots = [source.snapshot for source in sources]
-    lags = any(each.version.last_chunk and each.keywords.version != each.version for each in snapshots)
-    return ["The keyword index is being rewritten, so the latest changes may be missing."] * lags
-
-
-def lacks_vectors(source: Source) -> bool:
-    ranks = source.query.operation in ("search", "related") and source.query.mode != "keyword"
-    return ranks and source.embedder is not None and source.coverage < 1
-
-
-def vector_note(coverage: float, cure: str) -> str:
-    return f"Vectors cover {math.floor(coverage * 100)}% of the code, so ranking leans on keywords. {cure}"
-
-
-def only(targets: list[Target]) -> Target:
-    if len(targets) > 1:
-        raise FreshdexError("bad_request", "Ask for one repository at a time.")
-    return targets[0]

@@ -46,7 +46,7 @@ def use(args: Namespace, settings: Settings, work: Callable[[Backend], int]) -> 
 def where(args: Namespace, settings: Settings, paths: Sequence[str]) -> Where:
     if "" in paths:
         raise FreshdexError("bad_request", "A PATH is empty. Leave it out to mean this folder.")
-    if settings.service.url and (args.root or (paths and not args.repo)):
+    if settings.service.url and args.root:
         message = "service.url is set, and that service cannot see this machine's folders."
         raise FreshdexError("bad_request", f"{message} Name a repository with --repo, or add --no-service.")
     if args.repo and args.root:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
-from freshdex import config, engine
+from freshdex import asking, config
 from freshdex.config import Settings
 from freshdex.indexing import backfill
 from freshdex.indexing.filler import open_models
@@ -56,16 +56,16 @@ class Team:
         self._wait(query.where, query.wait)
 
         def read() -> Results:
-            targets, origin = engine.aim(query, partial(places.resolve, known=self._known(), exists=self._exists))
+            targets, origin = asking.aim(query, partial(places.resolve, known=self._known(), exists=self._exists))
             states = list(map(self._state, targets))
             with ExitStack() as stack:
                 sources = [stack.enter_context(self._source(target, query)) for target in targets]
                 results = answer(query, sources, self._node.models.reranker, origin)
-                behind = [*filter(None, map(report.behind, states)), *engine.keyword_notes(sources)]
+                behind = [*filter(None, map(report.behind, states)), *asking.keyword_notes(sources)]
                 notes = behind[:_MOST_NOTES] + [self._node.scrub(note) for note in results.notes]
-                if any(map(engine.lacks_vectors, sources)):
+                if any(map(asking.lacks_vectors, sources)):
                     cure = max(each.model_error for each in states) or "The rest are being made."
-                    notes.append(engine.vector_note(results.vector_coverage, cure))
+                    notes.append(asking.vector_note(results.vector_coverage, cure))
             return replace(
                 results,
                 fresh=not behind,
@@ -102,7 +102,7 @@ class Team:
         return [each for each in found if not skipped or each.state == "skipped"]
 
     def read(self, where: Where) -> Hit:
-        return self._one(where, engine.whole_file)
+        return self._one(where, asking.whole_file)
 
     def estimate(self, where: Where) -> tuple[int, int]:
         def count() -> list[tuple[int, int]]:
@@ -193,11 +193,11 @@ class Team:
     def _source(self, target: Target, query: Query) -> AbstractContextManager[Source]:
         node, state = self._node, self._state(target)
         store, embedder = node.store(state.key), node.embedder(state)
-        return engine.open_source(target, places.root_of(state), store, query, embedder, state.allow_remote)
+        return asking.open_source(target, places.root_of(state), store, query, embedder, state.allow_remote)
 
     def _one(self, where: Where, use: Callable[[Source], T]) -> T:
         def read() -> T:
-            with self._source(engine.only(self._resolve(where)), Query("outline")) as source:
+            with self._source(asking.only(self._resolve(where)), Query("outline")) as source:
                 return use(source)
 
         return self._read(read)

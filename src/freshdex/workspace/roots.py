@@ -53,7 +53,7 @@ def siblings(root: Path) -> list[Path]:
 
 def _absolute(path: str) -> str:
     if not os.path.isabs(path):
-        raise FreshdexError("bad_request", f"{path!r} is a relative path. Give an absolute one, or name a repository.")
+        raise FreshdexError("bad_request", f"{path!r} is a relative path. Give an absolute one, or use --repo.")
     return path
 
 
