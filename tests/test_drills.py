@@ -1,6 +1,7 @@
 """The short form of each drill in bench/drills, and the faults that the full forms found."""
 
 import os
+import shutil
 import subprocess
 import sys
 from contextlib import closing
@@ -11,9 +12,11 @@ from drills.api import confined
 from drills.soak import History
 from indexes import assert_clean, folder, function, many_files
 from providers import Provider
+from services import gone, service  # noqa: F401
 from support import until, write
 
-from freshdex import FreshdexError, Index, config
+from freshdex import Client, FreshdexError, Index, config
+from freshdex.client import launch
 from freshdex.engine import Engine
 from freshdex.indexing import maintenance
 from freshdex.indexing.pool import ParsePool
@@ -104,3 +107,21 @@ def test_a_slow_failure_ends_the_wait_for_an_index(repo, monkeypatch):
         assert until(lambda: engine.status(where)[0].error, 20) == "The disk is full."
         monkeypatch.setattr(LocalStore, "commit", commit)
         until(lambda: engine.status(where)[0].status == "watching")
+
+
+def test_a_service_whose_record_is_lost_can_be_reached_and_stopped(repo, home, service):  # noqa: F811
+    service.start()
+    process = service.process
+    for damage in (lambda record: record.write_text('{"format'), Path.unlink):
+        damage(home / launch.RECORD)
+        assert Client(write(repo, many_files(1))).symbol("work_0_0").total == 1
+    assert launch.stop()
+    until(lambda: gone(process))
+
+
+def test_a_service_whose_state_folder_is_deleted_ends(home, service, monkeypatch):  # noqa: F811
+    monkeypatch.setenv("FRESHDEX_SERVICE__UNLOAD_SECONDS", "0.2")
+    service.start()
+    process = service.process
+    shutil.rmtree(home, ignore_errors=True)
+    until(lambda: gone(process), 30)

@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import product
 
+import psutil
 from drills.ground import modules, repository, unlike_clean_build
 from providers import Provider
 from services import Service, cli
@@ -74,6 +75,7 @@ def _case(root, value, name, fault, state):
         cli("index", root)
     if state == "stopped":
         launch.stop()
+    first = Service().process if state == "running" else None
     may_fail = "free" in name or name.startswith("repos.json")
     with fault():
         if "free" not in name:
@@ -90,6 +92,9 @@ def _case(root, value, name, fault, state):
     if (status := cli("status", root, "--json").stdout).replace(" ", "").count('"vector_coverage":1.0') != 1:
         yield f"the vectors did not come back: {status}"
     yield from unlike_clean_build(root)
+    if first and name == "* missing":
+        with suppress(psutil.NoSuchProcess):
+            first.terminate()  # no client can find it now, and it takes minutes to notice
 
 
 def _ask(root, value, may_fail):

@@ -17,6 +17,7 @@ from freshdex.client.wire import Address, Request, exchange
 from freshdex.model import FreshdexError, Where
 
 LOCK, RECORD, LOG, TOKEN = "service.lock", "service.json", "service.log", "service.token"
+SOCKET = "service.sock"
 FORMAT = 1
 STOP_SECONDS = 6.0  # after which a stopping service ends itself, flushed or not
 START_SECONDS = 30.0
@@ -58,8 +59,8 @@ def record() -> dict[str, Any] | None:
     """What the live service has written about itself."""
     try:
         found: dict[str, Any] | None = json.loads((config.state_dir() / RECORD).read_bytes()) if alive() else None
-    except FileNotFoundError:
-        return None
+    except (FileNotFoundError, ValueError):
+        return _ask_for_record()
     if found and found["format"] > FORMAT:
         raise FreshdexError("newer_format", "The running service is from a newer freshdex. Upgrade this one.")
     return found
@@ -136,6 +137,18 @@ def failure(what: str) -> FreshdexError:
     last = log.read_bytes()[-2000:].decode(errors="replace").strip().splitlines()[-1:] if log.is_file() else []
     said = f" {log} ends: {last[0]}\n" if last else " "
     return FreshdexError("service", f"The service {what}.{said}Try `freshdex service stop`, or use --no-service.")
+
+
+def _ask_for_record() -> dict[str, Any] | None:
+    """For a service whose record was deleted or damaged. It would otherwise be out of reach, and unstoppable."""
+    if sys.platform == "win32":
+        return None
+    try:
+        address = Address(str(config.state_dir() / os.path.expanduser(config.load().service.socket or SOCKET)))
+        about = exchange(address, Request("GET", "/health", b"", {}, 2.0)).json()
+    except (OSError, FreshdexError):
+        return None  # most likely it is starting, and has not written one yet
+    return {"format": FORMAT, "version": about["version"], "pid": about["pid"], "address": address}
 
 
 def _spawn(warm: Where | None) -> Any:

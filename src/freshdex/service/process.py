@@ -124,7 +124,7 @@ def _bind_own(setting: str) -> tuple[socket.socket, Address]:
     if sys.platform == "win32" or not hasattr(socket, "AF_UNIX"):
         own = bind_tcp(LOOPBACK, 0)
         return own, Address(url=f"http://{LOOPBACK}:{own.getsockname()[1]}", token=generated_token())
-    path = config.state_dir() / os.path.expanduser(setting or "service.sock")
+    path = config.state_dir() / os.path.expanduser(setting or launch.SOCKET)
     if not setting and len(bytes(path)) > MAX_SOCKET_BYTES:
         short = None if len(tempfile.gettempdir()) < 50 else "/tmp"
         path = Path(tempfile.mkdtemp(prefix="freshdex-socket-", dir=short), path.name)

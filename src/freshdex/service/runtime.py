@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from freshdex.client import launch
+from freshdex.model import FreshdexError
 from freshdex.service import process
 from freshdex.service.core import Service
 from freshdex.service.listeners import Listener, Listeners
@@ -82,6 +83,8 @@ class Runtime:
                 await asyncio.wait_for(self._rethink.wait(), max(0.05, min(left, settings.unload_seconds / 2)))
                 self._rethink.clear()
             except TimeoutError:
+                if not stay and await self.in_thread(_out_of_reach):
+                    return self.stop("its state folder was deleted")
                 self._threads.submit(self.service.attempt, self._tidy)
         return None
 
@@ -92,3 +95,11 @@ class Runtime:
     def _ensure_token(self) -> None:
         if not (self.service.settings.service.token or self.generated_token):
             self.generated_token = process.generated_token()
+
+
+def _out_of_reach() -> bool:
+    """Whether clients now find another service, or none. Nobody could then stop this one."""
+    try:
+        return not launch.alive() or bool((found := launch.record()) and found["pid"] != os.getpid())
+    except (FreshdexError, OSError):
+        return False
