@@ -47,10 +47,10 @@ class Keywords:
         self.version = Version(*noted) if noted else None
 
     def frequency(self, term: str) -> int:
-        return min(self._searcher.doc_freq("body", term), self.size)
+        return min(self._holding("body", term), self.size)
 
     def count(self, kind: str) -> int:
-        return self._searcher.doc_freq("kind", kind)
+        return self._holding("kind", kind)
 
     def top(
         self, weights: Mapping[str, float], files: Sequence[int] | None, limit: int, kinds: Sequence[str] = ()
@@ -80,7 +80,13 @@ class Keywords:
 
     def files_with(self, field: Literal["body", "defines"], term: str) -> set[int]:
         query = Query.term_query(_SCHEMA, field, term, "basic")
-        return set(self._find("file", query, self._searcher.doc_freq(field, term)))
+        return set(self._find("file", query, self._holding(field, term)))
+
+    def _holding(self, field: str, term: str) -> int:
+        try:
+            return self._searcher.doc_freq(field, term)
+        except ValueError as error:
+            raise Damaged("The keyword index") from error
 
     def _find(self, field: str, query: Query, limit: int) -> list[int]:
         return list(self._scored(field, query, limit))
