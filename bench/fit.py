@@ -32,7 +32,7 @@ SOFTEN, LEAN = 0.8, 1.0
 FALSE_ALARMS = 0.018  # the share of real queries that may be called weak
 # The queries hold no stack trace and never ask for tests or docs, so these two are set by reasoning: a frame outweighs
 # any match of words, and asking for a kind turns its handicap into a smaller lead.
-FIXED = {"frame": 12.0, "asked": 1.0}
+FIXED = {"frame": 12.0, "asked": 3.0}
 
 
 class Sample(NamedTuple):
@@ -89,7 +89,7 @@ def sample(fold, name, case, repo, source):
     file = signals.file_numbers(pool)
     measured = signals.measure(intent, pool, file)
     evidence = signals.breadth(intent, measured), signals.fit(intent, measured)
-    return Sample(fold, name, case, hits, sizes, right, file, [each.record.kind for each in pool], measured, *evidence)
+    return Sample(fold, name, case, hits, sizes, right, file, [each.kind for each in pool], measured, *evidence)
 
 
 def softmax_fit(samples, shares, names):
@@ -150,7 +150,7 @@ def judge(each, weights):
     scores = ranking.rank(each.signals, each.file, each.kinds, ranking.chance(each.breadth, weights.breadth), weights)
     top = np.argsort(-scores, kind="stable")[:10]
     score = queries.ndcg(each.case.labels, [each.hits[at] for at in top]) if each.case.labels else 0.0
-    return score, each.sizes[top].mean(), ranking.is_weak(each.signals, each.fit, weights)
+    return score, each.sizes[top].mean(), ranking.answerable(each.signals, each.fit, weights) < ranking.WEAK
 
 
 def cross_validate(samples, dropped=()):

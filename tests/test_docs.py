@@ -8,16 +8,16 @@ import textwrap
 from pathlib import Path
 
 import pytest
+from support import commit, git, write
 
 from freshdex import config
 from freshdex.client import launch
-from support import commit, git, write
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 MANUAL = "\n".join(page.read_text() for page in PAGES)
-# These install freshdex, serve until stopped, or need other machines or data. Each has a test or a benchmark of its own.
-ELSEWHERE = re.compile(r"pip install|check\.py|bench/|--transport http|docker|systemctl|supervisord|pg_dump|psql|SERVICE__URL")
+# These install freshdex, serve until stopped, or need a database server or a benchmark's data.
+ELSEWHERE = re.compile(r"pip install|check\.py|bench/|--transport http|docker|pg_dump|psql|SERVICE__URL")
 
 SAMPLE = {
     "src/flask/sessions.py": "def sign(cookie):\n    # TODO: the session cookie is signed here; see node->next\n"
@@ -67,7 +67,7 @@ def shell(repo, tmp_path):
 @pytest.mark.parametrize("code", blocks("sh"))
 def test_commands_run(shell, code):
     setup = "freshdex repos add . --name flask\n" * ("--repo flask" in code and "repos add" not in code)
-    shell("bash", "-ec", setup + "freshdex status\n" * ("curl" in code) + code)
+    shell("bash", "-ec", f"freshdex service start --daemon --port 0 2>/dev/null\n{setup}{code}")
 
 
 @pytest.mark.parametrize("code", blocks("python"))

@@ -10,18 +10,18 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from indexes import assert_clean, folder
+from support import write
 
 from freshdex import Index, config
 from freshdex.embedding.local import LocalEmbedder
 from freshdex.model import INDEX_FORMAT
 from freshdex.store.local.cache import Cache
 from freshdex.workspace import repos
-from indexes import assert_clean, folder
-from support import write
 
 FORMATS = Path(__file__).with_name("formats")
 FILES = {
-    "images.py": 'import math\n\n\ndef thumbnail(picture):\n    """Shrink a picture."""\n    return math.floor(picture)\n',
+    "images.py": 'import math\n\n\ndef thumbnail(picture):\n    """Shrink a picture."""\n    return math.floor(1)\n',
     "src/retry.rs": "/// Calls again after a failure.\npub fn with_backoff() {}\n",
     "README.md": "# Sample\n\nA project to store.\n",
     "logo.png": "not text",

@@ -32,7 +32,9 @@ def test_hard_files_are_indexed_in_bounded_chunks(repo):
     }
     os.mkfifo(write(repo, files) / "x.py")
     with Index(repo) as index:
-        for name, path in zip(["deep", "long", "min", "solid", "broken", "yaml", "unknown", "magic", "colour"], files, strict=False):
+        for name, path in zip(
+            ["deep", "long", "min", "solid", "broken", "yaml", "unknown", "magic", "colour"], files, strict=False
+        ):
             best = index.search(f"{name}marker").results[0]
             assert (best.path, f"{name}marker" in best.text, len(best.text.encode()) <= LARGEST) == (path, True, True)
         assert {each.path for each in index.files() if each.state == "indexed"} == set(files)

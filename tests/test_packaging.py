@@ -9,7 +9,6 @@ import venv
 from pathlib import Path
 
 import pytest
-
 from support import commit, git
 
 ROOT = Path(__file__).parents[1]
@@ -39,7 +38,9 @@ def test_an_installed_copy_searches_the_standard_library(tmp_path, source):
     install = [python, "-m", "pip", "-q", "install", "--no-deps", "--no-build-isolation", "--ignore-installed", wanted]
     subprocess.run(install, check=True)
     shutil.rmtree(project)
-    where = subprocess.check_output([python, "-c", "import freshdex; print(freshdex.__file__)"], cwd=tmp_path, text=True)
+    where = subprocess.check_output(
+        [python, "-c", "import freshdex; print(freshdex.__file__)"], cwd=tmp_path, text=True
+    )
     assert where.startswith(str(packages))
     assert list(packages.glob("freshdex/service/**/*.html"))
 

@@ -74,6 +74,25 @@ def test_tests_come_first_when_asked_for(index):
     assert index.search("tests for signing the session cookie").results[0].path.startswith("tests/")
 
 
+def test_the_implementation_beats_the_tests_in_its_own_file(index, repo):
+    tests = "".join(
+        f"    fn test_commit_offsets_{at}() {{\n" + "        commit(offsets);\n" * 30 + "    }\n" for at in range(9)
+    )
+    write(
+        repo,
+        {"kafka.rs": "fn commit(offsets: Vec<u64>) {\n" + "    send();\n" * 70 + "}\n\nmod tests {\n" + tests + "}\n"},
+    )
+    assert index.search("commit offsets").results[0].symbol == "commit"
+    assert index.search("test of commit offsets").results[0].symbol.startswith("tests")
+    assert [hit.symbol for hit in index.outline(globs="*.rs").results] == [None, "commit"]
+
+
+def test_a_question_about_documents_does_not_ask_for_documentation(index, repo):
+    write(repo, {"scan.py": function("reject_duplicate_document"), "docs/use.md": "We reject a duplicate document."})
+    assert paths(index.search("reject a duplicate document"))[0] == "scan.py"
+    assert paths(index.search("documentation on rejecting a duplicate"))[0] == "docs/use.md"
+
+
 def test_an_answer_has_the_documented_shape(index, repo):
     answer = index.search("make_thumbnail", k=1).to_dict()
     assert list(answer) == ["results", "total", "truncated", "took_ms", "fresh", "vector_coverage", "weak", "notes"]

@@ -9,10 +9,11 @@ import inspect
 from pathlib import Path
 from typing import get_args
 
+from services import Stdio, service  # noqa: F401
+
 import freshdex
 from freshdex import config, model, operations
 from freshdex.cli import arguments
-from services import Stdio, service  # noqa: F401
 
 SNAPSHOT = Path(__file__).with_name("surface.txt")
 

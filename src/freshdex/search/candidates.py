@@ -12,7 +12,7 @@ import numpy as np
 from freshdex.embedding import Embedder
 from freshdex.model import KINDS, FileRecord, FreshdexError
 from freshdex.search.intent import Intent
-from freshdex.search.source import Source
+from freshdex.search.source import Source, is_test
 from freshdex.store import Damaged, Floats, StoredChunk
 from freshdex.terms import GRAMMAR, words
 
@@ -34,6 +34,10 @@ class Candidate(NamedTuple):
     near: float
     file_near: float
     frame: float  # 1 for the innermost frame of a stack trace, less further out, else 0
+
+    @property
+    def kind(self) -> str:
+        return "test" if self.record.kind == "code" and is_test(self.chunk.symbol) else self.record.kind
 
 
 @dataclass

@@ -15,9 +15,10 @@ _MOST_LOOKED_UP = 400
 _ENOUGH_TERMS = 8  # no chunk holds all of a long query, so this many count as all of it
 
 _GRAMMAR = frozenset(map(terms, GRAMMAR))
+# Whole words, as the stem of "documentation" is that of "document".
 _ASKS_FOR = {
-    "test": frozenset(terms("test spec fixture unittest").split()),
-    "docs": frozenset(terms("docs documentation readme guide tutorial changelog").split()),
+    "test": {"test", "tests", "tested", "spec", "specs", "fixture", "unittest"},
+    "docs": {"docs", "documentation", "documented", "readme", "guide", "tutorial", "changelog"},
 }
 _LOOKS_LIKE_CODE = re.compile(r"\w_|_\w|[a-z0-9][A-Z]|[A-Z]{2}[a-z]{2}")
 # File "a/b.py", line 12 | b.rs:12 | B.cs:line 12 | b.php(12)
@@ -57,6 +58,7 @@ def understand(text: str, indexes: Sequence[Keywords]) -> Intent:
     joined = {term: idf(count, size) / total for term in sorted(both) if (count := frequency(term))}
     pairs = {f"{a} {b}": weights[a] + weights[b] for a, b in pairwise(sequence) if a in weights and b in weights}
 
+    said = {part for word in words for part in word.lower().split("_")} if len(words) < 30 else set()
     is_name = len(text.split()) == 1
     named = [word for at, word in enumerate(words) if _LOOKS_LIKE_CODE.search(word) or (at and word[0].isupper())]
     heaviest = max(weights.values(), default=1.0)
@@ -71,9 +73,7 @@ def understand(text: str, indexes: Sequence[Keywords]) -> Intent:
         spoken=frozenset(counts.keys() | both),
         names=dict.fromkeys(map(exact, words[-1:]), 1.0) if is_name else names,
         is_name=is_name,
-        kinds=frozenset(
-            kind for kind, asking in _ASKS_FOR.items() if not asking.isdisjoint(counts) and len(words) < 30
-        ),
+        kinds=frozenset(kind for kind, asking in _ASKS_FOR.items() if not asking.isdisjoint(said)),
         places=list(dict.fromkeys(places[::-1] if "most recent call last" in text else places))[:40],
         whole=(sum(list(weights.values())[:_ENOUGH_TERMS]) or 1.0) / share_known,
     )

@@ -41,11 +41,12 @@ def search(query: Query, sources: Sequence[Source], reranker: Reranker | None) -
     file = signals.file_numbers(candidates)
     measured = signals.measure(intent, candidates, file)
     weights = ranking.weights_for(measured)
+    answerable = ranking.answerable(measured, signals.fit(intent, measured), weights)
     if query.mode == "semantic" and by_meaning:
         scores = np.array([each.cosine for each in candidates])
     else:
         broad = ranking.chance(signals.breadth(intent, measured), weights.breadth)
-        scores = ranking.rank(measured, file, [each.record.kind for each in candidates], broad, weights)
+        scores = answerable * ranking.rank(measured, file, [each.kind for each in candidates], broad, weights)
     ranked = _best(candidates, scores, depth)
     if reranker and reranker.remote and not all(source.allow_remote for source in sources):
         notes.append("Not reranked, as a repository refuses remote providers.")
@@ -54,8 +55,7 @@ def search(query: Query, sources: Sequence[Source], reranker: Reranker | None) -
             ranked = _rerank(reranker, query.text, ranked)
         except FreshdexError as error:
             notes.append(f"The reranker failed, so the first order stands. {error}")
-    weak = ranking.is_weak(measured, signals.fit(intent, measured), weights)
-    return _answer(query, ranked[:wanted], weak=weak, notes=tuple(notes))
+    return _answer(query, ranked[:wanted], weak=answerable < ranking.WEAK, notes=tuple(notes))
 
 
 def related(query: Query, sources: Sequence[Source], home: Source, path: str) -> Results:
@@ -80,7 +80,7 @@ def related(query: Query, sources: Sequence[Source], home: Source, path: str) ->
         return page(query, [], 0, notes=tuple(pool.notes))
     measured = signals.measure(intent, candidates, signals.file_numbers(candidates))
     alike = np.mean([measured[name] for name in ("keywords", "coverage", "meaning") if name in measured], axis=0)
-    scores = alike * np.where([each.record.kind == record.kind for each in candidates], 1, 0.75)
+    scores = alike * np.where([each.kind == record.kind for each in candidates], 1, 0.75)
     return _answer(query, _best(candidates, scores, _wanted(query)), notes=tuple(pool.notes))
 
 

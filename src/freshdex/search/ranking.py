@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from freshdex.search.signals import Column
 
+WEAK = 0.5
 _MOST_BROAD = 0.99  # a second strong chunk of a file still beats a poor file
 _SEATS = (3, 4)  # the places, from 0, that docs and config may claim
 
@@ -42,8 +43,9 @@ def chance(evidence: Mapping[str, float], weights: Mapping[str, float]) -> float
     return 1 / (1 + math.exp(-sum(evidence[name] * weight for name, weight in weights.items())))
 
 
-def is_weak(signals: Mapping[str, Column], fit: Mapping[str, float], weights: Weights) -> bool:
-    return not (signals["definition"].any() or signals["frame"].any()) and chance(fit, weights.fit) < 0.5
+def answerable(signals: Mapping[str, Column], fit: Mapping[str, float], weights: Weights) -> float:
+    """The chance that anything here answers the query. Below `WEAK`, the answer says so."""
+    return 1.0 if signals["definition"].any() or signals["frame"].any() else chance(fit, weights.fit)
 
 
 def rank(

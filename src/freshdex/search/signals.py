@@ -92,7 +92,9 @@ def measure(intent: Intent, candidates: Sequence[Candidate], file: NDArray[np.in
     for at, held in zip(file.tolist(), named, strict=True):
         named_in_file[at] |= held
     spelt = per_file([_named(intent, path) for path in paths])
-    unasked = ["" if record.kind in intent.kinds else record.kind for record in records]
+    kinds = [each.kind for each in candidates]
+    asked = np.array([kind in intent.kinds for kind in kinds])
+    code = np.array([kind == "code" for kind in kinds])
     found = {
         # BM25 of the chunk with its scope and path.
         "keywords": keywords,
@@ -124,11 +126,11 @@ def measure(intent: Intent, candidates: Sequence[Candidate], file: NDArray[np.in
         # So does the public face of a package, above its internals.
         "internal": per_file([path.internal for path in paths]),
         # Vendored, generated and example code is seldom what is meant.
-        "aside": per_file([path.aside and kind == "code" for path, kind in zip(paths, unasked, strict=True)]),
+        "aside": per_file([path.aside for path in paths]) * code,
         # The implementation comes first, unless the query asks for tests or docs.
-        "not_code": per_file([kind not in ("", "code") for kind in unasked]),
+        "not_code": ~(code | asked) * 1.0,
         # The query asks for this kind of file.
-        "asked": per_file([not kind for kind in unasked]),
+        "asked": asked * 1.0,
         # A stack trace passes through here.
         "frame": np.array([each.frame for each in candidates], np.float64),
     }

@@ -1,6 +1,7 @@
 """What a query reads: one repository's snapshot, narrowed by the query's paths and filters."""
 
 import json
+import re
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -17,6 +18,7 @@ from freshdex.store import Snapshot, Space
 
 MAX_ANSWER_BYTES = 64 << 20
 _HIT_BYTES, _LINE_BYTES = 300, 20  # what a hit, and a line of context, cost beside their text
+_TEST_SCOPE = re.compile(r"(^|\.)((\w+_)?tests(\.|$)|test[_.])")
 
 
 @dataclass
@@ -95,6 +97,11 @@ class Source:
         self, record: FileRecord, start: int, end: int, symbol: str | None, text: str, score: float = 1.0, **more: Any
     ) -> Hit:
         return Hit(self.name, self.root, record.path, start, end, symbol or None, record.language, score, text, **more)
+
+
+def is_test(qualified: str) -> bool:
+    """Whether a definition is a test, or in one. Rust and Zig keep them in the file that they test."""
+    return "test" in qualified and bool(_TEST_SCOPE.search(qualified))
 
 
 def enclosing(symbols: Sequence[Symbol], lines: Iterable[int]) -> Iterator[Symbol | None]:

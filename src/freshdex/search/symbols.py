@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 
 from freshdex.model import KINDS, TYPE_KINDS, FileRecord, Hit, Query, Results, Symbol
-from freshdex.search.source import Source, page
+from freshdex.search.source import Source, is_test, page
 from freshdex.terms import exact, terms
 
 _QUALIFIER = re.compile(r"::|->|[.#:\\/]")
@@ -90,15 +90,23 @@ def _outline(source: Source, record: FileRecord, whole: bool) -> Iterator[Hit]:
     yield source.hit(record, 1, max(record.lines, 1), None, "", kind="file", summary=record.summary or None)
     for module, line in source.imports(record.id) if whole else ():
         yield source.hit(record, line, line, None, module, kind="import")
+    symbols = source.symbols(record.id)
     around: list[Symbol] = []
-    for symbol in source.symbols(record.id):
+    for symbol in symbols if whole else _main(symbols, record):
         while around and not _inside(symbol, around[-1]):
             around.pop()
-        # In a folder's map, a namespace that wraps a whole file must not hide what is in it.
-        depth = len(around) if whole else sum(each.kind != "module" for each in around)
-        if whole or not depth:
-            yield _hit(source, record, symbol, symbol.signature, symbol.docstring.partition("\n")[0], depth)
+        yield _hit(source, record, symbol, symbol.signature, symbol.docstring.partition("\n")[0], len(around) * whole)
         around.append(symbol)
+
+
+def _main(symbols: list[Symbol], record: FileRecord) -> list[Symbol]:
+    """What a folder's map shows of a file: not the members of its own types and functions, nor its tests."""
+    owners = {symbol.qualified for symbol in symbols if symbol.kind != "module"}
+    return [
+        symbol
+        for symbol in symbols
+        if symbol.scope not in owners and not (record.kind == "code" and is_test(symbol.qualified))
+    ]
 
 
 def _inside(symbol: Symbol, outer: Symbol) -> bool:
