@@ -70,7 +70,7 @@ def agreement(root):
         indexed = {each.path for each in index.files() if each.state == "indexed"}
         for pattern in PATTERNS:
             flags, options, text = split(pattern)
-            command = ["git", "grep", "-nIz", "-E", *flags, "-e", text]
+            command = ["git", "grep", "-naz", "-E", *flags, "-e", text]
             rows = [
                 line.split(b"\0", 2)
                 for line in subprocess.run(command, cwd=root, capture_output=True).stdout.split(b"\n")[:-1]

@@ -106,6 +106,11 @@ def test_grep_labels_counts_and_pages(index):
     assert (some.results, some.total, some.truncated, every.truncated) == (every.results[3:5], 8, True, False)
 
 
+def test_grep_knows_where_a_file_begins_and_ends(index):
+    assert paths(index.grep(r"\Adef total")) == paths(index.grep(r"prices\)\s*\z", multiline=True)) == ["shop/cart.py"]
+    assert places(index.grep("(?-m)^pub")) == [("src/fs/copy.rs", 1)]
+
+
 def test_grep_across_lines(index, repo):
     hit = index.grep(r"def total.*\n\s+return", multiline=True).results[0]
     assert (hit.start_line, hit.end_line, hit.text) == (1, 2, FILES["shop/cart.py"].rstrip())

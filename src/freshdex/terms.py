@@ -4,6 +4,7 @@ import re
 import threading
 import unicodedata
 from collections.abc import Callable
+from functools import lru_cache
 from itertools import pairwise
 
 import Stemmer
@@ -83,6 +84,12 @@ def terms(text: bytes | str) -> str:
     """Stemmed keywords between spaces: each identifier whole, then its parts. `JoinSet` is `joinset join set`."""
     data = text.encode(errors="replace") if isinstance(text, str) else text
     return " ".join(map(_terms.__getitem__, identifiers(data)))
+
+
+@lru_cache(maxsize=8192)
+def path_terms(path: str) -> str:
+    """What a path adds to the keywords of each of its file's chunks."""
+    return terms(path.rpartition(".")[0] or path)
 
 
 def words(text: bytes | str) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import io
 import os
 import sys
@@ -36,6 +37,7 @@ def main() -> int:
             output.say(f"freshdex: {error.message}")
             code = ERROR
         sys.stdout.flush()
+        gc.freeze()  # spares the exit a search for cycles
     except KeyboardInterrupt:
         return INTERRUPTED
     except OSError as error:
@@ -59,10 +61,10 @@ def _run(args: Namespace) -> int:
         return code
     settings = config.load()
     if first == "mcp":
-        from freshdex.cli import relay
+        import freshdex.cli.relay as relay
 
         return relay.run(settings, transport=args.transport, host=args.host, port=args.port)
-    from freshdex.cli import service
+    import freshdex.cli.service as service
 
     if action == "start":
         return service.start(settings, daemon=args.daemon, host=args.host, port=args.port)

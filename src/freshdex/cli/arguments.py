@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import argparse
 from collections.abc import Sequence
-from typing import Any, NoReturn
+from typing import Any, NoReturn, get_args
 
 from freshdex import __version__
-from freshdex.model import KINDS, MODES, FreshdexError
+from freshdex.model import KINDS, MODES, FreshdexError, Operation
 
 AGENTS = ("claude", "cursor", "vscode", "codex", "gemini")
 SHELLS = ("bash", "zsh", "fish")
@@ -56,7 +56,7 @@ def _literal(text: str) -> str:
 
 def parse(argv: Sequence[str]) -> argparse.Namespace:
     """The arguments, with `command` such as "search" or "repos add". Flags may come between positionals."""
-    parser, words = build(), list(argv)
+    parser, words = build(only_queries=bool(argv) and argv[0] in get_args(Operation)), list(argv)
     while words and words[0] in parser.commands:
         parser = parser.commands[words.pop(0)]
     if parser.commands:
@@ -69,14 +69,16 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     return parser.parse_intermixed_args(words, argparse.Namespace(command=parser.prog.partition(" ")[2]))
 
 
-def build() -> Parser:
+def build(only_queries: bool = False) -> Parser:
+    """The other commands take argparse some milliseconds, which a query can save."""
     about = "Search code by meaning, name or pattern, as it is on disk now."
     top = Parser(prog="freshdex", description=about, epilog=_OVERVIEW)
     top.add_argument("--version", action="version", version=f"freshdex {__version__}")
     _queries(top)
-    _indexes(top)
-    _services(top)
-    _set_up(top)
+    if not only_queries:
+        _indexes(top)
+        _services(top)
+        _set_up(top)
     return top
 
 

@@ -9,7 +9,7 @@ import sys
 
 from freshdex.parsing.parse import parse
 
-START_SECONDS = 2.0  # allowed once for each kind of file, to load its grammar
+START_SECONDS = 1.0  # allowed once for each kind of file, to load its grammar
 MEMORY_BYTES = 768 << 20  # a grammar can take a gigabyte before its time is up; past this it fails, as in a crash
 
 
@@ -24,26 +24,33 @@ def _cap_memory(wanted: int | None) -> None:
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 
 
+def _die_after(seconds: float) -> None:
+    """0 cancels. A grammar can hang where no Python code runs; these timers end the process regardless."""
+    if sys.platform != "win32":
+        signal.setitimer(signal.ITIMER_PROF, seconds)  # CPU time, so a busy machine costs no file its syntax
+    elif seconds:
+        faulthandler.dump_traceback_later(seconds, exit=True)
+    else:
+        faulthandler.cancel_dump_traceback_later()
+
+
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
-    gc.disable()  # parsing makes millions of objects and no cycles
+    gc.disable()  # parsing makes millions of objects; one collection after each job is enough
     seen = set()
-    with os.fdopen(os.dup(1), "wb") as replies, open(os.devnull, "w") as nowhere:
-        os.dup2(nowhere.fileno(), 1)
+    with os.fdopen(os.dup(1), "wb") as replies:
+        os.dup2(2, 1)
         while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
             seconds, plain, files = pickle.load(sys.stdin.buffer)
             _cap_memory(None if plain else MEMORY_BYTES)
             for path, data in files:
-                ending = path.rpartition(".")[2]
-                if not plain:
-                    # A grammar can hang where no Python code runs; this timer ends the process regardless.
-                    limit = seconds + START_SECONDS * (ending not in seen)
-                    faulthandler.dump_traceback_later(limit, file=nowhere, exit=True)
+                ending = os.path.splitext(path)[1]
+                _die_after(0 if plain else seconds + START_SECONDS * (ending not in seen))
                 seen.add(ending)
-                reply = pickle.dumps(parse(path, data, plain=plain), pickle.HIGHEST_PROTOCOL)
-                faulthandler.cancel_dump_traceback_later()
-                replies.write(reply)
+                pickle.dump(parse(path, data, plain=plain), replies, pickle.HIGHEST_PROTOCOL)
+                _die_after(0)
                 replies.flush()
+            gc.collect(0)
     os._exit(0)
 
 

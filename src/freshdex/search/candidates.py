@@ -5,7 +5,6 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from freshdex.model import KINDS, FileRecord, FreshdexError
 from freshdex.search.intent import Intent
 from freshdex.search.source import Source, is_test
 from freshdex.store import Damaged, Floats, StoredChunk
-from freshdex.terms import GRAMMAR, words
+from freshdex.terms import GRAMMAR, path_terms, words
 
 BY_KEYWORD = 80
 BY_VECTOR = 15
@@ -25,19 +24,19 @@ QUERY_SECONDS = 2.5  # for a model to load, or a provider to answer
 Vectors = Callable[[Source], Floats | None]
 
 
-class Candidate(NamedTuple):
+@dataclass(slots=True)
+class Candidate:
     source: Source
     record: FileRecord
     chunk: StoredChunk
-    cosine: float  # NaN without a vector
+    kind: str
+    length: int  # of its terms, with its path's
+    counts: list[int]  # in those, of each of the intent's keywords, joined words and pairs
+    frame: float = 0.0  # 1 for the innermost frame of a stack trace, and less further out
+    cosine: float = math.nan
     # The cosines of the chunk and of its file, on a scale that every model shares: 0 is the repository's mean.
-    near: float
-    file_near: float
-    frame: float  # 1 for the innermost frame of a stack trace, less further out, else 0
-
-    @property
-    def kind(self) -> str:
-        return "test" if self.record.kind == "code" and is_test(self.chunk.symbol) else self.record.kind
+    near: float = math.nan
+    file_near: float = math.nan
 
 
 @dataclass
@@ -85,7 +84,8 @@ def gather(intent: Intent, sources: Sequence[Source], vectors: Vectors, wanted: 
     for source, ids in zip(sources, matching, strict=True):
         snapshot = source.snapshot
         frames = _frames(intent, source) if intent.places and keywords else {}
-        chunks = snapshot.chunks([*ids.union(frames)]) if ids or frames else []
+        records: dict[int, FileRecord] = {}
+        found = _read(intent, source, ids.union(frames), records)  # while the model is still at work
         similarities = None
         try:
             if (vector := vectors(source)) is not None and source.space:
@@ -96,25 +96,38 @@ def gather(intent: Intent, sources: Sequence[Source], vectors: Vectors, wanted: 
             pool.notes.append(f"Ranked by keywords alone, as the model is not available. {error}")
         if similarities:
             nearest = similarities.top(max(BY_VECTOR, wanted - sum(map(len, matching))), source.file_ids)
-            chunks += snapshot.chunks([*set(nearest).difference(chunk.id for chunk in chunks)])
-        if not chunks:
-            continue
-        files = sorted({chunk.file for chunk in chunks})
-        records = snapshot.records(files)
-        cosines = near = [math.nan] * len(chunks)
-        file_near = dict.fromkeys(files, math.nan)
-        if similarities:
-            mean = min(similarities.mean, 0.99) if snapshot.keywords.size > 10 else 0.0
-            values = similarities.of([chunk.id for chunk in chunks])
-            cosines, near = values.tolist(), _rescale(values, mean)
-            file_near = dict(zip(files, _rescale(similarities.of_files(files), mean), strict=True))
-        found = [
-            Candidate(source, records[chunk.file], chunk, cosine, each, file_near[chunk.file], frames.get(chunk.id, 0))
-            for chunk, cosine, each in zip(chunks, cosines, near, strict=True)
-        ]
+            found += _read(intent, source, set(nearest).difference(ids, frames), records)
         # Ids depend on the order of edits. This order does not, so ties fall as they would in a clean build.
-        pool.candidates += sorted(found, key=lambda each: (each.record.path, each.chunk.start_byte))
+        found.sort(key=lambda each: (each.record.path, each.chunk.start_byte))
+        for each in found if frames else ():
+            each.frame = frames.get(each.chunk.id, 0.0)
+        if similarities and found:
+            mean = min(similarities.mean, 0.99) if snapshot.keywords.size > 10 else 0.0
+            cosines, files = similarities.of([each.chunk.id for each in found]), sorted(records)
+            by_file = dict(zip(files, _rescale(similarities.of_files(files), mean), strict=True))
+            for each, cosine, near in zip(found, cosines.tolist(), _rescale(cosines, mean), strict=True):
+                each.cosine, each.near, each.file_near = cosine, near, by_file[each.chunk.file]
+        pool.candidates += found
     return pool
+
+
+def _read(intent: Intent, source: Source, ids: set[int], records: dict[int, FileRecord]) -> list[Candidate]:
+    """Those chunks, with their keywords counted. Their files are added to `records`."""
+    chunks = source.snapshot.chunks(list(ids)) if ids else []
+    if files := {chunk.file for chunk in chunks} - records.keys():
+        records |= source.snapshot.records(list(files))
+    paths = {file: path_terms(record.path) for file, record in records.items()}
+    at = {term: at for at, term in enumerate(intent.weights)}
+    sought = [f" {term} " for term in (*intent.weights, *intent.joined)]
+    pairs = [(f" {pair} ", *map(at.__getitem__, pair.split())) for pair in intent.pairs]
+    found = []
+    for chunk in chunks:
+        text, record = f" {chunk.terms} {paths[chunk.file]} ", records[chunk.file]
+        counts = [*map(text.count, sought)]
+        counts += [counts[first] and counts[second] and pair in text for pair, first, second in pairs]
+        kind = "test" if record.kind == "code" and is_test(chunk.symbol) else record.kind
+        found.append(Candidate(source, record, chunk, kind, len(text), counts))
+    return found
 
 
 def _rescale(cosines: Floats, mean: float) -> list[float]:

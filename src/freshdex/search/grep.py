@@ -1,9 +1,12 @@
 """Every line that matches a pattern, in time linear in the text."""
 
+import re
 from array import array
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any, TypeAlias
 
 import re2
@@ -13,7 +16,7 @@ from freshdex.model import FileRecord, FreshdexError, Hit, Query, Results
 from freshdex.search.source import Source, enclosing, page
 from freshdex.workspace import reading
 
-_BATCH_BYTES = 2 << 20
+_BATCH_BYTES = 1 << 20
 _EDGE = r"[^\pL\pN_]"
 
 
@@ -28,13 +31,14 @@ class Pattern:
     find: Any
     as_word: Any  # checked on the few lines that `find` picks, as its edges would slow the scan
     multiline: bool
+    by_line: bool  # a match depends on its own line alone, and not on where the file begins or ends
 
 
 def grep(query: Query, sources: Sequence[Source]) -> Results:
     pattern = _compile(query)
     found = [(source, record, matches) for source in sources for record, matches in _scan(source, pattern)]
     skipped = sum(_is_text(record) for source in sources for record in source.files if record.skipped)
-    note = f"{skipped:,} text file{'s were' if skipped > 1 else ' was'} skipped; see `freshdex files --skipped`."
+    note = f"{skipped:,} text file{'s were' if skipped > 1 else ' was'} skipped."
     notes = (note,) if skipped else ()
     if query.per_file:
         return page(query, (_file_hit(*each) for each in found[query.offset :]), len(found), notes=notes)
@@ -73,7 +77,8 @@ def _compile(query: Query) -> Pattern:
         re2.compile(body, options)  # on its own first, so that an error quotes the user's text
         find = re2.compile(b"(?m)" + body, options)
         word = b"(?m)(?:^|%b)(%b)(?:%b|$)" % (_EDGE.encode(), body, _EDGE.encode())
-        return Pattern(find, re2.compile(word, options) if query.word else None, query.multiline)
+        by_line = not (query.multiline or re.search(r"\\[AzC]|\(\?\w*-", text))
+        return Pattern(find, re2.compile(word, options) if query.word else None, query.multiline, by_line)
     except re2.error as error:
         cause = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else error.args[0]
         cure = "Patterns are RE2, with no look-around or back-references; -F matches plain text."
@@ -84,10 +89,7 @@ def _compile(query: Query) -> Pattern:
 
 def _names_newline(pattern: str) -> bool:
     """Whether there is a \\n outside any [class]."""
-    return any(
-        token == r"\n"
-        for token in re2.findall(r"\[\^?\]?(?:\\.|[^\]\\])*\]|\\.", pattern.encode(errors="replace").decode())
-    )
+    return rb"\n" in re2.findall(rb"\[\^?\]?(?:\\.|[^\]\\])*\]|\\.", pattern.encode(errors="replace"))
 
 
 def _scan(source: Source, pattern: Pattern) -> list[tuple[FileRecord, Matches]]:
@@ -96,7 +98,7 @@ def _scan(source: Source, pattern: Pattern) -> list[tuple[FileRecord, Matches]]:
     found: dict[int, Matches] = {}
 
     def scan(texts: list[tuple[int, bytes]]) -> None:
-        for file, text in texts:
+        for file, text in _promising(pattern, texts):
             if matches := _matches(pattern, text):
                 found[file] = matches
 
@@ -110,6 +112,18 @@ def _scan(source: Source, pattern: Pattern) -> list[tuple[FileRecord, Matches]]:
         for future in running:
             future.result()
     return [(record, found[record.id]) for record in records if record.id in found]
+
+
+def _promising(pattern: Pattern, texts: list[tuple[int, bytes]]) -> Iterator[tuple[int, bytes]]:
+    """The files that may match. One pass over them all spares the threads a fight for the GIL at every file."""
+    if not pattern.by_line:
+        yield from texts
+        return
+    joined, starts = b"\n".join([text for _, text in texts]), [0, *accumulate(len(text) + 1 for _, text in texts)]
+    at = 0
+    while at < len(texts) and (found := pattern.find.search(joined, starts[at])):
+        at = bisect_right(starts, found.start())
+        yield texts[at - 1]
 
 
 def _batches(texts: Iterator[tuple[int, bytes]]) -> Iterator[list[tuple[int, bytes]]]:

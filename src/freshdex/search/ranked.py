@@ -114,7 +114,7 @@ def _answer(query: Query, ranked: Ranked, *, notes: tuple[str, ...], weak: bool 
 
 
 def _hit(candidate: Candidate, score: float, with_signature: bool) -> Hit:
-    source, record, chunk, *_ = candidate
+    source, record, chunk = candidate.source, candidate.record, candidate.chunk
     around = next(enclosing(source.symbols(record.id), [chunk.start_line])) if with_signature and chunk.symbol else None
     inside = around and around.start_line < chunk.start_line and around.qualified == chunk.symbol
     text = source.snapshot.excerpt(chunk).decode()

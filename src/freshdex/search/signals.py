@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from freshdex.search.candidates import Candidate
 from freshdex.search.intent import Intent
-from freshdex.terms import terms, words
+from freshdex.terms import path_terms, terms, words
 
 Column = NDArray[np.float64]
 
@@ -30,7 +30,6 @@ _QUOTES_CODE = re.compile(r"""[`'"(#:\d]|\w[_.]\w""")
 
 
 class _Path(NamedTuple):
-    terms: str
     term_set: frozenset[str]
     name: str  # the file's name as one term
     parts: list[str]
@@ -43,10 +42,10 @@ def _path(path: str) -> _Path:
     *folders, file = path.split("/")
     stem = file.lstrip(".").partition(".")[0]
     stem = folders[-1] if stem in _STANDS_FOR_FOLDER and folders else stem
-    every = terms(path.rpartition(".")[0] or path)
+    every = frozenset(path_terms(path).split())
     parts = [part for part in terms(words(stem)).split() if len(part) > 1]
     name = terms(stem).partition(" ")[0]
-    return _Path(every, frozenset(every.split()), name, parts, bool(_ASIDE.search(path)), bool(_INTERNAL.search(path)))
+    return _Path(every, name, parts, bool(_ASIDE.search(path)), bool(_INTERNAL.search(path)))
 
 
 @lru_cache(maxsize=8192)
@@ -66,10 +65,8 @@ def measure(intent: Intent, candidates: Sequence[Candidate], file: NDArray[np.in
     weight = intent.weights
     known = frozenset(weight)
 
-    texts = [f" {chunk.terms} {paths[at].terms} " for chunk, at in zip(chunks, file.tolist(), strict=True)]
-    sought = [f" {term} " for term in (*weight, *intent.joined, *intent.pairs)]
-    counts = np.array([[*map(text.count, sought)] for text in texts], np.float64)
-    lengths = np.array([len(text) for text in texts]) / _USUAL_LENGTH
+    counts = np.array([each.counts for each in candidates], np.float64)
+    lengths = np.array([each.length for each in candidates]) / _USUAL_LENGTH
     saturated = counts / (counts + _SATURATION * (1 - _LENGTH_NORM + _LENGTH_NORM * lengths)[:, None])
     single, joined = len(weight), len(weight) + len(intent.joined)
     keywords = _relative(saturated[:, :single] @ np.sqrt([*weight.values()]))  # the root: no one word decides
@@ -77,10 +74,12 @@ def measure(intent: Intent, candidates: Sequence[Candidate], file: NDArray[np.in
     np.maximum.at(best, file, keywords)
 
     def share(held: Set[str]) -> float:
-        return math.fsum([weight[term] for term in held])
+        return math.fsum(map(weight.__getitem__, held))
 
     def defines(names: str) -> float:
-        return max([intent.names.get(name, 0.0) for name in names.split()], default=0.0) if intent.names else 0.0
+        if not (names and intent.names):
+            return 0.0
+        return max(map(intent.names.__getitem__, intent.names.keys() & names.split()), default=0.0)
 
     def per_file(values: Sequence[float]) -> Column:
         return np.array(values, np.float64)[file]
@@ -91,7 +90,9 @@ def measure(intent: Intent, candidates: Sequence[Candidate], file: NDArray[np.in
     named_in_file: list[set[str]] = [set() for _ in records]
     for at, held in zip(file.tolist(), named, strict=True):
         named_in_file[at] |= held
-    spelt = per_file([_named(intent, path) for path in paths])
+    starts = {term[:end] for term in weight for end in range(3, len(term))} | intent.spoken
+    longer = tuple(term for term in weight if len(term) > 3)
+    spelt = per_file([1.0 if path.name in intent.spoken else _spelt(path.parts, starts, longer) for path in paths])
     kinds = [each.kind for each in candidates]
     asked = np.array([kind in intent.kinds for kind in kinds])
     code = np.array([kind == "code" for kind in kinds])
@@ -162,18 +163,9 @@ def fit(intent: Intent, signals: dict[str, Column]) -> dict[str, float]:
     return found | ({"meaning": float(signals["meaning"].max())} if "meaning" in signals else {})
 
 
-def _named(intent: Intent, path: _Path) -> float:
-    if path.name in intent.spoken:
-        return 1.0
-    said = sum(
-        part in intent.spoken
-        or (
-            len(part) > 2
-            and any(term.startswith(part) or (len(term) > 3 and part.startswith(term)) for term in intent.weights)
-        )
-        for part in path.parts
-    )
-    return said / max(len(path.parts), 1)
+def _spelt(parts: list[str], starts: Set[str], longer: tuple[str, ...]) -> float:
+    """The share of a name's parts that begin a word of the query, or begin with one."""
+    return sum([part in starts or part.startswith(longer) for part in parts]) / max(len(parts), 1)
 
 
 def _relative(values: Column) -> Column:

@@ -12,7 +12,7 @@ from tantivy import Document, Occur, Query
 
 from freshdex.model import KINDS, FreshdexError
 from freshdex.store import Damaged, Snapshot, Version
-from freshdex.terms import terms
+from freshdex.terms import path_terms
 
 _NOTE = 0  # the file id of the one document that holds the version
 _HEAP_BYTES = 40_000_000
@@ -41,6 +41,7 @@ class Keywords:
 
     def __init__(self, searcher: tantivy.Searcher) -> None:
         self._searcher = searcher
+        self._counts: dict[tuple[str, str], int] = {}  # one query asks for each several times
         self.size = max(searcher.num_docs - 1, 0)
         note = Query.term_query(_SCHEMA, "file", _NOTE)
         noted = self._find("generation", note, 1) + self._find("id", note, 1)
@@ -83,10 +84,14 @@ class Keywords:
         return set(self._find("file", query, self._holding(field, term)))
 
     def _holding(self, field: str, term: str) -> int:
-        try:
-            return self._searcher.doc_freq(field, term)
-        except ValueError as error:
-            raise Damaged("The keyword index") from error
+        if (count := self._counts.get((field, term))) is None:
+            if len(self._counts) > 10_000:
+                self._counts.clear()
+            try:
+                count = self._counts[field, term] = self._searcher.doc_freq(field, term)
+            except ValueError as error:
+                raise Damaged("The keyword index") from error
+        return count
 
     def _find(self, field: str, query: Query, limit: int) -> list[int]:
         return list(self._scored(field, query, limit))
@@ -141,14 +146,11 @@ class KeywordIndex:
         with self._writing() as writer:
             for _, file in [(0, _NOTE), *(removed or ())]:
                 writer.delete_documents_by_query(Query.term_query(_SCHEMA, "file", file))
-            last_path = path_terms = ""
             for chunk, path, kind in records.chunks_after(held.last_chunk if held and removed is not None else 0):
-                if path != last_path:
-                    last_path, path_terms = path, terms(path.rpartition(".")[0] or path)
                 document = Document()
                 document.add_unsigned("id", chunk.id)
                 document.add_unsigned("file", chunk.file)
-                document.add_text("body", f"{chunk.terms} {path_terms}")
+                document.add_text("body", f"{chunk.terms} {path_terms(path)}")
                 document.add_text("kind", kind)
                 document.add_text("defines", f"{chunk.types} {chunk.names}")
                 writer.add_document(document)

@@ -67,6 +67,6 @@ def as_root(path: str | Path) -> Path:
     if too_broad(root):
         what = "the whole disk" if root == root.parent else "your home folder"
         raise FreshdexError("bad_root", f"{root} is {what}, which is not indexed. Give the path of a project.")
-    if state_below(root) == "":
+    if os.path.samefile(root, state_dir()):
         raise FreshdexError("bad_root", f"{root} holds freshdex's own state. Set FRESHDEX_HOME to another folder.")
     return root

@@ -21,6 +21,7 @@ from freshdex.store.local.database import Database
 from freshdex.store.local.matrix import Matrix, quantize
 from freshdex.store.local.records import SCHEMA, Records
 
+_FEW_FILES, _MANY_FILES = 500, 100_000  # a listing between these sizes is worth keeping in memory
 _KEYWORD_WAIT = 5.0  # seconds for another process to finish the second half of its commit
 
 
@@ -38,6 +39,15 @@ class LocalSnapshot(Records):
     def __init__(self, db: sqlite3.Connection, store: LocalStore) -> None:
         super().__init__(db)
         self._store = store
+
+    def files(self, under: Sequence[str] = ()) -> list[FileRecord]:
+        # Reading them is a third of a grep. Only their stamps can change within a version, and no query uses those.
+        key, listed = (self.version, tuple(under)), self._store.listed
+        if listed and listed[0] == key:
+            return listed[1]
+        files = super().files(under)
+        self._store.listed = (key, files) if _FEW_FILES < len(files) < _MANY_FILES else listed
+        return files
 
     def coverage(self, space: Space) -> float:
         return self._store.matrix(space, self).coverage(self.version)
@@ -58,6 +68,7 @@ class LocalStore:
         self._committing = threading.RLock()  # held from the records' commit to the keywords'
         self._following = threading.Lock()
         self._matrices: dict[Space, Matrix] = {}
+        self.listed: tuple[object, list[FileRecord]] | None = None
 
     @contextmanager
     def snapshot(self) -> Iterator[LocalSnapshot]:
@@ -121,11 +132,14 @@ class LocalStore:
             with self._database.transaction(write=True) as db:
                 records = Records(db)
                 old = records.known([*removed, *(change.record.path for change in changes)])
-                released = records.keys([record.id for record in old.values()])
+                released = set(records.keys([record.id for record in old.values()]))
                 records.write(changes, removed, stamps, done)
                 if not (note := self._folder / "root").exists():
                     note.write_bytes(os.fsencode(self._root))
             self._follow()
+        for change in changes if released else ():
+            for chunk in change.parsed.chunks if change.parsed else ():
+                released -= {chunk.card_key, chunk.text_key}
         if released:
             with suppress(FreshdexError):  # at worst, `clean` drops these vectors early
                 self._cache.touch(released)
