@@ -117,7 +117,9 @@ def test_every_returned_path_opens_and_no_link_is_followed(repo, tmp_path):
 
 def test_secrets_and_binaries_are_skipped_with_their_reason(repo):
     key = "-----BEGIN RSA PRIVATE KEY-----\n" + ("hunter2A" * 8 + "\n") * 9 + "-----END RSA PRIVATE KEY-----\n"
-    write(repo, {".env": "A=hunter2", ".npmrc": "t=hunter2", "deploy/key": key, "blob": bytes(range(256)) * 9})
+    write(
+        repo, {".env": "A=hunter2", ".npmrc": "t=hunter2", "deploy/key": key, "blob": b"DUMP\0\xfa" + b"hunter2 " * 200}
+    )
     with Index(repo) as index:
         reasons = {each.path: each.reason for each in index.files()}
         assert reasons == dict.fromkeys([".env", ".npmrc", "deploy/key"], "holds secrets") | {"blob": "binary"}

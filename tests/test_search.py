@@ -88,7 +88,13 @@ def test_the_implementation_beats_the_tests_in_its_own_file(index, repo):
 
 
 def test_a_question_about_documents_does_not_ask_for_documentation(index, repo):
-    write(repo, {"scan.py": function("reject_duplicate_document"), "docs/use.md": "We reject a duplicate document."})
+    write(
+        repo,
+        {
+            "scan.py": function("reject_duplicate_document"),
+            "docs/use.md": "# Duplicates\n\nWe reject a duplicate document.\n",
+        },
+    )
     assert paths(index.search("reject a duplicate document"))[0] == "scan.py"
     assert paths(index.search("documentation on rejecting a duplicate"))[0] == "docs/use.md"
 

@@ -182,10 +182,9 @@ def decode(data: bytes) -> str | None:
     import chardet
 
     found = chardet.detect(data, include_encodings=ENCODINGS, max_bytes=len(data) + 1, prefer_superset=True)
-    # Binary takes a NUL, as in git: to chardet, a file that begins with "BM25" is a bitmap.
-    if found["encoding"] is None and b"\0" in data:
-        return None
-    return _with_lf(data.decode(found["encoding"] or "utf-8", errors="replace").removeprefix("\ufeff"))
+    text = data.decode(found["encoding"] or "utf-8", errors="replace").removeprefix("\ufeff")
+    # Binary is what git says it is. To chardet, a file that begins with "BM25" is a bitmap, and some dumps are text.
+    return None if "\0" in text[:8000] else _with_lf(text)
 
 
 def _with_lf(text: str) -> str:
