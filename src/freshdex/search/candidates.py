@@ -119,7 +119,7 @@ def _read(intent: Intent, source: Source, ids: set[int], records: dict[int, File
     paths = {file: path_terms(record.path) for file, record in records.items()}
     at = {term: at for at, term in enumerate(intent.weights)}
     sought = [f" {term} " for term in (*intent.weights, *intent.joined)]
-    pairs = [(f" {pair} ", *map(at.__getitem__, pair.split())) for pair in intent.pairs]
+    pairs = [(f" {pair} ", at[pair.split()[0]], at[pair.split()[1]]) for pair in intent.pairs]
     found = []
     for chunk in chunks:
         text, record = f" {chunk.terms} {paths[chunk.file]} ", records[chunk.file]
