@@ -2,6 +2,7 @@ import os
 import subprocess
 
 import pytest
+from services import shared_service
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
@@ -28,3 +29,17 @@ def repo(tmp_path):
     root = tmp_path.resolve() / "repo"
     subprocess.run(["git", "init", "-q", "-b", "main", root], check=True)
     return root
+
+
+@pytest.fixture(scope="module")
+def shared(tmp_path_factory):
+    """One service for a whole module."""
+    with shared_service(tmp_path_factory.mktemp("service")) as service:
+        yield service
+        assert "Traceback" not in service.log
+
+
+@pytest.fixture
+def running(shared, home, monkeypatch):
+    monkeypatch.setenv("FRESHDEX_HOME", str(shared.home))
+    return shared

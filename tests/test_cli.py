@@ -7,7 +7,6 @@ import subprocess
 import sys
 
 import pytest
-from services import shared_service
 from shell import FRESHDEX, Terminal, run
 from support import commit, git, write
 
@@ -29,12 +28,6 @@ FILES = {
     ".env": "KEY=1\n",
 }
 EVIL = "\x1b]0;title\x07\x1b[2J"
-
-
-@pytest.fixture(scope="module")
-def shared(tmp_path_factory):
-    with shared_service(tmp_path_factory.mktemp("service")) as running:
-        yield running
 
 
 @pytest.fixture

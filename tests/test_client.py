@@ -12,7 +12,7 @@ import threading
 from dataclasses import replace
 
 import pytest
-from services import FILES, Stdio, paths, shared_service
+from services import FILES, Stdio, paths
 from support import write
 
 from freshdex import AsyncClient, Client, FreshdexError, Index
@@ -28,16 +28,7 @@ CALLS = [
 ]
 
 
-@pytest.fixture(scope="module")
-def shared(tmp_path_factory):
-    with shared_service(tmp_path_factory.mktemp("client")) as service:
-        yield service
-
-
-@pytest.fixture(autouse=True)
-def running(shared, home, monkeypatch):
-    monkeypatch.setenv("FRESHDEX_HOME", str(shared.home))
-    return shared
+pytestmark = pytest.mark.usefixtures("running")
 
 
 @pytest.mark.parametrize("in_git", [True, False])

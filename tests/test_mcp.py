@@ -16,19 +16,6 @@ from support import git, until, write
 from freshdex.client import launch
 
 
-@pytest.fixture(scope="module")
-def shared(tmp_path_factory):
-    with shared_service(tmp_path_factory.mktemp("mcp")) as running:
-        yield running
-        assert "Traceback" not in running.log
-
-
-@pytest.fixture
-def running(shared, home, monkeypatch):
-    monkeypatch.setenv("FRESHDEX_HOME", str(shared.home))
-    return shared
-
-
 @pytest.fixture
 def relay(running, repo):
     with Stdio(write(repo, FILES)) as opened:

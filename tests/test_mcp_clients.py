@@ -13,7 +13,7 @@ from filelock import FileLock
 from mcp import Client, StdioServerParameters
 from mcp.client import session
 from mcp.client.streamable_http import streamable_http_client
-from services import COMMAND, FILES, shared_service
+from services import COMMAND, FILES
 from support import write
 
 OLDEST, NEWEST = "2024-11-05", "2026-07-28"
@@ -23,18 +23,6 @@ pytestmark = [
     pytest.mark.parametrize("transport", ["stdio", "http"]),
     pytest.mark.parametrize("revision", [OLDEST, NEWEST]),
 ]
-
-
-@pytest.fixture(scope="module")
-def shared(tmp_path_factory):
-    with shared_service(tmp_path_factory.mktemp("clients")) as service:
-        yield service
-
-
-@pytest.fixture
-def running(shared, home, monkeypatch):
-    monkeypatch.setenv("FRESHDEX_HOME", str(shared.home))
-    return shared
 
 
 @pytest.fixture(scope="module")

@@ -33,19 +33,6 @@ def browser():
         yield launched
 
 
-@pytest.fixture(scope="module")
-def shared(tmp_path_factory):
-    with shared_service(tmp_path_factory.mktemp("page")) as running:
-        yield running
-        assert "Traceback" not in running.log
-
-
-@pytest.fixture
-def running(shared, home, monkeypatch):
-    monkeypatch.setenv("FRESHDEX_HOME", str(shared.home))
-    return shared
-
-
 @pytest.fixture
 def project(tmp_path):
     root = write(tmp_path.resolve() / "shop", PROJECT)
