@@ -46,7 +46,7 @@ def shell(repo, tmp_path):
         "XDG_CONFIG_HOME": str(user / ".config"),
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
         "BROWSER": "true",
-        "SOCKET": launch.locate().socket,
+        "SOCKET": launch.start().socket,
     }
     for name in ("CODEX_HOME", "CLAUDE_CONFIG_DIR"):
         environment.pop(name, None)
