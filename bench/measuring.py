@@ -50,11 +50,11 @@ def seconds(command, **options):
 
 @contextmanager
 def peak_memory():
-    """The highest summed PSS of this process's descendants, in MB, as the list's one item. Sampling costs time."""
+    """The highest summed PSS of this process's descendants, in MB, as the list's one item."""
     peak, done = [0.0], threading.Event()
 
     def sample():
-        while not done.wait(0.05):
+        while not done.wait(0.25):
             with suppress(psutil.Error):
                 children = psutil.Process().children(recursive=True)
                 peak[0] = max(peak[0], sum(each.memory_full_info().pss for each in children) / 1e6)

@@ -1,30 +1,23 @@
 """How time and memory grow: with the corpus, at a million chunks and a million files, and for a new worktree.
 
-    python bench/scale.py DATA CHECKOUTS [--parts growth worktree million] [--files 1000000]
-
-The million files are small functions made of the checkouts' own lines, one chunk each. Their vectors are random,
-as only the size of the scan matters here; queries go through the real model.
+python bench/scale.py DATA CHECKOUTS [--parts growth worktree chunks files]
 """
 
-import random
+import os
 import shutil
 import subprocess
 import sys
-from contextlib import closing
-from itertools import islice
+import tempfile
+from pathlib import Path
 from statistics import median
 
 import measuring
-import numpy as np
 import psutil
 import queries
 from measuring import FRESHDEX, cold, peak_memory, percentile, seconds, timings
 
 from freshdex import Client, Index, config
 from freshdex.client import Remote
-from freshdex.embedding import open_embedder
-from freshdex.indexing.backfill import space_of
-from freshdex.store.local.store import LocalStore
 
 SEARCH = [FRESHDEX, "search", "--no-service", "how are timeouts handled"]
 
@@ -59,74 +52,68 @@ def worktree(checkout):
     print(f"{checkout.name}: cold {first:.2f} s, a new worktree {later:.2f} s, ratio {later / first:.2f}", flush=True)
 
 
-def million(checkouts, count, asked):
-    rng = random.Random(0)
-    lines = [
-        line.strip() for path in sorted(checkouts.rglob("*.py")) for line in path.read_text(errors="ignore").split("\n")
-    ]
-    lines = [line for line in lines if 20 < len(line) < 100]
-    with cold() as folder:
-        root = folder / "many"
-        for number in range(count):
-            if number % 1000 == 0:
-                (here := root / f"part{number // 1000}").mkdir(parents=True)
-            body = "".join(f"    # {line}\n" for line in rng.sample(lines, 6))
-            (here / f"m{number}.py").write_text(f"def job_{number}():\n{body}    pass\n")
-        subprocess.run(["git", "init", "-q", root], check=True)
-        print(f"{count:,} files: first answer in {seconds(SEARCH, cwd=root):.0f} s", flush=True)
-        print(
-            subprocess.run([sys.executable, "-c", RESTART, root], capture_output=True, text=True, check=True).stdout,
-            end="",
-        )
-
-        space, vectors = space_of(open_embedder(config.load().embedding)), np.random.default_rng(0)
-        with closing(LocalStore(config.state_dir(), root)) as store:
-            owed = store.owed(space)
-            while some := list(islice(owed, 20_000)):
-                store.save_vectors(space, {each.key: vectors.standard_normal(384, np.float32) for each in some})
-        del store, owed
-        try:
-            client = Client(root)
-            status = client.index()
-            client.search(asked[0])
-            times = timings(client.search, asked)
-            service = psutil.Process(Remote(config.load()).health()["pid"])
-            held = sum(each.memory_full_info().pss for each in [service, *service.children()]) / 1e6
-        finally:
-            seconds([FRESHDEX, "service", "stop"])
-        print(
-            f"{status.indexed_chunks:,} chunks, {status.vector_coverage:.0%} embedded: p50 {median(times):.0f} ms,",
-            end=" ",
-        )
-        print(f"p95 {percentile(times, 0.95):.0f} ms; the service holds {held:.0f} MB")
+def million_chunks(checkouts, asked, folder):
+    """Six copies of the corpus. Equal chunks share a vector in the cache, but each has its own row in the scan."""
+    root = folder / "copies"
+    for copy in range(6) if not root.exists() else ():
+        skip = shutil.ignore_patterns(".git")
+        shutil.copytree(checkouts, root / f"copy{copy}", symlinks=True, ignore=skip, copy_function=os.link)
+    with Index(root) as index:
+        status = index.index()
+    try:
+        client = Client(root)
+        client.index()
+        client.search(asked[0])
+        times = timings(client.search, asked)
+        service = psutil.Process(Remote(config.load()).health()["pid"])
+        held = sum(each.memory_full_info().pss for each in [service, *service.children()]) / 1e6
+    finally:
+        seconds([FRESHDEX, "service", "stop"])
+    print(f"{status.indexed_chunks:,} chunks, {status.vector_coverage:.0%} embedded:", end=" ")
+    print(f"p50 {median(times):.0f} ms, p95 {percentile(times, 0.95):.0f} ms; the service holds {held:.0f} MB")
 
 
-RESTART = """
-import os, sys, time, psutil
-os.environ["FRESHDEX_EMBEDDING__PROVIDER"] = "none"  # the scan alone, without loading vectors
+def million_files(folder):
+    """The size limit is one byte, so that the first scan parses nothing. A restart's work is the same either way."""
+    root = folder / "many"
+    for part in range(1000) if not root.exists() else ():
+        (root / f"part{part}").mkdir(parents=True)
+        for number in range(1000):
+            (root / f"part{part}/m{number}.py").write_text(f"def job_{number}():\n    pass\n")
+    subprocess.run(["git", "init", "-q", root], check=True)
+    environment = os.environ | {"FRESHDEX_EMBEDDING__PROVIDER": "none", "FRESHDEX_INDEX__MAX_FILE_BYTES": "1"}
+    for label in ("first scan", "restart"):
+        subprocess.run([sys.executable, "-c", SCAN, root, label], env=environment, check=True)
+
+
+SCAN = """
+import sys, time, psutil
 from freshdex import Index
 index = Index(sys.argv[1])
 before, began = psutil.Process().memory_info().rss, time.perf_counter()
-assert index.symbol("job_7").fresh
+files = index.index().skipped_files
 peak = int(next(line for line in open("/proc/self/status") if line.startswith("VmHWM")).split()[1]) * 1024
-print(f"restart: checked in {time.perf_counter() - began:.0f} s, with {(peak - before) / 1e6:.0f} MB for the scan")
+print(f"{sys.argv[2]} of {files:,} files: {time.perf_counter() - began:.0f} s, {(peak - before) / 1e6:.0f} MB more")
 """
 
 
 def main():
     parser = measuring.arguments(__doc__)
-    parser.add_argument("--parts", nargs="+", default=["growth", "worktree", "million"])
-    parser.add_argument("--files", type=int, default=1_000_000)
+    parser.add_argument("--parts", nargs="+", default=["growth", "worktree", "chunks", "files"])
+    parser.add_argument("--keep", type=Path, help="a folder in which the generated corpora are kept for another run")
     args = parser.parse_args()
     checkouts = args.checkouts.resolve()
     if "growth" in args.parts:
         growth(checkouts)
     for name in ("tokio", "redis") if "worktree" in args.parts else ():
         worktree(checkouts / name)
-    if "million" in args.parts:
-        repos = queries.repos(args.data, checkouts)
-        asked = [case.query for repo in repos for case in queries.cases(args.data / "annotations", repo)]
-        million(checkouts, args.files, asked[::3])
+    with tempfile.TemporaryDirectory(dir=checkouts.parent) as scratch:
+        if "chunks" in args.parts:
+            repos = queries.repos(args.data, checkouts)
+            asked = [case.query for repo in repos for case in queries.cases(args.data / "annotations", repo)]
+            million_chunks(checkouts, asked[::3], args.keep or Path(scratch))
+        if "files" in args.parts:
+            million_files(args.keep or Path(scratch))
 
 
 if __name__ == "__main__":

@@ -55,12 +55,9 @@ def cold_start(root, semble, runs):
     commands |= {"semble": [semble, "search", QUESTION]} if semble else {}
     times, memory = {name: [] for name in commands}, {}
     for name in list(commands) * runs:
-        with cold():
+        with cold(), measuring.peak_memory() as memory[name]:
             times[name].append(seconds(commands[name], cwd=root))
             subprocess.run([FRESHDEX, "service", "stop"], capture_output=True)
-    for name in commands.keys() - {"service"}:
-        with cold(), measuring.peak_memory() as memory[name]:
-            seconds(commands[name], cwd=root)
     theirs = median(times["semble"]) if semble else None
     show("first answer", median(times["service"]), theirs)
     show("first answer, --no-service", median(times["direct"]), theirs)

@@ -1,10 +1,13 @@
 import os
+import signal
 import subprocess
 
 import pytest
 from services import shared_service
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+# A background job ignores Ctrl-C, and its children would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

@@ -45,6 +45,12 @@ def test_an_installed_copy_searches_the_standard_library(tmp_path, source):
     assert list(packages.glob("freshdex/service/**/*.html"))
 
     library = Path(sysconfig.get_path("stdlib")) / "logging"
-    command = [tmp_path / "env/bin/freshdex", "search", "rotate the log when it is too big", "--root", library]
+    command = [
+        tmp_path / "env/bin/freshdex",
+        "search",
+        "switch files when the log reaches a certain size",
+        "--root",
+        library,
+    ]
     answer = json.loads(subprocess.check_output([*command, "--json", "--no-service"], cwd=tmp_path))
     assert (answer["results"][0]["path"], answer["results"][0]["symbol"][:19]) == ("handlers.py", "RotatingFileHandler")

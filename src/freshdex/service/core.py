@@ -78,7 +78,9 @@ class Service:
             raise FreshdexError("bad_root", f"Say where to look. Give the absolute path of a project{choice}.")
         for path in (where.root,) if where.root else () if where.repos else where.paths:
             if not os.path.isabs(path):
-                raise FreshdexError("bad_root", f"The service cannot tell where {path!r} is. Give an absolute path.")
+                raise FreshdexError(
+                    "bad_root", f"The service cannot tell where {path!r} is. Give an absolute path, or --repo."
+                )
         return where
 
     def notes(self, caller: Caller) -> tuple[str, ...]:
