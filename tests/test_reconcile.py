@@ -9,8 +9,9 @@ import pytest
 from indexes import assert_clean, contents, folder, function, many_files, paths
 from support import commit, git, until, write
 
-from freshdex import FreshdexError, Index
+from freshdex import FreshdexError, Index, render
 from freshdex.indexing import pool
+from freshdex.model import Query
 from freshdex.store.local.store import LocalStore
 
 
@@ -198,7 +199,8 @@ def test_a_transient_write_failure_is_retried_and_a_lasting_one_reported(repo, m
         write(repo, {"b.py": function("second")})
         stale = index.symbol("second")
         assert (stale.fresh, stale.total) == (False, 0)
-        assert "The disk is busy." in stale.notes[0]
+        shown = render.answer(Query("symbol", "second"), stale)
+        assert "The disk is busy." in shown and "building" not in shown
         assert index.status().status == "error"
         failures[0] = 0
         assert index.symbol("second").total == 1

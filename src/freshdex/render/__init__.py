@@ -11,6 +11,7 @@ from freshdex.render.forms import Form, forms
 from freshdex.render.view import View, count, safe
 
 BUDGET = 8192
+_NOT_BUILDING = ("failed", "cannot be read")  # causes of a stale answer that waiting does not cure
 _NOTHING = {"symbol": "No definition", "refs": "No reference", "outline": "No indexed file"}
 
 
@@ -82,6 +83,8 @@ def _notes(query: Query, results: Results) -> Iterator[str]:
     nothing = _NOTHING.get(query.operation, "No match")
     if not results.results and results.total:
         yield f"No more results: there are {results.total:,} in all."
+    elif not results.fresh and any(cause in note for note in results.notes for cause in _NOT_BUILDING):
+        yield "This may be incomplete or out of date." if results.results else f"{nothing}, but the index is behind."
     elif not results.results:
         yield f"{nothing}." if results.fresh else "Nothing yet: the index is still building. Ask again shortly."
     elif not results.fresh:
