@@ -115,7 +115,7 @@ def test_nothing_found_is_exit_1_with_an_empty_stdout(fd):
 
 def test_nothing_found_in_an_incomplete_index_is_exit_3(repo):
     write(repo, {f"m{n}.py": SESSIONS for n in range(300)})
-    assert "still building" in run("grep", "absent", "--wait", 0, "--no-service", cwd=repo, code=3).stderr
+    assert "Still indexing" in run("grep", "absent", "--wait", 0, "--no-service", cwd=repo, code=3).stderr
 
 
 @pytest.mark.parametrize(

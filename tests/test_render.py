@@ -182,11 +182,16 @@ def test_folders_without_code_give_way_before_symbols_do():
     assert answer(outline(""), hits).startswith("docs/ (900 files)\nsrc/a.py  name0:1, name1:11\n")
 
 
-def test_no_match_still_building_and_weak_read_differently():
+@pytest.mark.parametrize("cause", ["Still indexing (1 of 9 files).", "Indexing failed.", "Indexing was stopped."])
+def test_a_stale_answer_says_so_and_leaves_the_cause_to_its_note(cause):
+    query, stale = Query("search", "x"), {"fresh": False, "notes": (cause,)}
+    assert answer(query, [], **stale) == f"Nothing so far, but the index may not be up to date.\n{cause}"
+    assert answer(query, [hit("a", 1, "x")], **stale).endswith(f"\nThe index may not be up to date.\n{cause}")
+
+
+def test_no_match_and_weak_read_differently():
     query = Query("search", "x")
     assert answer(query, []) == "No match."
-    assert "still building" in answer(query, [], fresh=False) and "No match" not in answer(query, [], fresh=False)
-    assert "still building" in answer(query, [hit("a", 1, "x")], fresh=False)
     assert "Weak" in answer(query, [hit("a", 1, "x")], weak=True)
     assert answer(Query("symbol", "Flsk"), [], suggestions=("Flask",)) == "No definition.\nSimilar names: Flask."
     assert answer(replace(query, offset=5), [hit("a", 1, "x")]) == "No more results: there are 1 in all."

@@ -11,7 +11,6 @@ from freshdex.render.forms import Form, forms
 from freshdex.render.view import View, count, safe
 
 BUDGET = 8192
-_NOT_BUILDING = ("failed", "cannot be read")  # causes of a stale answer that waiting does not cure
 _NOTHING = {"symbol": "No definition", "refs": "No reference", "outline": "No indexed file"}
 
 
@@ -80,15 +79,12 @@ def _onward(query: Query, results: Results, view: View, shown: int) -> list[str]
 
 
 def _notes(query: Query, results: Results) -> Iterator[str]:
-    nothing = _NOTHING.get(query.operation, "No match")
     if not results.results and results.total:
         yield f"No more results: there are {results.total:,} in all."
-    elif not results.fresh and any(cause in note for note in results.notes for cause in _NOT_BUILDING):
-        yield "This may be incomplete or out of date." if results.results else f"{nothing}, but the index is behind."
+    elif not results.fresh:  # its own notes name the cause, and so whether waiting will help
+        yield f"{'The' if results.results else 'Nothing so far, but the'} index may not be up to date."
     elif not results.results:
-        yield f"{nothing}." if results.fresh else "Nothing yet: the index is still building. Ask again shortly."
-    elif not results.fresh:
-        yield "The index is still building, so this may be incomplete or out of date."
+        yield f"{_NOTHING.get(query.operation, 'No match')}."
     if results.weak and results.results:
         yield "Weak matches: nothing here fits the query well."
     if results.suggestions:
