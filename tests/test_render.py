@@ -165,6 +165,14 @@ def test_a_files_outline():
     ]
 
 
+def test_imports_give_way_before_signatures_do():
+    hits = [hit("a.py", 1, "", kind="file", end=300)]
+    hits += [hit("a.py", n + 1, f"package.module{n}", kind="import") for n in range(100)]
+    hits += [hit("a.py", 200, "", "f", kind="function", depth=0, signature="def f(x)")]
+    assert "package.module99\n" in answer(outline("a.py"), hits)
+    assert "package.module11, +88\n200 def f(x)\n" in answer(outline("a.py"), hits, 1024)
+
+
 def test_a_folders_outline_shrinks_to_fit():
     hits = list(folder([f"src/p{p}/q{q}/f{f}.py" for p in range(4) for q in range(5) for f in range(6)], 10))
     firsts = [answer(outline("src"), hits, budget).split("\n")[0] for budget in (30_000, 8192, 2500, 800, 200)]

@@ -16,6 +16,7 @@ from freshdex.render.view import View, clip, count, safe
 
 Hits = Sequence[Hit]
 _SMALL_ANSWER = 160  # bytes, below which labels are kept whatever share they take
+_FEW_IMPORTS = 12  # in an outline that does not fit, where definitions matter more
 
 
 class Form(NamedTuple):
@@ -179,7 +180,8 @@ def _outline(view: View, detail: int, hits: Hits) -> Iterator[str]:
         if head.summary:
             yield _summary(view, head)
         if modules := dict.fromkeys(_short(view, hit.text) for hit in group if hit.kind == "import"):
-            yield f"imports: {', '.join(modules)}"
+            shown = list(modules)[: None if detail == 2 else _FEW_IMPORTS]
+            yield f"imports: {', '.join(shown)}" + f", +{len(modules) - len(shown)}" * (len(modules) > len(shown))
         for hit in group:
             if hit.kind in ("file", "import"):
                 continue
