@@ -9,6 +9,10 @@ from freshdex.search.source import Source, is_test, page
 from freshdex.terms import exact, terms
 
 _QUALIFIER = re.compile(r"::|->|[.#:\\/]")
+_TYPE_ARGUMENTS = re.compile(r"(?<=[\w:])<[\w&'(\[][^<>]*>")
+_AS_TRAIT = re.compile(r"^<([\w:]+) as [\w:]+>")
+_RECEIVER = re.compile(r"^(?:[Ss]elf|\$?this|cls)(?:::|->|\.)")
+_FRAME_PART = re.compile(r"::(?:\{\{closure\}\}|\{[\w#]+\}|h[0-9a-f]{16}$)")
 _SUGGESTIONS = 5
 
 
@@ -18,11 +22,19 @@ def split_name(text: str) -> list[str]:
     return [part for part in _QUALIFIER.split(name) if part] or [name]
 
 
-def definitions(query: Query, sources: Sequence[Source]) -> Results:
-    parts = split_name(query.text)
+def bare_name(text: str) -> str:
+    """A name as it is defined, given as a use or a backtrace spells it: `<Box<T> as Drop>::drop` is `Box::drop`."""
+    name = text.strip().strip("`")
+    for _ in range(8):  # from the innermost brackets out
+        name = _TYPE_ARGUMENTS.sub("", name)
+    return _RECEIVER.sub("", _FRAME_PART.sub("", _AS_TRAIT.sub(r"\1", name))) or name
+
+
+def _defined(text: str, sources: Sequence[Source]) -> list[tuple[int, Source, FileRecord, Symbol]]:
+    parts = split_name(text)
     # A name may itself hold a separator, as an Elixir module's does.
-    names = {parts[-1], query.text.strip(), *(".".join(parts[at:]) for at in range(min(len(parts), 8)))}
-    found = [
+    names = {parts[-1], text.strip(), *(".".join(parts[at:]) for at in range(min(len(parts), 8)))}
+    return [
         (fit, source, record, symbol)
         for source in sources
         for record in source.among(
@@ -31,8 +43,16 @@ def definitions(query: Query, sources: Sequence[Source]) -> Results:
         for symbol in source.symbols(record.id)
         if symbol.name in names and (fit := _fit(parts, record, symbol))
     ]
+
+
+def definitions(query: Query, sources: Sequence[Source]) -> Results:
+    found, bare = _defined(query.text, sources), bare_name(query.text)
+    if not found and bare != query.text:
+        found = _defined(bare, sources)
+    if not found and (macro := re.fullmatch(r"(.+)!(?:\(\))?", bare)):  # only a macro: Ruby's save! is not its save
+        found = [each for each in _defined(macro[1], sources) if each[3].kind == "macro"]
     if not found:
-        return page(query, [], 0, suggestions=_near(parts[-1], sources))
+        return page(query, [], 0, suggestions=_near(split_name(bare)[-1], sources))
     best = max(fit for fit, *_ in found)
     found = [each for each in found if each[0] == best]
     found.sort(key=lambda each: _order(*each[2:]))
