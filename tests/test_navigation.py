@@ -106,6 +106,11 @@ def test_grep_labels_counts_and_pages(index):
     assert (some.results, some.total, some.truncated, every.truncated) == (every.results[3:5], 8, True, False)
 
 
+def test_grep_says_how_to_see_what_it_skipped(index, repo):
+    write(repo, {".env": "KEY=1\n"})
+    assert index.grep("KEY").notes == ("1 text file was skipped. `freshdex files --skipped` says why.",)
+
+
 def test_grep_knows_where_a_file_begins_and_ends(index):
     assert paths(index.grep(r"\Adef total")) == paths(index.grep(r"prices\)\s*\z", multiline=True)) == ["shop/cart.py"]
     assert places(index.grep("(?-m)^pub")) == [("src/fs/copy.rs", 1)]
@@ -143,6 +148,23 @@ def test_symbols_by_exact_and_qualified_name(index):
     assert index.symbol("Django.run").total == 0
 
 
+def test_a_name_may_be_spelt_as_a_use_or_a_backtrace_has_it(index, repo):
+    mail = "impl<A> Ask for Mailbox<A> {\n    fn ask(&self) {}\n}\nmacro_rules! shout {\n    () => {};\n}\n"
+    write(repo, {"my-actors/src/mail.rs": mail, "user.rb": "def save\nend\n", "notes.md": "# Mailbox<A>\n"})
+    for spelling in (
+        "Mailbox<A>::ask",
+        "Mailbox::<Vec<u8>>::ask()",
+        "Self::ask",
+        "self.ask",
+        "my_actors::mail::Mailbox<A>::ask::{{closure}}::h0123456789abcdef",
+        "<my_actors::mail::Mailbox<A> as my_actors::Ask<M>>::ask::{closure#0}",
+    ):
+        assert places(index.symbol(spelling)) == [("my-actors/src/mail.rs", 2)], spelling
+    assert places(index.symbol("shout!")) == [("my-actors/src/mail.rs", 4)]
+    assert paths(index.symbol("Mailbox<A>")) == ["notes.md"]
+    assert index.symbol("save!").total == index.symbol("Inbox<A>::ask").total == 0
+
+
 @pytest.mark.parametrize(("typed", "meant"), [("Flsak", "Flask"), ("FLASK", "Flask"), ("totals", "total")])
 def test_a_miss_suggests_and_does_not_answer(index, typed, meant):
     results = index.symbol(typed)
@@ -164,6 +186,20 @@ def test_refs_of_a_file_are_its_importers(index, repo):
     for spelling in ("shop/cart.py", "./shop/cart.py", "cart.py", str(repo / "shop/cart.py")):
         assert places(index.refs(spelling)) == [("shop/app.py", 3)]
     assert places(index.refs("shop/app.py")) == [("tests/test_app.py", 1)]
+
+
+def test_refs_of_a_mistyped_file_are_refused(index):
+    with pytest.raises(FreshdexError, match=r"'shop/carts.py' is not an indexed file"):
+        index.refs("shop/carts.py")
+
+
+def test_refs_say_where_they_did_not_look(index, repo):
+    assert len(index.refs("total").notes) == 1  # a mention in the README is no use of it
+    for name in ("total", "cart.py"):
+        narrowed = index.refs(name, paths="shop/cart.py")
+        assert (narrowed.total, narrowed.notes[0]) == (0, "Looked only in shop/cart.py, not in the whole repository.")
+    write(repo, {"shop/cart.html": "<b>{{ total() }}</b>\n", "shop/sum.html": "<b>{{ sub_total }}</b>\n"})
+    assert index.refs("total").notes[1].endswith("not parsed, which grep searches: shop/cart.html.")
 
 
 def test_outline_of_a_file_and_of_a_folder(index):

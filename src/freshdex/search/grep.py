@@ -38,7 +38,7 @@ def grep(query: Query, sources: Sequence[Source]) -> Results:
     pattern = _compile(query)
     found = [(source, record, matches) for source in sources for record, matches in _scan(source, pattern)]
     skipped = sum(_is_text(record) for source in sources for record in source.files if record.skipped)
-    note = f"{skipped:,} text file{'s were' if skipped > 1 else ' was'} skipped."
+    note = f"{skipped:,} text file{'s were' if skipped > 1 else ' was'} skipped. `freshdex files --skipped` says why."
     notes = (note,) if skipped else ()
     if query.per_file:
         return page(query, (_file_hit(*each) for each in found[query.offset :]), len(found), notes=notes)

@@ -3,26 +3,51 @@
 import json
 import os
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
-from freshdex.model import FileRecord, Hit, Query, Results
+from freshdex.model import FileRecord, FreshdexError, Hit, Query, Results
 from freshdex.parsing import imports, languages, marks
 from freshdex.search.source import Source, enclosing, page
-from freshdex.search.symbols import split_name
+from freshdex.search.symbols import bare_name, split_name
 from freshdex.terms import terms
 
 _STRENGTH = ("use", "import", "call")
+_NAMED = 2  # paths in a note
 
 
 def references(query: Query, sources: Sequence[Source]) -> Results:
-    named = [(source, paths) for source in sources if (paths := _files_named(source, query.text.strip()))]
-    if named:
+    text = query.text.strip()
+    if named := [(source, paths) for source in sources if (paths := _files_named(source, text))]:
         hits = (hit for source, paths in named for hit in _importers(source, paths))
-        note = f"These files import {', '.join(sorted(named[0][1])[:3])}, judged by the paths in their imports."
+        notes = [f"Imports of {', '.join(sorted(named[0][1])[:3])} are judged by their paths."]
+    elif "/" in text and languages.language_of(text) != "text":
+        raise FreshdexError("not_found", f"{text[:200]!r} is not an indexed file. `freshdex files` lists them.")
     else:
-        name = split_name(query.text)[-1].encode(errors="replace").decode()
-        hits = (hit for source in sources for hit in _uses(source, name))
-        note = f"Matched by name: other things called {name[:80]} are included, and aliases are not."
-    return page(query, hits, notes=(note,))
+        name = split_name(bare_name(text))[-1].encode(errors="replace").decode()
+        candidates = [(source, record) for source in sources for record in _candidates(source, name)]
+        hits = (hit for source, record in candidates if _parsed(record) for hit in _uses_in(source, record, name))
+        notes = [f"Matched by name: other things called {name[:80]} are included, and aliases are not."]
+        notes += _unparsed_note(candidates, name)
+    # The path of a definition is easily given for its uses, and then "no reference" reads as "dead code".
+    if prefixes := [prefix for source in sources for prefix in source.prefixes if prefix]:
+        notes.insert(0, f"Looked only in {_some(prefixes)}, not in the whole repository.")
+    return page(query, hits, notes=tuple(notes))
+
+
+def _some(paths: list[str]) -> str:
+    return ", ".join(paths[:_NAMED]) + " and more" * (len(paths) > _NAMED)
+
+
+def _unparsed_note(candidates: list[tuple[Source, FileRecord]], name: str) -> list[str]:
+    """A template or a settings file may be all that uses a name."""
+    others = [(source, record) for source, record in candidates if not _parsed(record) and record.kind != "docs"]
+    holding = (
+        record.path
+        for source, record in sorted(others, key=lambda each: each[1].language == "text")
+        if marks.uses(source.text(record.id), b"", name, record.language)
+    )
+    paths = list(islice(holding, _NAMED + 1))
+    return [f"The name is also in files that are not parsed, which grep searches: {_some(paths)}."] * bool(paths)
 
 
 def _files_named(source: Source, text: str) -> set[str]:
@@ -45,12 +70,14 @@ def _importers(source: Source, targets: set[str]) -> Iterator[Hit]:
             yield from (source.hit(record, at, at, None, lines[at - 1].decode(), kind="import") for at in sorted(found))
 
 
-def _uses(source: Source, name: str) -> Iterator[Hit]:
+def _candidates(source: Source, name: str) -> list[FileRecord]:
     term = terms(name).split()[:1]
     records = source.among(source.snapshot.keywords.files_with("body", term[0])) if term else source.files
-    for record in sorted(records, key=lambda record: record.kind != "code"):
-        if not record.skipped and languages.LANGUAGES[record.language].grammar:
-            yield from _uses_in(source, record, name)
+    return sorted((record for record in records if not record.skipped), key=lambda record: record.kind != "code")
+
+
+def _parsed(record: FileRecord) -> bool:
+    return bool(languages.LANGUAGES[record.language].grammar)
 
 
 def _uses_in(source: Source, record: FileRecord, name: str) -> Iterator[Hit]:

@@ -69,6 +69,8 @@ class FindReferences(Fitted, fields.References):
     """Find the calls, imports and other uses of a name, leaving out comments and strings, each with its enclosing
     symbol. Given a file's path, lists what imports it. Matching is by name, not by type."""
 
+    path: Name = Field("", description="Where to look for uses, not where it is defined. Default: the project folder.")
+
 
 class Outline(Fitted, fields.Outline):
     """Show a file's imports and nested definitions with their lines and signatures, or a map of a folder's files and
@@ -92,7 +94,7 @@ class Reindex(Place):
 
 class GetIndexStatus(Place):
     """Report a project's indexing state, progress, file counts and errors. Use it when an answer says that the index
-    is incomplete."""
+    may not be up to date."""
 
 
 TOOLS: dict[str, type[Place]] = {
