@@ -19,6 +19,8 @@ _PASTED = {"\u00a0": "no-break space", "\u201c": "curly quote", "\u2018": "curly
 # Unrestricted, chardet misreads short cp1252 files. Without "ascii", it scores every plain file statistically.
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
 ENCODINGS = (*_UNICODE, "cp1252", "cp1251", "cp932", "gb18030", "cp949")
+# A line of plain ASCII says nothing about the encoding, unless it declares one. Left in, such lines outvote the rest.
+_PLAIN_LINE = rb"(?m)^(?!#.*coding|<\?xml)[\t\r -~]*+\n(?!\0)"
 
 
 def _one_of(*choices: str) -> str:
@@ -181,7 +183,8 @@ def decode(data: bytes) -> str | None:
     """A file's text with LF line ends, or None if it is binary."""
     import chardet
 
-    found = chardet.detect(data, include_encodings=ENCODINGS, max_bytes=len(data) + 1, prefer_superset=True)
+    sample = re.sub(_PLAIN_LINE, b"", data)
+    found = chardet.detect(sample, include_encodings=ENCODINGS, max_bytes=len(sample) + 1, prefer_superset=True)
     text = data.decode(found["encoding"] or "utf-8", errors="replace").removeprefix("\ufeff")
     # Binary is what git says it is. To chardet, a file that begins with "BM25" is a bitmap, and some dumps are text.
     return None if "\0" in text[:8000] else _with_lf(text)

@@ -3,7 +3,7 @@
 import re
 import threading
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from functools import lru_cache
 from itertools import pairwise
 
@@ -58,21 +58,22 @@ def _parts(run: str) -> list[str]:
     return "".join(marked).replace("_", " ").casefold().split()
 
 
-def _split(word: bytes) -> str:
-    if word.isascii():
-        return " ".join(_PARTS(word[:_LONGEST].decode())).lower()
-    return " ".join(part for run in _runs(word) for part in _parts(run))
+def _split(word: bytes) -> list[list[str]]:
+    """The parts of each identifier in a word."""
+    if not word.isascii():
+        return [*map(_parts, _runs(word))]
+    name = word[:_LONGEST].decode()
+    return [[name] if name.isdigit() or (name.isalpha() and name.islower()) else _parts(name)]
 
 
 def _stem(word: bytes) -> str:
     found = []
-    for parts in [_words[word].split()] if word.isascii() else map(_parts, _runs(word)):
+    for parts in _split(word):
         found += ["".join(parts), *parts] if len(parts) > 1 else parts
     with _stemming:
         return " ".join(_stemmer.stemWords(found))
 
 
-_words = _Memo(_split)
 _terms = _Memo(_stem)
 
 
@@ -92,10 +93,10 @@ def path_terms(path: str) -> str:
     return terms(path.rpartition(".")[0] or path)
 
 
-def words(text: bytes | str) -> str:
-    """Plain words between spaces, for a model to read. `JoinSet` is `join set`."""
-    data = text.encode(errors="replace") if isinstance(text, str) else text
-    return " ".join(filter(None, map(_words.__getitem__, identifiers(data))))
+def words_except(dull: Container[str]) -> Callable[[bytes], list[str]]:
+    """A function from text to its plain words, without the dull ones. `JoinSet` is `join set`."""
+    memo = _Memo(lambda word: " ".join([part for parts in _split(word) for part in parts if part not in dull]))
+    return lambda text: " ".join(map(memo.__getitem__, identifiers(text))).split()
 
 
 def exact(name: str) -> str:

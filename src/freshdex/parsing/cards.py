@@ -3,7 +3,7 @@
 from hashlib import blake2b
 
 from freshdex.model import Parsed
-from freshdex.terms import GRAMMAR, terms, words
+from freshdex.terms import GRAMMAR, terms, words_except
 
 CARD_WORDS = 26  # a model's time grows in step with this
 
@@ -11,19 +11,16 @@ _KEYWORDS = (
     "def fn func fun function self return public private protected static final const let var val void new pub end"
 )
 _EMPTY = GRAMMAR | {*_KEYWORDS.split(), *"bcdefghjklmnopqrstuvwxyz0123456789"}
+_telling = words_except(_EMPTY)
 
 
 def card(symbol: str, names: list[str], comments: bytes, text: bytes) -> str:
     """A few plain words that say what the chunk is: its scope, its names, its comments, then its first lines."""
-    taken = _telling(words(" ".join([symbol, *names[:6]])))[: CARD_WORDS // 2]
-    taken = _telling(" ".join([*taken, words(comments[:240])]))
+    named = [*dict.fromkeys(_telling(" ".join([symbol, *names[:6]]).encode()))][: CARD_WORDS // 2]
+    taken = dict.fromkeys(named + _telling(comments[:240]))
     if len(taken) < CARD_WORDS:
-        taken = _telling(" ".join([*taken, words(text[:400])]))
-    return " ".join(taken[:CARD_WORDS]) or text[:40].decode(errors="ignore").replace("\0", " ")
-
-
-def _telling(text: str) -> list[str]:
-    return [word for word in dict.fromkeys(text.split()) if word not in _EMPTY]
+        taken |= dict.fromkeys(_telling(text[:400]))
+    return " ".join([*taken][:CARD_WORDS]) or text[:40].decode(errors="ignore").replace("\0", " ")
 
 
 def whole(symbol: str, text: bytes) -> bytes:

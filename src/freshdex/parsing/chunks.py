@@ -8,6 +8,7 @@ only the chunks around it, and the rest keep their vectors.
 from __future__ import annotations
 
 from bisect import bisect_left
+from functools import cache
 from io import BytesIO
 from itertools import pairwise
 from typing import TYPE_CHECKING
@@ -26,7 +27,10 @@ SCRAP_BYTES = 160  # a piece this small says nothing alone, so it may overfill a
 _PARAGRAPH, _AFTER_COMMENT, _LINE, _IN_LINE = 100, 200, 201, 300
 _LEADING = ("comment", "attribute", "decorator", "annotation", "haddock", "signature", "unary_operator")
 
-Cuts = dict[int, tuple[int, int]]  # byte offset -> (level, hash)
+# Byte offset -> rank, where lower is better. A rank is one number, as there are millions to compare: from its top bits
+# down, the level, whether both neighbours are small, and a 32-bit hash.
+Cuts = dict[int, int]
+_LEVEL, _BETWEEN_SMALL = 1 << 33, 1 << 32
 
 
 def spans(source: bytes, tree: Tree | None, symbols: list[Symbol]) -> list[tuple[int, int]]:
@@ -48,25 +52,33 @@ def _syntax_cuts(source: bytes, tree: Tree, symbols: list[Symbol]) -> Cuts:
     large = [(tree.root_node, 0)]
     while large:
         node, depth = large.pop()
-        opening, previous, previous_end = node.start_byte, None, 0
+        opening, previous, previous_end = node.start_byte, None, 1
         for child in node.named_children:
             start, end = child.byte_range
             if end - start > MAX_BYTES and depth < _PARAGRAPH - 1:
                 large.append((child, depth + 1))
-            line = source.rfind(b"\n", max(previous_end - 1, 0), start) + 1
+            line = source.rfind(b"\n", previous_end - 1, start) + 1
             # A header stays with the start of its body.
             if previous and line and (not depth or line - opening > SCRAP_BYTES):
                 row = child.start_point[0]
-                attached = row - previous.end_point[0] <= 1 and source.count(b"\n", previous_end - 1, start) < 2
-                leads = attached and any(word in previous.type for word in _LEADING)
+                leads = (
+                    _leads(previous.type)
+                    and row - previous.end_point[0] <= 1
+                    and source.count(b"\n", previous_end - 1, start) < 2
+                )
                 # Many definitions begin with the same line, such as an annotation; the name tells them apart.
                 at = bisect_left(rows, row)
                 salt = crc32(symbols[at].name.encode()) if at < len(rows) else 0
-                cuts[line] = (_AFTER_COMMENT if leads else depth, crc32(_line_at(source, line), salt))
+                cuts[line] = (_AFTER_COMMENT if leads else depth) * _LEVEL + crc32(_line_at(source, line), salt)
             if line or not previous or "comment" not in child.type:
                 previous = child  # a comment at the end of a line does not lead into the next
-            previous_end = end
+            previous_end = end or 1
     return cuts
+
+
+@cache
+def _leads(node_type: str) -> bool:
+    return any(word in node_type for word in _LEADING)
 
 
 def _heading_cuts(source: bytes, sections: list[Symbol]) -> Cuts:
@@ -78,23 +90,24 @@ def _heading_cuts(source: bytes, sections: list[Symbol]) -> Cuts:
         line = section.start_line
         enclosing = [end for end in enclosing if end >= line] + [section.end_line]
         if offset:
-            cuts[offset] = (len(enclosing), crc32(_line_at(source, offset)))
+            cuts[offset] = len(enclosing) * _LEVEL + crc32(_line_at(source, offset))
     return cuts
 
 
 def _line_cuts(source: bytes, start: int, end: int, cuts: Cuts) -> None:
     offset, blank, last = start, False, start
     least = min((end - start) // 100_000, 128)  # keeps a file of a million tiny lines cheap
+    apart = max(least, 16)
     for line in BytesIO(source[start:end]):
-        text = line.lstrip()
-        if text and offset - last > max(least, 0 if blank else 16):
-            indent = min(len(line) - len(text), 90)
-            cuts[offset], last = ((_PARAGRAPH if blank else _LINE) + indent, crc32(line)), offset
-        at = offset
-        while offset + len(line) - at > MAX_BYTES:
+        size, text = len(line), line.lstrip()
+        if text and offset - last > (least if blank else apart):
+            indent = size - len(text)
+            level = (_PARAGRAPH if blank else _LINE) + (indent if indent < 90 else 90)
+            cuts[offset], last = level * _LEVEL + crc32(line), offset
+        at, offset, blank = offset, offset + size, not text
+        while offset - at > MAX_BYTES:
             at = _word_boundary(source, at + MAX_BYTES // 2, at + MAX_BYTES)
-            cuts[at] = (_IN_LINE, 0)
-        offset, blank = offset + len(line), not text
+            cuts[at] = _IN_LINE * _LEVEL
 
 
 def _word_boundary(source: bytes, low: int, high: int) -> int:
@@ -108,21 +121,24 @@ def _word_boundary(source: bytes, low: int, high: int) -> int:
 def _merge(cuts: Cuts, size: int) -> list[int]:
     """The cuts that remain, with both ends of the file."""
     offsets = [0, *sorted(cuts), size]
-    ranks = [(-1, False, 0)] * len(offsets)
-    for cut in range(1, len(offsets) - 1):
-        level, hashed = cuts[offsets[cut]]
-        ranks[cut] = level, max(offsets[cut] - offsets[cut - 1], offsets[cut + 1] - offsets[cut]) < _LARGE_BYTES, hashed
+    inner = [
+        cuts[at] + (_BETWEEN_SMALL if at - before < _LARGE_BYTES > after - at else 0)
+        for before, at, after in zip(offsets, offsets[1:], offsets[2:], strict=False)
+    ]
+    ranks = [-1, *inner, -1]
     left, right = list(range(-1, len(offsets) - 1)), list(range(1, len(offsets) + 1))
     kept = [0, size]
     for cut in sorted(range(1, len(offsets) - 1), key=ranks.__getitem__, reverse=True):
         before, after = left[cut], right[cut]
-        first, second = offsets[cut] - offsets[before], offsets[after] - offsets[cut]
-        # Where a worse cut had to stay, so does this one: a change then has no way to ripple outwards.
-        whole = max(ranks[before], ranks[after]) <= ranks[cut]
-        if first + second <= (MAX_BYTES + SCRAP_BYTES if min(first, second) < SCRAP_BYTES else MAX_BYTES * whole):
+        start, at, end = offsets[before], offsets[cut], offsets[after]
+        if at - start < SCRAP_BYTES or end - at < SCRAP_BYTES:
+            fits = end - start <= MAX_BYTES + SCRAP_BYTES
+        else:  # where a worse cut had to stay, so does this one: a change then has no way to ripple outwards
+            fits = end - start <= MAX_BYTES and ranks[before] <= ranks[cut] >= ranks[after]
+        if fits:
             right[before], left[after] = after, before
         else:
-            kept.append(offsets[cut])
+            kept.append(at)
     return sorted(kept)
 
 

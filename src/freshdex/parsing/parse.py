@@ -8,6 +8,8 @@ from freshdex.model import TYPE_KINDS, Chunk, Import, Parsed, Symbol
 from freshdex.parsing import cards, chunks, headings, languages, marks, syntax
 from freshdex.terms import exact, terms
 
+_MINIFIED_LINE = 1000  # a bundle's mean line is longer than this. It is slow to parse, and its names mean nothing.
+
 
 def parse(path: str, data: bytes, *, plain: bool = False) -> tuple[str, Parsed] | None:
     """The file's language and contents, or None if it is binary. `plain` cuts it by lines, with no grammar."""
@@ -18,6 +20,7 @@ def parse(path: str, data: bytes, *, plain: bool = False) -> tuple[str, Parsed] 
     symbols: list[Symbol] = []
     imports: list[Import] = []
     tree, marked = None, b""
+    plain = plain or (language == "javascript" and len(source) > _MINIFIED_LINE * (source.count(b"\n") + 10))
     if not plain and (found := syntax.read(source, language)):
         tree, symbols, imports, marked = found
     elif not plain and language in ("markdown", "rst"):

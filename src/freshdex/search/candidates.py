@@ -13,7 +13,7 @@ from freshdex.model import KINDS, FileRecord, FreshdexError
 from freshdex.search.intent import Intent
 from freshdex.search.source import Source, is_test
 from freshdex.store import Damaged, Floats, StoredChunk
-from freshdex.terms import GRAMMAR, path_terms, words
+from freshdex.terms import GRAMMAR, path_terms, words_except
 
 BY_KEYWORD = 80
 BY_VECTOR = 15
@@ -22,6 +22,7 @@ OTHER_KINDS = 20  # tests and docs are fetched apart, so that they cannot crowd 
 QUERY_SECONDS = 2.5  # for a model to load, or a provider to answer
 
 Vectors = Callable[[Source], Floats | None]
+_plain_words = words_except(GRAMMAR)
 
 
 @dataclass(slots=True)
@@ -48,7 +49,7 @@ class Pool:
 def embedding(text: str, sources: Sequence[Source]) -> Vectors:
     """Starts to embed the query, once for each model, while the keywords are looked up."""
     futures: dict[Embedder, Future[Floats]] = {}
-    plain = " ".join(word for word in words(text).split() if word not in GRAMMAR) or text
+    plain = " ".join(_plain_words(text.encode(errors="replace"))) or text
 
     def embed(embedder: Embedder, future: Future[Floats]) -> None:
         try:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from freshdex.search.candidates import Candidate
 from freshdex.search.intent import Intent
-from freshdex.terms import path_terms, terms, words
+from freshdex.terms import path_terms, terms, words_except
 
 Column = NDArray[np.float64]
 
@@ -27,6 +27,7 @@ _INTERNAL = re.compile(r"(^|/)_?(internals?|private|detail|impl|v\d)/")
 _STANDS_FOR_FOLDER = ("index", "mod", "lib", "init", "__init__")
 _QUESTION = re.compile(r"(?i)\s*(how|what|where|which|why|when|who)\b")
 _QUOTES_CODE = re.compile(r"""[`'"(#:\d]|\w[_.]\w""")
+_words = words_except(())
 
 
 class _Path(NamedTuple):
@@ -43,7 +44,7 @@ def _path(path: str) -> _Path:
     stem = file.lstrip(".").partition(".")[0]
     stem = folders[-1] if stem in _STANDS_FOR_FOLDER and folders else stem
     every = frozenset(path_terms(path).split())
-    parts = [part for part in terms(words(stem)).split() if len(part) > 1]
+    parts = [part for part in terms(" ".join(_words(stem.encode(errors="replace")))).split() if len(part) > 1]
     name = terms(stem).partition(" ")[0]
     return _Path(every, name, parts, bool(_ASIDE.search(path)), bool(_INTERNAL.search(path)))
 
