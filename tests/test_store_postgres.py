@@ -1,0 +1,219 @@
+"""What only the PostgreSQL store has to get right: migration, locks, its vector index and its server."""
+
+# ruff: noqa: F811
+
+import os
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+from postgres import PASSWORD, cut_locks, own_server, server, sql, url, with_database  # noqa: F401
+from stores import CARDS, Stores, commit, embed, file, found, lines, postgres, set_format, unit  # noqa: F401
+
+from freshdex import FreshdexError
+from freshdex.store import Damaged
+from freshdex.store.postgres import nearest, schema
+from freshdex.store.postgres.database import Database, Session
+from freshdex.store.postgres.store import clean, for_folder
+
+
+def test_nodes_that_start_together_migrate_once(url, monkeypatch):
+    def start(_):
+        with closing(Database(url)) as database, database.reading() as session:
+            return session.rows("SELECT version FROM format")
+
+    with ThreadPoolExecutor(8) as nodes:
+        assert list(nodes.map(start, range(8))) == [[(len(schema.MIGRATIONS),)]] * 8
+        later = (*schema.MIGRATIONS, "ALTER TABLE repositories ADD later int")
+        with closing(Database(url)) as running:
+            with running.reading():
+                pass
+            with monkeypatch.context() as newer:
+                newer.setattr("freshdex.store.postgres.database.MIGRATIONS", later)
+                assert list(nodes.map(start, range(8))) == [[(len(later),)]] * 8
+            with pytest.raises(FreshdexError) as raised, running.writing():
+                pass
+    assert raised.value.code == "newer_format"
+
+
+def test_records_in_an_older_format_are_rebuilt_and_vectors_kept(postgres):
+    store = postgres()
+    commit(store, file("a", "one"))
+    embed(store)
+    set_format(postgres, -1)
+    with pytest.raises(Damaged):
+        store.totals()
+    store.recover()
+    assert store.totals() == (0, 0, 0, 0.0, None)
+    commit(store, file("a", "one"))
+    assert store.coverage(CARDS) == 1
+
+
+@pytest.mark.parametrize("same_process", [False, True])
+def test_a_writer_that_lost_its_lock_cannot_commit(postgres, same_process):
+    slow = postgres()
+    quick, taken, finish = slow if same_process else postgres(), threading.Event(), threading.Event()
+
+    def take_over():
+        with quick.writing(10):
+            quick.commit([file("a", "newer")], [], {}, 1)
+            taken.set()
+            finish.wait(60)
+
+    with slow.writing(0), ThreadPoolExecutor(1) as other:
+        cut_locks(postgres.url)
+        other.submit(take_over)
+        try:
+            assert taken.wait(60)
+            for _ in range(2):
+                with pytest.raises(FreshdexError, match="PostgreSQL"):
+                    slow.commit([file("a", "older")], [], {}, 1)
+        finally:
+            finish.set()
+    with slow.snapshot() as snapshot:
+        assert lines(snapshot) == {"a": ["newer"]}
+
+
+def test_workers_share_a_repository_and_take_over_a_dead_ones_claim(postgres):
+    first, second = postgres(), postgres()
+    commit(first, file("a", "one", "two", "three"))
+    with first.claim(CARDS, 2):
+        with second.claim(CARDS, 9) as rest:
+            assert [each.symbol for each in rest] == ["three"]
+        sql(postgres.url, "SELECT pg_terminate_backend(holder, 5000) FROM claims GROUP BY holder")
+        with second.claim(CARDS, 9) as everything:
+            assert len(everything) == 3
+
+
+def test_stamps_from_another_clone_are_not_trusted(postgres):
+    store = postgres()
+    with store.writing(0):
+        store.note(clone="here")
+        store.commit([file("a", "one")], [], {}, 1)
+        store.note(clone="here")
+        assert store.known(["a"])["a"].stamp == "stamp"
+        store.note(clone="there")
+        assert store.known(["a"])["a"].stamp == ""
+
+
+def test_keywords_follow_a_database_that_went_back(postgres):
+    store, tables = postgres(), ("repositories", *schema.KEYED_TABLES)
+    commit(store, file("a", "kept"))
+    sql(postgres.url, ";".join(f"CREATE TABLE saved_{table} AS TABLE {table}" for table in tables))
+    restore = ";".join(f"TRUNCATE {t}; INSERT INTO {t} OVERRIDING SYSTEM VALUE TABLE saved_{t}" for t in tables)
+    for again in ([], [file("b", "other")]):  # behind the cache; then level with it, by another history
+        commit(store, file("b", "lost"))
+        with store.snapshot() as snapshot:
+            assert found(snapshot, "lost") == ["lost"]
+        sql(postgres.url, restore)
+        commit(store, *again)
+        with store.snapshot() as snapshot:
+            assert snapshot.keywords.version == snapshot.version
+            assert (found(snapshot, "lost"), found(snapshot, "kept")) == ([], ["kept"])
+            assert len(found(snapshot, "other")) == len(again)
+
+
+def test_the_hnsw_index_is_used_and_stays_right(postgres, monkeypatch):
+    database = Database(postgres.url)
+    big, small = (for_folder(database, postgres.home, postgres.home / name) for name in ("big", "small"))
+    commit(big, *(file(f"f{at}", *(f"line {at} {n}" for n in range(30))) for at in range(100)))
+    commit(small, file("a", *(f"small {n}" for n in range(12))))
+    for store in (big, small):
+        embed(store)
+    rows, plans, query = Session.rows, [], unit("query")
+
+    def explaining(session, statement, *values):
+        if "LIMIT" in statement and "<#>" in statement:
+            plans.append("vectors_near_" in str(rows(session, f"EXPLAIN {statement}", *values)))
+        return rows(session, statement, *values)
+
+    def check(snapshots, files=None):
+        plans.clear()
+        tops = [each.chunks(each.similarities(CARDS, query).top(10, files)) for each in snapshots]
+        among = [chunk for each in snapshots for chunk, *_ in each.chunks_after(0) if not files or chunk.file in files]
+        best = sorted(among, key=lambda chunk: -unit(chunk.symbol) @ query)[:10]
+        assert sum(map(len, tops)) == 10 and len({*best} & {chunk for top in tops for chunk in top}) >= 9
+        return plans
+
+    monkeypatch.setattr(Session, "rows", explaining)
+    with closing(database):
+        with big.snapshot() as first, small.snapshot() as second:
+            assert check([first, second]) == [True]
+        with small.snapshot() as snapshot:
+            assert check([snapshot]) == [False]
+        with big.snapshot() as snapshot:
+            assert check([snapshot], list(range(1, 101, 2))) == [True]
+            assert check([snapshot], [7, 8]) == [False]
+            monkeypatch.setattr(nearest, "STEP_COST", 0.001)
+            assert check([snapshot], [7, 8]) == [True]  # a 2% filter, by an iterative scan
+        with small.snapshot() as snapshot:
+            snapshot.session.rows("SET LOCAL hnsw.max_scan_tuples = 10")
+            assert check([snapshot]) == [True, False]
+
+
+def test_clean_drops_vanished_folders_and_long_unused_vectors(postgres):
+    (postgres.home / "kept").mkdir()
+    for name in ("kept", "gone"):
+        commit(postgres(name), file("a", "shared", name))
+        embed(postgres(name))
+    with closing(Database(postgres.url)) as database:
+        assert clean(database, postgres.home) == ([str(postgres.home / "gone")], 0)
+        sql(postgres.url, "UPDATE vectors SET unused_since = current_date - 31")
+        assert clean(database, postgres.home) == ([], 1)
+    assert postgres("kept").coverage(CARDS) == 1
+    assert sql(postgres.url, "SELECT count(*) FROM chunks") == [(2,)]
+
+
+def test_an_ordinary_user_suffices_and_a_dump_restores(home):
+    with own_server() as running:
+        for statement in ("USER plain PASSWORD 'plain'", "DATABASE first OWNER plain", "DATABASE second OWNER plain"):
+            sql(running.url, f"CREATE {statement}")
+        admin = {name: with_database(running.url, name) for name in ("first", "second")}
+        with closing(Stores(home, f"{admin['first']} user=plain password=plain")) as stores:
+            with pytest.raises(FreshdexError, match="CREATE EXTENSION vector"):
+                stores().totals()
+            sql(admin["first"], "CREATE EXTENSION vector")
+            commit(stores(), file("a", "one", "two"))
+            embed(stores())
+            running.run("pg_dump", "--format=custom", "--file=dump", admin["first"])
+            running.run("pg_restore", f"--dbname={admin['second']}", "--jobs=2", "dump")
+            stores.url = f"{admin['second']} user=plain password=plain"
+            commit(stores(), file("b", "one"))
+            with stores().snapshot() as snapshot:
+                assert lines(snapshot) == {"a": ["one", "two"], "b": ["one"]}
+                assert len(snapshot.similarities(CARDS, unit("one")).top(9, None)) == 3
+
+
+def test_connections_survive_a_restart(home):
+    with own_server() as running, closing(Stores(home, running.url)) as stores:
+        store = stores()
+        commit(store, file("a", "one"))
+        running.stop()
+        with pytest.raises(FreshdexError, match="PostgreSQL") as raised:
+            store.totals()
+        assert PASSWORD not in raised.value.message
+        running.start()
+        commit(store, file("b", "two"))
+        running.stop("immediate")
+        running.start()
+        assert store.totals().files == 2
+
+
+@pytest.mark.parametrize(
+    "given", ["secret", "mysql://u:secret@h/d", "postgresql://u:x@secret@h/d", "postgres://u:secret/x@h"]
+)
+def test_a_bad_url_is_refused_without_quoting_it(given):
+    with pytest.raises(FreshdexError, match=r"store\.url") as raised:
+        Database(given)
+    assert "secret" not in raised.value.message
+
+
+def test_without_the_driver_the_error_names_the_extra(repo):
+    code = "import sys; sys.modules['psycopg'] = None; from freshdex.cli import main; sys.exit(main())"
+    environment = os.environ | {"FRESHDEX_STORE__URL": "postgresql:///none"}
+    command = [sys.executable, "-c", code, "status", "--no-service"]
+    done = subprocess.run(command, cwd=repo, env=environment, capture_output=True, text=True)
+    assert done.returncode == 2 and "freshdex[postgres]" in done.stderr and "Traceback" not in done.stderr
