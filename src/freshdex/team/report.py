@@ -14,7 +14,7 @@ LOCAL_EDITS = "This answer is from the team's index of pushed commits. Local edi
 
 def pending(state: State) -> bool:
     """Whether a worker has, or is about to have, text to index."""
-    return state.asked > state.served or bool(state.applying and not state.error)
+    return state.asked > state.served or state.format < INDEX_FORMAT or bool(state.applying and not state.error)
 
 
 def behind(state: State) -> str | None:
@@ -36,7 +36,7 @@ def status(state: State, store: Store, embedder: Embedder | None) -> Status:
         coverage = store.coverage(space_of(embedder))
         if refused := store.refused(space_of(embedder)):
             notes.append(f"The model refused {refused:,} of the chunks. Keywords still find them.")
-    busy = pending(state) or state.format < INDEX_FORMAT
+    busy = pending(state)
     if busy and not state.applying:
         notes.append("Waiting for a worker to fetch it.")
     at = state.indexed_at

@@ -64,10 +64,10 @@ def state_of(session: Session, key: str) -> State:
 
 
 def empty(session: Session, repo: int) -> None:
-    """Deletes a repository's records. Its ids go on growing from where they were."""
+    """Deletes a repository's records, and asks for new ones. Its ids go on growing from where they were."""
     session.rows(
         "UPDATE repositories SET format = %s, generation = 0, files = 0, skipped = 0, chunks = 0, progress = 0,"
-        " indexed_at = NULL, commit = '', applying = '' WHERE id = %s",
+        " indexed_at = NULL, commit = '', applying = '', asked = asked + 1 WHERE id = %s",
         INDEX_FORMAT,
         repo,
     )
