@@ -52,7 +52,7 @@ class Server:
     """A primary, or a streaming replica of one. PostgreSQL refuses to run as root, so root runs it as nobody."""
 
     def __init__(self, primary=None, settings="fsync = off\nshared_buffers = 64MB"):
-        self._programs = Path(os.environ["FRESHDEX_TEST_PG_BIN"])
+        self.programs = Path(os.environ["FRESHDEX_TEST_PG_BIN"])
         self._user = {"user": 65534, "group": 65534, "extra_groups": []} if os.geteuid() == 0 else {}
         self._folder = Path(tempfile.mkdtemp(prefix="freshdex-pg-", dir="/tmp"))
         self._data, self.port = self._folder / "data", free_port()
@@ -89,7 +89,7 @@ class Server:
         shutil.rmtree(self._folder)
 
     def run(self, program, *args):
-        command = [self._programs / program, *args]
+        command = [self.programs / program, *args]
         done = subprocess.run(command, cwd=self._folder, capture_output=True, text=True, **self._user)
         assert done.returncode == 0, done.stdout + done.stderr
 
