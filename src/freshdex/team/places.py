@@ -3,18 +3,15 @@
 import posixpath
 import re
 from collections.abc import Callable, Sequence
-from itertools import count
 from pathlib import Path
 
 from freshdex.model import FreshdexError, Where
 from freshdex.origins import Clone, address
 from freshdex.store.postgres.records import State
-from freshdex.workspace import remote
+from freshdex.workspace import names, remote
 from freshdex.workspace.roots import Target
 
 EVERY = "*"  # as the name of a repository: all of them
-_NAME = re.compile(r"\w[\w.@+-]{0,99}")
-_BRANCH = re.compile(r"\w[^\s~^:?*\[\\]{0,250}")
 
 Exists = Callable[[State, str], bool]
 
@@ -25,19 +22,17 @@ def is_on_server(url: str) -> bool:
 
 def root_of(state: State) -> str:
     """What answers give as the repository's root. No two have the same."""
-    return state.name if is_on_server(state.url) else remote.redact(state.url) + f"#{state.branch}" * bool(state.branch)
+    if is_on_server(state.url):
+        return state.name
+    return remote.redact(state.url) + (f"#{state.branch}" if state.branch else "")
 
 
 def locate(where: Where, clone: Clone | None, known: Sequence[State], exists: Exists) -> Where:
     """`where`, without the caller's own folders. In a clone of a registered repository, they stand for that one."""
-    if where.repos and where.root is None:
-        return where
     ranked = [each for url in (clone.origins if clone else ()) for each in known if address(each.url) == url]
     # Of one URL's branches, the one that is checked out, or else the remote's own.
     ranked.sort(key=lambda each: (not clone or each.branch != clone.branch, bool(each.branch)))
     home = ranked[0] if ranked else None
-    if where.repos:
-        raise FreshdexError("bad_request", "Give a root or the names of repositories, not both.")
     found = []
     for given in where.paths or ("",):
         path = posixpath.join(where.root or "", given.replace("\\", "/") if clone and clone.windows else given)
@@ -49,7 +44,7 @@ def locate(where: Where, clone: Clone | None, known: Sequence[State], exists: Ex
         elif _is_absolute(path):
             message = "A team index holds registered repositories, and this path is in no clone of one."
             raise FreshdexError("bad_root", f"{message} Name one with --repo, or search here with --no-service.")
-        elif home and inside is not None and path.partition("/")[0].casefold() not in _by_name(known):
+        elif home and inside is not None and path.partition("/")[0].casefold() not in names.taken(known):
             found.append(f"{home.name}/{inside}")
         else:
             found.append(path)
@@ -62,13 +57,13 @@ def resolve(where: Where, known: Sequence[State], exists: Exists) -> list[Target
         raise FreshdexError("not_found", "No repository is registered yet. Add one with `freshdex repos add URL`.")
     if where.root is not None:
         raise FreshdexError("bad_root", "A team index has no folders. Name a repository instead of a root.")
-    chosen = list(known) if EVERY in where.repos else [named(known, name) for name in where.repos]
+    chosen = list(known) if EVERY in where.repos else [names.find(known, name) for name in where.repos]
     found: dict[str, tuple[State, dict[str, None]]] = {}
     for given in where.paths or ("",):
         path, among = _relative(given), chosen or known
         if path and not chosen:
             name, _, path = path.partition("/")
-            among = [named(known, name)]
+            among = [names.find(known, name)]
         holders = [each for each in among if not path or exists(each, path)]
         if not holders and len(among) == 1 and path.partition("/")[0] == among[0].name:  # as answers print it
             path = path.partition("/")[2]
@@ -80,37 +75,21 @@ def resolve(where: Where, known: Sequence[State], exists: Exists) -> list[Target
     return [Target(Path(key), each.name, () if "" in paths else tuple(paths)) for key, (each, paths) in found.items()]
 
 
-def named(known: Sequence[State], name: str) -> State:
-    if found := _by_name(known).get(name.casefold()):
-        return found
-    raise FreshdexError("not_found", f"No repository is named {name[:120]!r}. `freshdex repos list` shows the names.")
-
-
 def check_source(url: str, name: str | None, branch: str | None, *, owner: bool) -> None:
     if not remote.is_url(url):
         raise FreshdexError("bad_request", "A team index takes git URLs: https://, ssh://, git:// or user@host:path.")
     if is_on_server(url) and not owner:
         raise FreshdexError("forbidden", "A file:// URL can be added only on the server, by the service's own user.")
-    if name is not None and not _NAME.fullmatch(name):
-        message = f"{name[:120]!r} cannot be a name. Use up to 100 letters, digits and . _ @ + -, a letter first."
-        raise FreshdexError("bad_request", message)
-    if branch is not None and not (branch.isprintable() and _BRANCH.fullmatch(branch)):
-        raise FreshdexError("bad_request", f"{branch[:300]!r} is not the name of a branch or tag. Check it.")
+    names.check(name)
+    remote.check_branch(branch)
 
 
 def choose(url: str, name: str | None, branch: str, known: Sequence[State]) -> tuple[State | None, str]:
     """The entry that this URL and branch already have, and the name that they are to have."""
     old = next((each for each in known if (address(each.url), each.branch) == (address(url), branch)), None)
-    taken = _by_name([each for each in known if each is not old])
-    if name and name.casefold() in taken:
-        raise FreshdexError("bad_request", f"The name {name!r} is taken. Choose another, or remove that repository.")
-    hint = re.sub(r"[^\w.@+-]+", "-", address(url).rpartition("/")[2]).lstrip(".@+-")[:90] or "repo"
-    free = (each for n in count(1) if (each := f"{hint}-{n}" if n > 1 else hint).casefold() not in taken)
-    return old, name or (old.name if old else next(free))
-
-
-def _by_name(known: Sequence[State]) -> dict[str, State]:
-    return {each.name.casefold(): each for each in known}
+    others = [each for each in known if each is not old]
+    names.check_free(name, others)
+    return old, name or (old.name if old else names.unused(address(url).rpartition("/")[2], others))
 
 
 def _is_absolute(path: str) -> bool:

@@ -22,6 +22,7 @@ from freshdex.store.postgres.store import clean
 from freshdex.team import places, report
 from freshdex.team.node import Node
 from freshdex.team.worker import Worker
+from freshdex.workspace import names
 from freshdex.workspace.repos import Repo
 from freshdex.workspace.roots import Target
 
@@ -29,6 +30,7 @@ T = TypeVar("T")
 
 MOST_WAIT = 20.0  # for a worker, as there may be none
 _WAIT_STEP = 0.05
+_RELOAD_SECONDS = 20.0  # before a model that failed to load is tried again
 _MOST_NOTES = 8
 _CALLERS_OWN = ("bad_request", "bad_pattern", "bad_root", "not_found", "too_large")  # errors that quote only the caller
 
@@ -47,7 +49,9 @@ class Team:
             node.repeat("models", self._load_models)
 
     def locate(self, where: Where, clone: Clone | None) -> Where:
-        if where.repos and where.root is None:
+        if where.repos and where.root is not None:
+            raise FreshdexError("bad_request", "Give a root or the names of repositories, not both.")
+        if where.repos:
             return where
         return self._read(lambda: places.locate(where, clone, self._known(), self._exists))
 
@@ -123,7 +127,7 @@ class Team:
             return _listed(registry.add(self._node.database, url, branch or "", choose))
 
     def remove(self, name: str) -> Repo:
-        state = places.named(self._read(self._known), name)
+        state = names.find(self._read(self._known), name)
         with self._scrubbed():
             self._node.store(state.key).delete()
         return _listed(state)
@@ -152,8 +156,9 @@ class Team:
             except FreshdexError as error:
                 if error.code != "storage":
                     raise
-                for key in self._node.held() if isinstance(error, Damaged) and "keyword" in error.message else ():
-                    self._node.store(key).recover()
+                if isinstance(error, Damaged) and "keyword" in error.message:
+                    for key in self._node.held():
+                        self._node.store(key).recover()
             with self._node.database.reading():
                 return work()
 
@@ -170,10 +175,10 @@ class Team:
         """For the repositories that were named. Among all of a team's, one or another is always being indexed."""
         if places.EVERY in where.repos:
             return
-        names = {name.casefold() for name in where.repos or (path.partition("/")[0] for path in where.paths)}
+        wanted = {name.casefold() for name in where.repos or (path.partition("/")[0] for path in where.paths)}
         deadline = time.monotonic() + (MOST_WAIT if wait is None else min(wait, MOST_WAIT))
-        while names and time.monotonic() < deadline:
-            if not any(each.name.casefold() in names and report.pending(each) for each in self._read(self._known)):
+        while wanted and time.monotonic() < deadline:
+            if not any(each.name.casefold() in wanted and report.pending(each) for each in self._read(self._known)):
                 return
             time.sleep(_WAIT_STEP)
 
@@ -212,7 +217,9 @@ class Team:
         known = self._known()
         for key in set(held) - {state.key for state in known}:
             node.drop(key)
-        for state in known if node.settings.service.role != "worker" else ():
+        if node.settings.service.role == "worker":
+            return
+        for state in known:
             changed = self._warmed.get(state.key) != state.generation
             if changed and state.format == INDEX_FORMAT and not node.stop.is_set():
                 with node.store(state.key).snapshot() as snapshot:
@@ -228,7 +235,8 @@ class Team:
                 if model:
                     model.load(download=True)
         except FreshdexError as error:
-            node.stop.wait(MOST_WAIT if error.code == "provider" else 0)
+            if error.code == "provider":
+                node.stop.wait(_RELOAD_SECONDS)
             raise
 
 

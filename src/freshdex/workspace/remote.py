@@ -17,7 +17,7 @@ _URL = re.compile(
     r"(?:https?|ssh|git)://(?!-)(?:[^/\s]*@)?[\w\[][^/@\s]*(?:/.*)?|file:///.+|\w[\w.+-]*@\w[\w.-]*:(?![-:]).+",
     re.IGNORECASE,
 )
-_BRANCH = re.compile(r"\w[^\s~^:?*\[\\]*")
+_BRANCH = re.compile(r"\w[^\s~^:?*\[\\]{0,250}")
 _LOGIN = re.compile(r"(?<=://)[^/\s]*:[^/\s]*@|(?<=http://)[^/\s]*@|(?<=https://)[^/\s]*@", re.IGNORECASE)
 _ENVIRONMENT = {
     "GIT_ALLOW_PROTOCOL": "https:http:ssh:git:file",
@@ -37,6 +37,11 @@ def redact(text: str) -> str:
     return _LOGIN.sub("", text)
 
 
+def check_branch(branch: str | None) -> None:
+    if branch is not None and not (branch.isprintable() and _BRANCH.fullmatch(branch)):
+        raise FreshdexError("bad_request", f"{branch[:300]!r} is not the name of a branch or tag. Check it.")
+
+
 def fetch(url: str, branch: str | None, folder: Path) -> str:
     """Makes `folder` hold the tip of a branch or tag (by default the remote's own), and returns that commit."""
     from filelock import FileLock
@@ -44,8 +49,7 @@ def fetch(url: str, branch: str | None, folder: Path) -> str:
     if not is_url(url):
         message = f"{redact(url[:300])!r} is not a git URL. Use https://, ssh://, git://, file:// or user@host:path."
         raise FreshdexError("bad_request", message)
-    if branch is not None and not (branch.isprintable() and _BRANCH.fullmatch(branch)):
-        raise FreshdexError("bad_request", f"{branch[:300]!r} is not the name of a branch or tag. Check it.")
+    check_branch(branch)
     url = re.sub(r"^\w+://", lambda scheme: scheme[0].lower(), url)
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)

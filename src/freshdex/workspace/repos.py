@@ -8,16 +8,14 @@ import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
-from itertools import count
 from pathlib import Path
 from typing import Any
 
 from freshdex.config import decode, state_dir
 from freshdex.model import FreshdexError
-from freshdex.workspace import paths, remote
+from freshdex.workspace import names, paths, remote
 
 FORMAT = 1
-_NAME = re.compile(r"\w[\w.@+-]{0,99}")
 
 
 @dataclass(frozen=True)
@@ -44,11 +42,11 @@ def registered() -> list[Repo]:
     return _load().repos
 
 
-def named(names: Iterable[str]) -> list[Repo]:
+def named(wanted: Iterable[str]) -> list[Repo]:
     """The repositories with these names. A folder of projects stands for those in it."""
     known, chosen = registered(), []
-    for name in dict.fromkeys(names):
-        repo = _find(known, name)
+    for name in dict.fromkeys(wanted):
+        repo = names.find(known, name)
         inside = [each for each in known if os.path.dirname(each.root) == repo.root and not each.discover]
         if repo.discover and not inside:
             raise FreshdexError("not_found", f"There is no project in {repo.root} yet. Name another repository.")
@@ -58,26 +56,24 @@ def named(names: Iterable[str]) -> list[Repo]:
 
 def add(source: str, name: str | None = None, *, branch: str | None = None, discover: bool = False) -> Repo:
     """Registers a folder, or clones a git URL. Given again, a URL is updated and a new name replaces the old."""
-    if name is not None and not _NAME.fullmatch(name):
-        message = f"{name[:120]!r} cannot be a name. Use up to 100 letters, digits and . _ @ + -, a letter first."
-        raise FreshdexError("bad_request", message)
+    names.check(name)
     url = source if remote.is_url(source) else None
     if url and discover:
         raise FreshdexError("bad_request", "Projects are discovered in a folder. Give a folder, not a URL.")
     if url:
         address = remote.redact(url).rstrip("/").removesuffix(".git")
-        hint = _tidy(re.split("[/:]", address)[-1])
+        hint = names.tidy(re.split("[/:]", address)[-1])
         key = hashlib.sha256(f"{address}\n{branch or ''}".encode(errors="replace")).hexdigest()[:12]
         root = _clones() / f"{hint[:40]}-{key}"
-        _check_free(_load().repos, name, str(root))  # before the long wait, as well as after it
+        names.check_free(name, _others(registered(), root))  # before the long wait, as well as after it
         remote.fetch(url, branch, root)
     else:
         root = _folder(source, branch)
-        hint = _tidy(root.name)
+        hint = root.name
     with _editing() as listed:
-        _check_free(listed.repos, name, str(root))
+        names.check_free(name, _others(listed.repos, root))
         old = next((repo for repo in listed.repos if repo.root == str(root)), None)
-        name = name or (old.name if old else _unused(hint, {repo.name.casefold() for repo in listed.repos}))
+        name = name or (old.name if old else names.unused(hint, listed.repos))
         new = Repo(name, str(root), url, branch, discover)
         listed.repos = [new if repo is old else repo for repo in listed.repos] if old else [*listed.repos, new]
         listed.found = [each for each in listed.found if each != new.root]
@@ -88,7 +84,7 @@ def add(source: str, name: str | None = None, *, branch: str | None = None, disc
 def remove(name: str) -> Repo:
     """Takes a repository off the list. Our own clone of a URL is deleted; a user's folder never is."""
     with _editing() as listed:
-        repo = _find(listed.repos, name)
+        repo = names.find(listed.repos, name)
         listed.repos.remove(repo)
         listed.found = [each for each in listed.found if each != repo.root]
         if not (repo.url or repo.discover):
@@ -106,12 +102,10 @@ def discover() -> list[Repo]:
         gone = {root for root in listed.found if os.path.isdir(os.path.dirname(root)) and not os.path.isdir(root)}
         listed.repos = [repo for repo in listed.repos if repo.root not in gone]
         known = {repo.root for repo in listed.repos}.union(listed.removed)
-        taken = {repo.name.casefold() for repo in listed.repos}
-        new = []
+        new: list[Repo] = []
         for root in (root for repo in listed.repos if repo.discover for root in _projects(repo.root)):
             if root not in known:
-                new.append(Repo(_unused(_tidy(os.path.basename(root)), taken), root))
-                taken.add(new[-1].name.casefold())
+                new.append(Repo(names.unused(os.path.basename(root), [*listed.repos, *new]), root))
         listed.repos += new
         listed.found = [root for root in listed.found if root not in gone] + [repo.root for repo in new]
     return new
@@ -142,24 +136,8 @@ def _clones() -> Path:
     return state_dir().resolve() / "clones"
 
 
-def _tidy(text: str) -> str:
-    return re.sub(r"[^\w.@+-]+", "-", text).lstrip(".@+-")[:90] or "repo"
-
-
-def _unused(hint: str, taken: set[str]) -> str:
-    return next(name for n in count(1) if (name := f"{hint}-{n}" if n > 1 else hint).casefold() not in taken)
-
-
-def _find(repos: list[Repo], name: str) -> Repo:
-    for repo in repos:
-        if repo.name.casefold() == name.casefold():
-            return repo
-    raise FreshdexError("not_found", f"No repository is named {name[:120]!r}. `freshdex repos list` shows the names.")
-
-
-def _check_free(repos: list[Repo], name: str | None, root: str) -> None:
-    if name and any(repo.name.casefold() == name.casefold() and repo.root != root for repo in repos):
-        raise FreshdexError("bad_request", f"The name {name!r} is taken. Choose another, or remove that repository.")
+def _others(repos: list[Repo], root: Path) -> list[Repo]:
+    return [repo for repo in repos if repo.root != str(root)]
 
 
 def _file() -> Path:
