@@ -167,6 +167,11 @@ def test_no_odd_value_causes_a_server_error(api, repo):
         assert refused(api.delete(f"/repos/{value}"))[0] < 500
 
 
+def test_a_mistyped_url_is_refused_without_its_password(api):
+    reply = post(api, "/repos", {"source": "htps://me:hunter2@example.invalid/a.git"})
+    assert refused(reply) == (400, "bad_root") and "hunter2" not in reply.text
+
+
 @pytest.mark.parametrize(
     "foreign",
     [

@@ -76,7 +76,9 @@ class Service:
             names = ", ".join(repo.name for repo in repos.registered() if not repo.discover)
             choice = f", or one of these repositories: {names}" if names else ""
             raise FreshdexError("bad_root", f"Say where to look. Give the absolute path of a project{choice}.")
-        for path in (where.root,) if where.root else () if where.repos else where.paths:
+        if where.repos and not where.root:
+            return where
+        for path in (where.root,) if where.root else where.paths:
             if not os.path.isabs(path):
                 raise FreshdexError(
                     "bad_root", f"The service cannot tell where {path!r} is. Give an absolute path, or --repo."
@@ -84,14 +86,15 @@ class Service:
         return where
 
     def notes(self, caller: Caller) -> tuple[str, ...]:
-        notes = list(self.problems.values()) if (caller.owner if self.team else caller.writes) else []
+        trusted = caller.owner if self.team else caller.writes  # problems may name paths on this machine
+        notes = list(self.problems.values()) if trusted else []
         if caller.overrides is not None:
             ours = fingerprints(self.settings, caller.overrides, secrets=caller.owner)
             differ = {key for key, value in ours.items() if value != caller.overrides[key]}
             if caller.owner:
                 differ |= {key for key in config.overrides() if not key.startswith("service.")} - set(caller.overrides)
             if differ:
-                cure = " `freshdex service stop` lets the next command start it with yours." * caller.owner
+                cure = " `freshdex service stop` lets the next command start it with yours." if caller.owner else ""
                 notes.append(f"The service's settings differ from yours, and apply: {', '.join(sorted(differ))}.{cure}")
         return tuple(notes)
 
@@ -128,7 +131,8 @@ class Service:
         if self.team:
             return self.team.add(source, name, branch, owner=caller.owner)
         if not (os.path.isabs(source) or remote.is_url(source)):
-            raise FreshdexError("bad_root", f"Cannot find {source!r}. Give a git URL or a folder's absolute path.")
+            shown = remote.redact(source[:300])
+            raise FreshdexError("bad_root", f"Cannot find {shown!r}. Give a git URL or a folder's absolute path.")
         known = repos.registered()
         repo = repos.add(source, name, branch=branch, discover=discover)
         if discover:

@@ -48,6 +48,15 @@ class Filters(Fields):
     )
 
 
+class Place(Fields):
+    paths: Names = Field([], description="Files or folders: absolute, or relative to `root` or to each of `repos`.")
+    repos: Names = Field([], description="Names of registered repositories.")
+    root: Name | None = Field(None, description="The root outright, in place of the git work tree around a path.")
+
+    def where(self, *first: str) -> Where:
+        return Where((*first, *self.paths), tuple(self.repos), self.root)
+
+
 class Asked(Fields):
     operation: ClassVar[Operation]
 

@@ -18,7 +18,7 @@ from freshdex.client.remote import ROUTES
 from freshdex.model import FreshdexError, Where
 from freshdex.service import fields
 from freshdex.service.core import WAIT_SECONDS, Caller
-from freshdex.service.fields import Asked, Fields, Filters, Name, Names
+from freshdex.service.fields import Asked, Fields, Filters, Name, Place
 from freshdex.service.guard import FAULT, refusal, reply
 from freshdex.service.listeners import Listener
 from freshdex.service.mcp import Endpoint
@@ -33,15 +33,6 @@ QUERIES: dict[type[Asked], str] = {
     fields.Outline: "The structure of a file or folder",
     fields.Related: "Similar code",
 }
-
-
-class Place(Fields):
-    paths: Names = Field([], description="Files or folders: absolute, or relative to `root` or to each of `repos`.")
-    repos: Names = Field([], description="Names of registered repositories.")
-    root: Name | None = Field(None, description="The root outright, in place of the git work tree around a path.")
-
-    def where(self, *first: str) -> Where:
-        return Where((*first, *self.paths), tuple(self.repos), self.root)
 
 
 class Scoped(Place):
@@ -192,9 +183,11 @@ def _add_repositories(app: FastAPI, runtime: Runtime) -> None:
 
     @app.post("/_/estimate", include_in_schema=False)
     async def estimate(body: Place, request: Request) -> Response:
-        where = service.admit(body.where(), request.state.caller)
-        inputs, tokens = await runtime.in_thread(lambda: service.engine.estimate(where))
-        return reply({"inputs": inputs, "tokens": tokens})
+        def work() -> dict[str, Any]:
+            inputs, tokens = service.engine.estimate(service.admit(body.where(), request.state.caller))
+            return {"inputs": inputs, "tokens": tokens}
+
+        return await _answer(runtime, work)
 
     @app.post("/_/clean", include_in_schema=False)
     async def clean() -> Response:

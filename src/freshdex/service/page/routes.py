@@ -14,7 +14,7 @@ from freshdex.model import KINDS, FreshdexError, Query, Where
 from freshdex.parsing.languages import LANGUAGES
 from freshdex.service import process
 from freshdex.service.core import Caller, Service
-from freshdex.service.fields import MAX_NUMBER, Fields, Filters, Name, Names, Text, Words
+from freshdex.service.fields import MAX_NUMBER, Fields, Filters, Name, Names, Place, Text, Words
 from freshdex.service.guard import LOOPBACK_NAMES, reply
 from freshdex.service.page import excerpts, visitors
 from freshdex.service.page.shelf import Shelf, place
@@ -35,12 +35,6 @@ HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
 }
-
-
-class Invitation(Fields):
-    paths: Names = Field([])
-    repos: Names = Field([])
-    root: Name | None = None
 
 
 class Entrance(Fields):
@@ -77,8 +71,8 @@ def router(runtime: Runtime) -> APIRouter:
         routes.add_route(path, static, ["GET"], include_in_schema=False)
 
     @routes.post("/_/ui")
-    async def invite(body: Invitation, request: Request) -> Response:
-        caller, where = request.state.caller, Where(tuple(body.paths), tuple(body.repos), body.root)
+    async def invite(body: Place, request: Request) -> Response:
+        caller, where = request.state.caller, body.where()
         link = await runtime.in_thread(lambda: _opening(service, shelf, where, caller))
         url = await _loopback(runtime) if caller.owner else None
         link["token"] = runtime.visitors.invite(service.settings.service)
