@@ -60,7 +60,7 @@ def run(args: Namespace) -> int:
     chosen = chosen or [agent for agent in known.values() if agent.folder.exists() or agent.file.exists()]
     if not chosen:
         output.say(f"No coding agent was found. Name one ({', '.join(known)}), or use `freshdex install --print`.")
-        return int(install)
+        return 1 if install else 0
     code = 0
     for agent in chosen:
         try:
@@ -160,9 +160,15 @@ def _read(path: Path) -> _Saved:
         text = data.decode(encoding, "surrogateescape")  # the bytes of a legacy encoding pass through as they are
     except (OSError, UnicodeError) as error:
         raise FreshdexError("bad_settings", f"Cannot read {path}: {error}.") from error
-    mark = "\ufeff" * text.startswith("\ufeff")
-    newline = "\n" if text.count("\n") > text.count("\r\n") or "\r" not in text else "\r\n" if "\n" in text else "\r"
+    mark, newline = "\ufeff" if text.startswith("\ufeff") else "", _newline(text)
     return _Saved(text.removeprefix(mark).replace(newline, "\n"), encoding, mark, newline)
+
+
+def _newline(text: str) -> str:
+    """The line end that every line has. Mixed ones count as LF, which leaves each as it is."""
+    if "\r" not in text or text.count("\n") > text.count("\r\n"):
+        return "\n"
+    return "\r\n" if "\n" in text else "\r"
 
 
 def _write(path: Path, data: bytes) -> None:

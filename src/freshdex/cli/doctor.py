@@ -74,8 +74,8 @@ def _state(settings: Settings) -> Findings:
     except OSError as error:
         raise FreshdexError("storage", f"Cannot write in {folder}: {error.strerror}. {cure}") from error
     free = shutil.disk_usage(folder).free
-    enough = free > _LOW_DISK_BYTES
-    yield enough, f"{folder}, {free >> 20:,} MiB free" + f". {cure}" * (not enough)
+    room = f"{folder}, {free >> 20:,} MiB free"
+    yield (True, room) if free > _LOW_DISK_BYTES else (False, f"{room}. {cure}")
 
 
 def _git(settings: Settings) -> Findings:
@@ -132,7 +132,8 @@ def _service(settings: Settings) -> Findings:
             remote.repos()  # unlike health, it needs the token
     if health:
         version = health.get("version", __version__)
-        yield True, f"running, version {version}" + f" (this command is {__version__})" * (version != __version__)
+        ours = "" if version == __version__ else f" (this command is {__version__})"
+        yield True, f"running, version {version}{ours}"
     elif settings.service.url:
         yield False, "Nothing answers at service.url. Start that service, or correct the setting."
     else:

@@ -43,9 +43,8 @@ class RemoteReranker:
         clipped = [clip(text, TEXT_TOKENS) if text.strip() else "." for text in texts]  # an empty one is refused
         batches = [clipped[at : at + size] for at in range(0, len(texts), size)]
         with ThreadPoolExecutor(len(batches) or 1) as pool:
-            scores = [
-                each for part in pool.map(partial(self._score, clip(query, QUERY_TOKENS)), batches) for each in part
-            ]
+            parts = pool.map(partial(self._score, clip(query, QUERY_TOKENS)), batches)
+            scores = [score for part in parts for score in part]
         if not all(map(math.isfinite, scores)):
             raise FreshdexError("provider", f"{self._endpoint.address} gave a score of NaN. Check rerank.model.")
         # Servers that imitate these APIs may give raw logits.

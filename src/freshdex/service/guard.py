@@ -141,8 +141,9 @@ def _give_way(headers: Headers, caller: Caller, runtime: Runtime) -> None:
 
 
 def _release(version: str) -> tuple[int, ...]:
+    """In the order of release: 1.0.0rc1 and 1.0.0.dev1 come before 1.0.0, and 1.0.0.post1 does not."""
     found = re.match(r"(\d{1,9})\.(\d{1,9})\.(\d{1,9})(\.?[a-oq-z])?", version)
-    return (*map(int, found.groups()[:3]), not found[4]) if found else ()  # 1.0.0rc1 comes before 1.0.0
+    return (*map(int, found.groups()[:3]), not found[4]) if found else ()
 
 
 async def _read_body(headers: Headers, receive: Receive) -> Receive:

@@ -16,7 +16,7 @@ from freshdex.service.runtime import Runtime
 if TYPE_CHECKING:
     from freshdex.team.team import Team
 
-BOUNDS = (0.01, 0.025, 0.05, 0.1, 0.3, 1.0, 3.0, 10.0, float("inf"))  # seconds
+BOUNDS = ("0.01", "0.025", "0.05", "0.1", "0.3", "1.0", "3.0", "10.0", "+Inf")  # seconds
 
 # Labels hold only routes and repositories' names, in which nothing needs escaping.
 Sample = tuple[str, float]  # what follows the metric's name, and its value
@@ -46,7 +46,7 @@ def measured(guarded: ASGIApp, app: FastAPI, runtime: Runtime) -> ASGIApp:
             if message["type"] == "http.response.start":
                 took, label = time.perf_counter() - began, f'route="{route}"'
                 requests[f'{{{label},status="{message["status"]}"}}'] += 1
-                added = {f'_bucket{{{label},le="{at}"}}'.replace('"inf"', '"+Inf"'): float(took <= at) for at in BOUNDS}
+                added = {f'_bucket{{{label},le="{at}"}}': float(took <= float(at)) for at in BOUNDS}
                 for name, value in (added | {f"_sum{{{label}}}": took, f"_count{{{label}}}": 1}).items():
                     times[name] = times.get(name, 0) + value
             await send(message)

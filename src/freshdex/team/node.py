@@ -74,7 +74,8 @@ class Node:
                 try:
                     worked, complaint = step(), ""
                 except Exception as error:  # the node is of no use without this thread
-                    if complaint != (complaint := self.scrub(str(error))) and not self.stop.is_set():
+                    last, complaint = complaint, self.scrub(str(error))
+                    if complaint != last and not self.stop.is_set():
                         log.warning("%s", complaint, exc_info=not isinstance(error, FreshdexError))
                 if not worked:
                     self.stop.wait(POLL_SECONDS)

@@ -53,12 +53,12 @@ def tally(session: Session, repo: int, space: Space) -> tuple[int, int]:
 def missing(session: Session, state: State, space: Space, unclaimed: int | None = None) -> dict[bytes, int]:
     """A chunk for each input with no vector, source first. With `unclaimed`, that many of those that nobody holds."""
     key, has = key_of(space), of_chunk("true", space, model_of(session, space.model))
-    free = f"(SELECT true FROM claims WHERE key = chunks.{key} AND model = %s) IS NULL" if unclaimed else "%s <> ''"
-    sql = (
-        f"SELECT {key}, min(id) FROM chunks WHERE repo = %s AND {has} IS NULL AND {free}"
-        " GROUP BY 1 ORDER BY min(urgency), 2 LIMIT %s"
-    )
-    return dict(session.rows(sql, state.id, pack(space.model), unclaimed))
+    owed = f"SELECT {key}, min(id) FROM chunks WHERE repo = %s AND {has} IS NULL"
+    order = "GROUP BY 1 ORDER BY min(urgency), 2"
+    if unclaimed is None:
+        return dict(session.rows(f"{owed} {order}", state.id))
+    free = f"(SELECT true FROM claims WHERE key = chunks.{key} AND model = %s) IS NULL"
+    return dict(session.rows(f"{owed} AND {free} {order} LIMIT %s", state.id, pack(space.model), unclaimed))
 
 
 def inputs(session: Session, state: State, space: Space, chunks: Sequence[int]) -> list[Owed]:
@@ -140,11 +140,12 @@ def drop_unused(database: Database) -> int:
     """Marks what no repository holds, and drops what has stayed marked for 30 days. Returns the vectors dropped."""
     in_a_chunk = " OR ".join(f"EXISTS (SELECT FROM chunks WHERE {each} = key)" for each in ("card_key", "text_key"))
     uses = {"summaries": "EXISTS (SELECT FROM files WHERE digest = key)", "vectors": f"({in_a_chunk})"}
+    dropped: dict[str, int] = {}
     with database.writing() as session:
         session.rows("SET LOCAL enable_seqscan = on")
         for table, used in uses.items():
             session.rows(f"UPDATE {table} SET unused_since = NULL WHERE unused_since IS NOT NULL AND {used}")
             session.rows(f"UPDATE {table} SET unused_since = current_date WHERE unused_since IS NULL AND NOT {used}")
             old = f"DELETE FROM {table} WHERE unused_since < current_date - {UNUSED_DAYS} RETURNING 1"
-            dropped: int = session.rows(f"WITH old AS ({old}) SELECT count(*) FROM old")[0][0]
-        return dropped
+            dropped[table] = session.rows(f"WITH old AS ({old}) SELECT count(*) FROM old")[0][0]
+    return dropped["vectors"]

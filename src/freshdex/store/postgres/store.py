@@ -26,7 +26,7 @@ _RECENT_KEYWORDS = 4  # kept for readers whose snapshots are a commit or two beh
 _INPUTS = 512  # read at a time
 
 
-class _Tally(NamedTuple):
+class Tally(NamedTuple):
     generation: int
     saved: int
     owed: int
@@ -84,13 +84,14 @@ class PostgresStore:
         self._following = threading.Lock()
         self._recent: deque[Keywords] = deque(maxlen=_RECENT_KEYWORDS)
         self._followed_at = 0.0
-        self._tallies: dict[Space, _Tally] = {}
-        self._centres: dict[Space, tuple[_Tally, Floats | None]] = {}
+        self._tallies: dict[Space, Tally] = {}
+        self._centres: dict[Space, tuple[Tally, Floats | None]] = {}
 
     @contextmanager
     def snapshot(self) -> Iterator[PostgresSnapshot]:
         """Snapshots that one thread holds at once share a connection and a moment."""
         with self._reading() as snapshot:
+            # So that Nearest.top can search them all in one pass.
             snapshot.session.seen.setdefault("together", {})[snapshot.state.id] = snapshot.state.chunks
             snapshot.keywords = self._keywords_at(snapshot)
             yield snapshot
@@ -119,14 +120,14 @@ class PostgresStore:
             self._followed_at = time.monotonic()
             return self._recent[-1]
 
-    def tally(self, snapshot: Records, space: Space) -> _Tally:
+    def tally(self, snapshot: Records, space: Space) -> Tally:
         """Counted again only if the records have changed, or vectors were owed and some have been saved."""
         generation, held = snapshot.version.generation, self._tallies.get(space)
         if held and held.generation == generation and not held.owed:
             return held
         saved = cache.model_of(snapshot.session, space.model).saved
-        if not held or held[:2] != (generation, saved):
-            held = _Tally(generation, saved, *cache.tally(snapshot.session, snapshot.state.id, space))
+        if not held or (held.generation, held.saved) != (generation, saved):
+            held = Tally(generation, saved, *cache.tally(snapshot.session, snapshot.state.id, space))
             self._tallies[space] = held
         return held
 
@@ -184,10 +185,10 @@ class PostgresStore:
             state = held.state
             if fields.get("clone", state.clone) != state.clone:
                 held.session.rows("UPDATE files SET stamp = '' WHERE repo = %s AND stamp <> ''", state.id)
-            settings = [f"{name} = %s" for name in fields] + ["fetched_at = now()"] * ("served" in fields)
-            held.session.rows(
-                f"UPDATE repositories SET {', '.join(settings)} WHERE id = %s", *fields.values(), state.id
-            )
+            settings = ", ".join(f"{name} = %s" for name in fields)
+            if "served" in fields:
+                settings += ", fetched_at = now()"
+            held.session.rows(f"UPDATE repositories SET {settings} WHERE id = %s", *fields.values(), state.id)
 
     def owed(self, space: Space) -> Iterator[Owed]:
         with self._reading() as snapshot:
