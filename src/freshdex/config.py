@@ -33,6 +33,8 @@ def _secret() -> str:
 
 @dataclass(frozen=True)
 class IndexSettings:
+    """Which files are read, and how they are parsed."""
+
     include: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
     max_file_bytes: int = 10 << 20
@@ -43,6 +45,8 @@ class IndexSettings:
 
 @dataclass(frozen=True)
 class EmbeddingSettings:
+    """The model that makes vectors."""
+
     provider: str = _one_of("local", "openai", "voyage", "ollama", "none")
     model: str = ""  # empty or 0, here and below: the provider's default
     base_url: str = ""
@@ -56,6 +60,8 @@ class EmbeddingSettings:
 
 @dataclass(frozen=True)
 class RerankSettings:
+    """The model, if any, that puts the best results in order again."""
+
     provider: str = _one_of("none", "local", "voyage", "cohere", "tei")
     model: str = ""
     base_url: str = ""
@@ -65,6 +71,8 @@ class RerankSettings:
 
 @dataclass(frozen=True)
 class SummarySettings:
+    """The chat model, if any, that describes each file."""
+
     model: str = ""  # empty: no summaries
     base_url: str = ""
     api_key: str = _secret()
@@ -73,6 +81,8 @@ class SummarySettings:
 
 @dataclass(frozen=True)
 class ServiceSettings:
+    """Where the service listens or is found, and how long it keeps things."""
+
     socket: str = ""
     host: str = ""
     port: int = 0  # 0: no TCP, unless a host is given
@@ -89,11 +99,15 @@ class ServiceSettings:
 
 @dataclass(frozen=True)
 class StoreSettings:
+    """The PostgreSQL database, if any, that holds the indexes."""
+
     url: str = _secret()
 
 
 @dataclass(frozen=True)
 class Settings:
+    """All that a user may set; docs/settings.md explains each key."""
+
     index: IndexSettings = IndexSettings()
     embedding: EmbeddingSettings = EmbeddingSettings()
     rerank: RerankSettings = RerankSettings()

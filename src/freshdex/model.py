@@ -1,9 +1,7 @@
 """The values that pass between layers, and the one error that users see."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, fields
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, Self, TypeVar
 
 # Raise this when parsing, terms or the records change: an older index is then rebuilt, and a newer one refused.
 INDEX_FORMAT = 1
@@ -240,7 +238,7 @@ class Results:
         return _to_dict(self) | {"results": [hit.to_dict() for hit in self.results]}
 
     @classmethod
-    def from_dict(cls, data: dict[str, Any]) -> Results:
+    def from_dict(cls, data: dict[str, Any]) -> Self:
         return _from_dict(cls, data | {"results": [_from_dict(Hit, hit) for hit in data["results"]]})
 
 
@@ -269,7 +267,7 @@ class Status:
         return _to_dict(self)
 
     @classmethod
-    def from_dict(cls, data: dict[str, Any]) -> Status:
+    def from_dict(cls, data: dict[str, Any]) -> Self:
         return _from_dict(cls, data)
 
 
@@ -289,5 +287,5 @@ class FileInfo:
         return _to_dict(self)
 
     @classmethod
-    def from_dict(cls, data: dict[str, Any]) -> FileInfo:
+    def from_dict(cls, data: dict[str, Any]) -> Self:
         return _from_dict(cls, data)

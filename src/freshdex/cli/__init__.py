@@ -17,7 +17,7 @@ ERROR, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
 
 # The module whose `run` does each command, so that a query loads no other command's code.
 _MODULES = {
-    **dict.fromkeys(("search", "grep", "symbol", "refs", "outline", "related"), "queries"),
+    **dict.fromkeys(arguments.QUERIES, "queries"),
     **dict.fromkeys(("index", "status", "files", "repos", "clean", "ui"), "indexes"),
     **dict.fromkeys(("install", "uninstall"), "agents"),
     "doctor": "doctor",
@@ -68,7 +68,7 @@ def _run(args: Namespace) -> int:
 
     if action == "start":
         return service.start(settings, daemon=args.daemon, host=args.host, port=args.port)
-    return service.stop(settings) if action == "stop" else service.status(settings, as_json=args.json)
+    return service.stop() if action == "stop" else service.status(settings, as_json=args.json)
 
 
 def _use_utf8() -> None:

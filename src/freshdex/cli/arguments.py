@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import argparse
 from collections.abc import Sequence
-from typing import Any, NoReturn, get_args
+from typing import Any, NoReturn
 
 from freshdex import __version__
-from freshdex.model import KINDS, MODES, FreshdexError, Operation
+from freshdex.model import KINDS, MODES, FreshdexError
 
 AGENTS = ("claude", "cursor", "vscode", "codex", "gemini")
 SHELLS = ("bash", "zsh", "fish")
@@ -29,6 +29,7 @@ class Parser(argparse.ArgumentParser):
         # An abbreviation that works today would break when a flag is added.
         super().__init__(allow_abbrev=False, formatter_class=argparse.RawDescriptionHelpFormatter, **options)
         self.commands: dict[str, Parser] = {}
+        self.advice = ""  # for someone who gives the flags of a like-named program
         self._group: Any = None
 
     def command(self, name: str, summary: str, *examples: str) -> Parser:
@@ -47,7 +48,8 @@ class Parser(argparse.ArgumentParser):
         self.add_argument(name, metavar=metavar, help=help, **{"type": _literal, **options})
 
     def error(self, message: str) -> NoReturn:
-        raise FreshdexError("bad_request", f"{message.replace(_LITERAL, '')}. See `{self.prog} --help`.")
+        advice = self.advice if message.startswith("unrecognized") else ""
+        raise FreshdexError("bad_request", f"{message.replace(_LITERAL, '')}.{advice} See `{self.prog} --help`.")
 
 
 def _literal(text: str) -> str:
@@ -56,7 +58,7 @@ def _literal(text: str) -> str:
 
 def parse(argv: Sequence[str]) -> argparse.Namespace:
     """The arguments, with `command` such as "search" or "repos add". Flags may come between positionals."""
-    parser, words = build(only_queries=bool(argv) and argv[0] in get_args(Operation)), list(argv)
+    parser, words = build(*argv[:1]), list(argv)
     while words and words[0] in parser.commands:
         parser = parser.commands[words.pop(0)]
     if parser.commands:
@@ -69,20 +71,21 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     return parser.parse_intermixed_args(words, argparse.Namespace(command=parser.prog.partition(" ")[2]))
 
 
-def build(only_queries: bool = False) -> Parser:
-    """The other commands take argparse some milliseconds, which a query can save."""
+def build(first: str = "") -> Parser:
+    """If the `first` word is a query, that command alone: each takes argparse a millisecond or two."""
     about = "Search code by meaning, name or pattern, as it is on disk now."
     top = Parser(prog="freshdex", description=about, epilog=_OVERVIEW)
     top.add_argument("--version", action="version", version=f"freshdex {__version__}")
-    _queries(top)
-    if not only_queries:
+    for name in [first] if first in QUERIES else QUERIES:
+        _query(QUERIES[name](top), name)
+    if first not in QUERIES:
         _indexes(top)
         _services(top)
         _set_up(top)
     return top
 
 
-def _queries(top: Parser) -> None:
+def _search(top: Parser) -> Parser:
     search = top.command(
         "search",
         "find code by a question, a name or a pasted error",
@@ -92,7 +95,10 @@ def _queries(top: Parser) -> None:
     search.positional("text", "QUERY", "what to look for")
     search.add_argument("--mode", type=str.lower, choices=MODES, default="auto", help="rank by words, meaning or both")
     search.add_argument("--min-similarity", type=float, metavar="X", help="drop results less similar than X (-1 to 1)")
+    return search
 
+
+def _grep(top: Parser) -> Parser:
     grep = top.command(
         "grep", "print every line that matches a pattern", "grep -w TODO -g '!tests/'", "grep -F -C 2 -- '->next' src"
     )
@@ -104,33 +110,50 @@ def _queries(top: Parser) -> None:
     grep.add_argument("-C", "--context", type=int, default=0, metavar="N", help="show N lines around each match")
     grep.switch("-l", "--files-with-matches", help="print only the files that match")
     grep.switch("-c", "--count", help="print each file's number of matching lines")
+    grep.advice = " It always recurses and numbers lines. For context use -C, and for a type of file --lang or -g."
+    return grep
 
+
+def _symbol(top: Parser) -> Parser:
     symbol = top.command("symbol", "show where a name is defined", "symbol Flask.run --body", "symbol io::copy")
     symbol.positional("text", "NAME", "an exact or qualified name")
     symbol.switch("--body", help="print each definition in full")
+    return symbol
 
+
+def _refs(top: Parser) -> Parser:
     refs = top.command("refs", "list the calls, imports and other uses of a name", "refs url_for", "refs src/app.py")
     refs.positional("text", "NAME", "a name, or a file to list its importers")
+    return refs
 
-    for each in (search, grep, symbol, refs):
-        each.positional("paths", "PATH", "files or folders to look in (default: this folder)", nargs="*", default=[])
 
+def _outline(top: Parser) -> Parser:
     outline = top.command("outline", "show a file's or a folder's structure", "outline src/app.py", "outline src")
     outline.positional("path", "PATH", "a file or folder (default: this folder)", nargs="?")
+    return outline
 
+
+def _related(top: Parser) -> Parser:
     related = top.command("related", "find code like that at a line", "related src/app.py:120")
     related.positional("place", "FILE:LINE", "the code to compare with")
+    return related
 
-    for each in (search, grep, symbol, refs, outline, related):
-        usual = 10 if each in (search, related) else "all"
-        each.add_argument("-k", type=int, metavar="N", help=f"give at most N results (default: {usual})")
-        each.add_argument("--offset", type=int, default=0, metavar="N", help="skip N results, to continue an answer")
-        each.repeated("--lang", metavar="NAME", help="only this language")
-        each.repeated("-g", "--glob", metavar="GLOB", help="only paths that match, or with a leading ! that do not")
-        each.repeated("--kind", type=str.lower, choices=KINDS, help="only this kind of file")
-        each.add_argument("--wait", type=float, metavar="SECONDS", help="wait no longer for the index to be current")
-        _place(each)
-        _output(each)
+
+QUERIES = {"search": _search, "grep": _grep, "symbol": _symbol, "refs": _refs, "outline": _outline, "related": _related}
+
+
+def _query(each: Parser, name: str) -> None:
+    if name not in ("outline", "related"):
+        each.positional("paths", "PATH", "files or folders to look in (default: this folder)", nargs="*", default=[])
+    usual = 10 if name in ("search", "related") else "all"
+    each.add_argument("-k", type=int, metavar="N", help=f"give at most N results (default: {usual})")
+    each.add_argument("--offset", type=int, default=0, metavar="N", help="skip N results, to continue an answer")
+    each.repeated("--lang", metavar="NAME", help="only this language")
+    each.repeated("-g", "--glob", metavar="GLOB", help="only paths that match, or with a leading ! that do not")
+    each.repeated("--kind", type=str.lower, choices=KINDS, help="only this kind of file")
+    each.add_argument("--wait", type=float, metavar="SECONDS", help="wait no longer for the index to be current")
+    _place(each)
+    _output(each)
 
 
 def _indexes(top: Parser) -> None:

@@ -7,7 +7,6 @@ import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from threading import Event, Thread
 from typing import TYPE_CHECKING, TypeAlias
 
 from freshdex import config
@@ -80,6 +79,8 @@ def progress(backend: Backend, place: Where, *, vectors: bool) -> Iterator[None]
     if not sys.stderr.isatty():
         yield
         return
+    from threading import Event, Thread
+
     done = Event()
 
     def show() -> None:

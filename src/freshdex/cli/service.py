@@ -25,7 +25,7 @@ def start(settings: Settings, *, daemon: bool, host: str | None, port: int | Non
     return 0
 
 
-def stop(settings: Settings) -> int:
+def stop() -> int:
     print("The service has stopped." if launch.stop() else "The service is not running.", file=sys.stderr)
     return 0
 

@@ -1,9 +1,8 @@
 """One HTTP exchange with a service, over its Unix socket or a URL."""
 
-from __future__ import annotations
-
+import _socket
 import json
-import socket
+from contextlib import closing
 from typing import Any, NamedTuple
 
 from freshdex.model import FreshdexError
@@ -52,22 +51,26 @@ def exchange(address: Address, request: Request) -> Reply:
 
 
 def _over_socket(path: str, request: Request) -> Reply:
-    # Importing http.client takes longer than most searches do, and our own service needs none of its generality.
+    # Importing http.client takes longer than most searches do, and even `socket` half as long.
     headers = {"Host": "localhost", "Connection": "close", "Content-Length": len(request.body), **request.headers}
     lines = [f"{request.method} {request.target} HTTP/1.1", *(f"{name}: {value}" for name, value in headers.items())]
-    with socket.socket(socket.AF_UNIX) as connection:
+    with closing(_socket.socket(_socket.AF_UNIX)) as connection:
         connection.settimeout(request.timeout)
         connection.connect(path)
         connection.sendall("\r\n".join([*lines, "", ""]).encode() + request.body)
-        with connection.makefile("rb") as stream:
-            first, length = stream.readline(), 0
-            while (line := stream.readline()).strip():
-                if line.lower().startswith(b"content-length:"):
-                    length = int(line.partition(b":")[2])
-            body = stream.read(length)
-    if not line or len(body) < length:
-        raise ConnectionResetError("it closed the connection")
-    return Reply(int(first.split()[1]), body)
+        received = bytearray()
+
+        def receive() -> None:
+            if not (block := connection.recv(1 << 18)):
+                raise ConnectionResetError("it closed the connection")
+            received.extend(block)
+
+        while (body := received.find(b"\r\n\r\n") + 4) < 4:
+            receive()
+        length = received[:body].lower().partition(b"\ncontent-length:")[2].partition(b"\r")[0]
+        while len(received) < body + int(length or 0):
+            receive()
+    return Reply(int(received[:body].split()[1]), bytes(received[body:]))
 
 
 def _over_url(address: Address, request: Request) -> Reply:

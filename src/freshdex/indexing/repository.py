@@ -5,6 +5,7 @@ import math
 import threading
 import time
 from collections.abc import Callable, Iterable
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from freshdex import config, globs
@@ -20,6 +21,9 @@ log = logging.getLogger(__name__)
 
 LOCK_PATIENCE = 2.0  # seconds that a query waits for another process's write lock
 BUILD_PATIENCE = 6.0  # or, while that process makes the first index, for its next commit
+# After a change the write lock is kept a little, so the keyword index merges behind the answer and not in front of it.
+LINGER_SECONDS = 0.25
+HOLD_SECONDS = 1.0  # but never from one reconcile to the next for longer than this
 ERROR_SECONDS = 1.0  # how long a failure stands before a look at the status tries again
 
 
@@ -54,6 +58,8 @@ class Repository:
         self._give_up_at = math.inf  # while another process has the lock
         self._finished_at = 0.0
         self._thread: threading.Thread | None = None
+        self._lock = ExitStack()  # holds the store's write lock, for that thread
+        self._locked_at: float | None = None
 
     @property
     def started(self) -> bool:
@@ -85,6 +91,7 @@ class Repository:
                 if self._thread is None:
                     self._thread = threading.Thread(target=self._work, name="freshdex-index", daemon=True)
                     self._thread.start()
+                self._state.notify_all()
             return self._asked
 
     def look(self, quiet: bool = True) -> int:
@@ -102,7 +109,7 @@ class Repository:
                 if now >= deadline:
                     run = self.run
                     share = f" ({run.done:,} of {len(run.todo):,} files)" if run and run.todo else ""
-                    return f"Still indexing{share}, so this answer may be incomplete or out of date."
+                    return f"Still indexing{share}, so this answer may be incomplete. Ask again shortly."
                 self._state.wait(min(deadline - now, 3600))
             if self.error:
                 return f"Indexing failed, so this answer may be out of date. {self.error}"
@@ -127,6 +134,8 @@ class Repository:
     def close(self) -> None:
         """Stops, keeping what has been parsed."""
         self.stop.set()
+        with self._state:
+            self._state.notify_all()
         if self.watcher:
             self.watcher.close()
         if (thread := self._thread) and thread is not threading.current_thread():
@@ -141,7 +150,7 @@ class Repository:
                     return
                 ticket, paths, force = self._asked, self._dirty, self._force
                 self._dirty, self._force = set(), False
-            error = None
+            error, revision = None, self.revision
             try:
                 self._reconcile(paths | self.problems.unreadable, force)
             except FreshdexError as failure:
@@ -157,6 +166,19 @@ class Repository:
                 self.error, self.run, self._served, self._give_up_at = error, None, ticket, math.inf
                 self._state.notify_all()
             self._changed()
+            if error or not self._linger(LINGER_SECONDS if self.revision > revision else 0):
+                self._unlock()
+
+    def _linger(self, seconds: float) -> bool:
+        """Whether another ticket came in time to be served under the same lock."""
+        with self._state:
+            self._state.wait_for(lambda: self.busy or self.stop.is_set(), seconds)
+            return self.busy and time.monotonic() < (self._locked_at or 0) + HOLD_SECONDS
+
+    def _unlock(self) -> None:
+        self._locked_at = None
+        with suppress(FreshdexError):  # all is committed, and a lock ends with its connection
+            self._lock.close()
 
     def _reconcile(self, paths: set[str], force: bool) -> None:
         if not self.root.is_dir():
@@ -177,31 +199,39 @@ class Repository:
         for last_try in (False, False, True):
             self.run = Run(self.root, self.store, self._pool, settings.index, wanted, summary_model, self.stop, force)
             try:
-                self._locked(self.run, paths)
+                self._apply(self.run, paths)
                 return
             except Damaged as error:
                 if last_try:
                     raise
                 log.warning("%s", error)
+                self._unlock()
                 self.store.recover()
                 paths = {""}
 
-    def _locked(self, run: Run, paths: set[str]) -> None:
+    def _apply(self, run: Run, paths: set[str]) -> None:
+        waited = self._take_lock()
+        if self._locked_at is None:
+            return
+        if not self.store.totals().indexed_at:
+            paths = paths | {""}
+            self._prepare()
+        reconcile(run, paths)
+        self.problems = run.problems
+        self.revision += bool(run.todo) or not self.revision or waited
+
+    def _take_lock(self) -> bool:
+        """Returns with the write lock, unless told to stop. True if another process had it first."""
         seen = None
-        while not self.stop.is_set():
-            with self.store.writing(0.1) as held:
-                totals = self.store.totals()
-                if held:
-                    self._give_up_at = math.inf
-                    if not totals.indexed_at:
-                        paths = paths | {""}
-                        self._prepare()
-                    reconcile(run, paths)
-                    self.problems = run.problems
-                    self.revision += bool(run.todo) or not self.revision or seen is not None
-                    return
+        while self._locked_at is None and not self.stop.is_set():
+            if self._lock.enter_context(self.store.writing(0.1)):
+                self._locked_at, self._give_up_at = time.monotonic(), math.inf
+                break
+            self._unlock()
+            totals = self.store.totals()
             with self._state:
                 if seen is None or (totals != seen and not totals.indexed_at):
                     self._give_up_at = time.monotonic() + (LOCK_PATIENCE if totals.indexed_at else BUILD_PATIENCE)
                 seen = totals
                 self._state.notify_all()
+        return seen is not None

@@ -1,9 +1,6 @@
 """The layouts of each kind of answer, from the fullest to the shortest."""
 
-from __future__ import annotations
-
 import os
-import textwrap
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -82,7 +79,8 @@ def _ranked(view: View, stems: list[str], limit: int | None, hits: Hits) -> Iter
         chosen = range(len(lines)) if limit is None else excerpt.choose(hit, lines, stems, limit * (1 + (rank == 0)))
         shown = [lines[at] for at in chosen]
         if limit is not None:
-            shown = textwrap.dedent("\n".join(shown)).split("\n")[: len(chosen)]
+            margin = min((len(line) - len(line.lstrip()) for line in shown), default=0)
+            shown = [line[margin:] for line in shown]
         shown = [clip(s, view.width, excerpt.position(s, stems)) if len(s) > view.width else s for s in shown]
         if rank:
             yield ""

@@ -23,6 +23,7 @@ from freshdex.store.local.records import SCHEMA, Records
 
 _FEW_FILES, _MANY_FILES = 500, 100_000  # a listing between these sizes is worth keeping in memory
 _KEYWORD_WAIT = 5.0  # seconds for another process to finish the second half of its commit
+_SIBLING_WAIT = 1.0  # for a worktree that has just been indexed to let go of its lock
 
 
 def folder_of(state: Path, root: Path) -> Path:
@@ -183,7 +184,7 @@ class LocalStore:
         """Starts a new index as a copy of another, under the write lock. A reconcile then parses only what differs."""
         if self.totals().indexed_at or self.totals().files or not other._database.path.exists():
             return False
-        with suppress(FreshdexError, OSError), other._database.locked("writer", 0) as held, self._committing:
+        with suppress(FreshdexError, OSError), other._database.locked("writer", _SIBLING_WAIT) as held, self._committing:
             if held and other.totals().indexed_at:
                 with other._database.transaction() as source, closing(sqlite3.connect(self._database.path)) as copy:
                     with self._database.explained():
