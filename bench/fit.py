@@ -20,6 +20,7 @@ from freshdex.indexing.backfill import space_of
 from freshdex.model import Query, Where
 from freshdex.search import candidates, ranking, signals
 from freshdex.search.intent import understand
+from freshdex.search.meaning import of_text
 from freshdex.search.source import Source
 from freshdex.store.local.store import LocalStore
 
@@ -80,14 +81,15 @@ def collect(data, checkouts):
 
 def sample(fold, name, case, repo, source):
     intent = understand(case.query, [source.snapshot.keywords])
-    pool = candidates.gather(intent, [source], candidates.embedding(case.query, [source]), 10).candidates
+    meaning = of_text(case.query, [source])
+    pool = candidates.gather(intent, [source], meaning, 10)
     hits = [(repo.path(c.record.path, name.startswith("whole")), c.chunk.start_line, c.chunk.end_line) for c in pool]
     sizes = np.array([each.chunk.end_byte - each.chunk.start_byte for each in pool])
     right = [np.array([label.matches(*hit) for hit in hits], bool) for label in case.labels]
     if not pool:
         return Sample(fold, name, case, hits, sizes, right, sizes, [], {}, {}, {})
     file = signals.file_numbers(pool)
-    measured = signals.measure(intent, pool, file)
+    measured = signals.measure(intent, pool, file) | signals.meaning(candidates.similarities(pool, meaning)[1])
     evidence = signals.breadth(intent, measured), signals.fit(intent, measured)
     return Sample(fold, name, case, hits, sizes, right, file, [each.kind for each in pool], measured, *evidence)
 

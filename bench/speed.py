@@ -92,7 +92,7 @@ def query_time(root, semble, asked):
     show("floor: embedding the query", median(timings(embedder.embed_query, asked)), unit="ms")
     with LocalStore(config.state_dir(), root).snapshot() as snapshot:
         vectors = [embedder.embed_query(QUESTION)] * 50
-        scans = timings(lambda vector: snapshot.similarities(space_of(embedder), vector), vectors)
+        scans = timings(lambda vector: snapshot.similarities(space_of(embedder), vector).top(15, None), vectors)
     show("floor: the vector scan alone", median(scans), unit="ms")
 
 

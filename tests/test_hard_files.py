@@ -3,6 +3,7 @@
 import os
 import random
 import signal
+from pathlib import Path
 
 import psutil
 import pytest
@@ -97,6 +98,39 @@ def test_other_scripts_are_searchable(repo, encoding, name, comment, query):
     text = f"# {comment}\ndef {name}():\n    pass\n"
     with Index(write(repo, {"a.py": text, "b.py": text.encode(encoding), "c.py": function("other")})) as index:
         assert sorted(paths(index.search(query))) == paths(index.symbol(name)) == ["a.py", "b.py"]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "comment"),
+    [
+        ("cp1252", "Größe der Datei prüfen"),
+        ("cp1251", "Проверяет размер файла"),
+        ("cp932", "ファイルの大きさを確認します"),
+        ("gb18030", "检查文件的大小"),
+        ("cp949", "파일의 크기를 확인합니다"),
+    ],
+)
+def test_one_comment_in_a_long_file_decides_its_encoding(encoding, comment):
+    text = Path(chunks.__file__).read_text() * 4 + f"# {comment}\n" + function("last")
+    assert parse("a.py", text.encode(encoding))[1].text.decode() == text
+
+
+def test_an_answer_that_depends_on_a_guessed_encoding_says_so(repo):
+    text = "def size():\n    return 'Größe prüfen'\n"
+    with Index(
+        write(repo, {"old.py": text.encode("cp1252"), "new.py": text, "wide.py": text.encode("utf-16")})
+    ) as index:
+        note = "The encoding of 'old.py' was guessed, as windows-1252. If letters are wrong, save as UTF-8."
+        assert index.grep("return").notes == index.grep("Größer").notes == (note,)
+        assert note in index.search("size").notes
+        assert index.grep("def size").notes == index.grep("Größe", globs="!old.py").notes == ()
+
+
+def test_a_bundle_is_searched_by_lines_and_defines_nothing(repo):
+    code = "function needle(){return 1};"
+    with Index(write(repo, {"bundle.js": code * 1000, "short.js": code})) as index:
+        assert paths(index.symbol("needle")) == ["short.js"]
+        assert paths(index.grep("needle")) == sorted(paths(index.search("needle"))) == ["bundle.js", "short.js"]
 
 
 def test_every_returned_path_opens_and_no_link_is_followed(repo, tmp_path):

@@ -4,6 +4,7 @@ import random
 import shutil
 import signal
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import psutil
@@ -80,13 +81,29 @@ def test_a_busy_index_answers_as_it_is_and_says_so(repo):
     write(repo, {"a.py": function("old")})
     with Index(repo) as index, closing(LocalStore(config.state_dir(), repo)) as other:
         index.index()
-        with other.writing(0) as held:
+        with other.writing(30) as held:
             write(repo, {"b.py": function("new")})
             results = index.grep("def ")
             assert (held, results.fresh, paths(results)) == (True, False, ["a.py"])
             assert "Another freshdex process" in results.notes[0]
         assert paths(until(lambda: (found := index.grep("def ")).fresh and found)) == ["a.py", "b.py"]
     assert not list(folder(repo).glob("*.damaged"))
+
+
+def test_constant_saves_do_not_keep_the_write_lock_from_another_process(repo):
+    with Index(repo) as index, closing(LocalStore(config.state_dir(), repo)) as other, ThreadPoolExecutor(1) as pool:
+
+        def take():
+            with other.writing(60) as held:
+                return held
+
+        write(repo, {"a.py": function("first")})
+        index.grep("def ")
+        taken, version = pool.submit(take), 0
+        while not taken.done():
+            write(repo, {"a.py": function("next", value=(version := version + 1))})
+            assert index.grep(rf"x \* {version} ").total == 2
+        assert taken.result()
 
 
 def truncate(path, share):

@@ -99,6 +99,18 @@ def test_a_question_about_documents_does_not_ask_for_documentation(index, repo):
     assert paths(index.search("documentation on rejecting a duplicate"))[0] == "docs/use.md"
 
 
+def test_a_hit_is_named_for_the_definition_that_was_asked_for(index, repo):
+    write(repo, {"jobs.py": function("expire_links", 8) + "\n\nclass Jobs:\n    def purge_previews(self): ...\n"})
+    labels = [index.search(query).results[0].symbol for query in ("purge_previews", "when do links expire")]
+    assert labels == ["Jobs.purge_previews", "expire_links"]
+
+
+def test_translations_rank_below_code(index, repo):
+    said = 'msgid "Duplicate upload rejected"\nmsgstr "Duplicate upload rejected"\n\n'
+    write(repo, {"locale/en.po": said * 5, "intake.py": "def check(upload):\n    reject_if_duplicate(upload)\n"})
+    assert paths(index.search("where is a duplicate upload rejected"))[:2] == ["intake.py", "locale/en.po"]
+
+
 def test_an_answer_has_the_documented_shape(index, repo):
     answer = index.search("make_thumbnail", k=1).to_dict()
     assert list(answer) == ["results", "total", "truncated", "took_ms", "fresh", "vector_coverage", "weak", "notes"]
@@ -211,6 +223,15 @@ def test_the_real_model_finds_code_that_shares_no_word_with_the_query(repo, monk
         assert index.search("scale down photos", mode="keyword").total == 0
         assert paths(index.search("scale down photos", similarity_threshold=0.25)) == ["app/images.py"]
         assert index.search("orbit of a weather satellite").weak
+
+
+def test_meaning_finds_code_though_many_chunks_hold_one_word_of_the_query(repo, monkeypatch):
+    monkeypatch.setenv("FRESHDEX_EMBEDDING__PROVIDER", "local")
+    crowd = {f"net/link{at}.py": f"def link_{at}(port):\n    port.down()\n" for at in range(80)}
+    with Index(write(repo, PROJECT | crowd)) as index:
+        index.index()
+        assert "app/images.py" in paths(index.search("scale down photos"))
+        assert "app/images.py" not in paths(index.search("scale down photos", mode="keyword"))
 
 
 def test_ranking_and_weak_do_not_depend_on_a_models_range(repo, monkeypatch):

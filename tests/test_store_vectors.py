@@ -70,9 +70,7 @@ def test_similarities_are_right_under_filters(stores, dimensions):
         assert sorted(near.top(1000, None)) == sorted(true)
         assert sorted(near.top(50, [*some, late.file])) == [chunk.id for chunk in chunks if chunk.file in some]
         assert near.top(5, []) == []
-        means = [np.mean([true[chunk.id] for chunk in chunks if chunk.file == each]) for each in some]
-        assert near.of_files(some) == pytest.approx(means, abs=0.01)
-        assert np.isnan([*near.of([late.id]), *near.of_files([late.file])]).all()
+        assert np.isnan(near.of([late.id])).all()
         assert snapshot.vector(CARDS, late.id) is None
         assert snapshot.vector(WHOLE, chunks[0].id) == pytest.approx(unit(chunks[0].symbol, 8), abs=0.01)
 

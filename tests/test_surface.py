@@ -14,6 +14,7 @@ from services import Stdio, service  # noqa: F401
 import freshdex
 from freshdex import config, model, operations
 from freshdex.cli import arguments
+from freshdex.parsing.languages import LANGUAGES
 
 SNAPSHOT = Path(__file__).with_name("surface.txt")
 
@@ -30,7 +31,12 @@ def python():
                 yield f"python {name}.{member}{bare}"
     yield from (f"python keyword {name}" for name in operations.Common.__annotations__)
     yield from (f"error {code}" for code in get_args(model.ErrorCode))
-    yield from (f"setting {name}" for name in config.known_keys())
+    for name, spec in config.known_keys().items():
+        yield f"setting {name}"
+        yield from (f"setting {name} {choice}" for choice in spec.metadata.get("choices", ()))
+    yield from (f"repository setting {each.name}" for each in dataclasses.fields(config.RepoSettings)[:-1])
+    yield from (f"agent {name}" for name in arguments.AGENTS)
+    yield from (f"language {name}" for name in LANGUAGES)
 
 
 def commands(parser, name="freshdex"):
@@ -51,6 +57,10 @@ def routes(spec):
             yield from (f"http {method.upper()} {path} ?{each['name']}" for each in route.get("parameters", ()))
             for content in route.get("requestBody", {}).get("content", {}).values():
                 yield from (f"http {method.upper()} {path} {key}" for key in keys(spec, content["schema"]))
+            reply = route["responses"][status := min(route["responses"])]["content"]["application/json"]["schema"]
+            yield f"http {method.upper()} {path} gives {status} {reply['$ref'].rpartition('/')[2]}"
+    for name in ("Error", "Files", "Repo", "Repos", "Started", "State"):  # the other replies are the library's values
+        yield from (f"http reply {name} {key}" for key in keys(spec, spec["components"]["schemas"][name]))
 
 
 def keys(spec, schema):

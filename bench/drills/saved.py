@@ -33,6 +33,7 @@ SETTINGS = {
 }
 CASES = list(product([*SAMPLES, *SETTINGS], ENCODINGS, ENDS))
 SIZE = len(CASES)
+NOTED = "misread, with a note that says the encoding was guessed"
 
 
 def run(folder, size, random):
@@ -44,7 +45,9 @@ def run(folder, size, random):
                 same = _settings(root, kind, words, encoding, end)
             else:
                 same = _source(index, root, kind, words, encoding, end)
-            if same is not True:
+            if same is NOTED:
+                print(f"{kind} in {encoding}, with {end!r}: {same}")
+            elif same is not True:
                 yield f"{kind} in {encoding}, with {end!r}: {same}"
     print(f"{len(cases)} cases")
 
@@ -56,10 +59,20 @@ def _source(index, root, language, words, encoding, end):
     extension, answers = LANGUAGES[language].files.split()[0], []
     for name, data in ((f"clean{extension}", text), (f"SAVED{extension.upper()}", _saved(text, encoding, end))):
         write(root, {name: data})
-        hits = index.outline(name).results + index.grep(".", paths=name).results
+        lines = index.grep(".", paths=name)
+        hits = index.outline(name).results + lines.results
         answers.append([replace(hit, path="") for hit in hits])
         (root / name).unlink()
     differ = [(clean.text, saved.text) for clean, saved in zip(*answers, strict=False) if clean != saved]
+    # Only a legacy encoding is ambiguous, and even then no line, name in ASCII or other ASCII text may differ.
+    plain = [re.sub(r"[^ -~]", "", repr(answer)) for answer in answers]
+    if (
+        differ
+        and plain[0] == plain[1]
+        and not encoding.startswith("utf")
+        and f"{name!r} was guessed" in str(lines.notes)
+    ):
+        return NOTED
     return answers[0] == answers[1] or differ[:1] or "some lines are missing"
 
 

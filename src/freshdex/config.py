@@ -193,13 +193,18 @@ def known_keys() -> dict[str, Field[Any]]:
     return {f"{part.name}.{each.name}": each for part in fields(Settings) for each in fields(part.default)}  # type: ignore[arg-type]
 
 
-def decode(data: bytes) -> str | None:
-    """A file's text with LF line ends, or None if it is binary."""
+def encoding_of(data: bytes) -> str:
+    """Certain for ASCII and the forms of Unicode, whose names begin with "utf", and a guess for the rest."""
     import chardet
 
     sample = re.sub(_PLAIN_LINE, b"", data)
     found = chardet.detect(sample, include_encodings=ENCODINGS, max_bytes=len(sample) + 1, prefer_superset=True)
-    text = data.decode(found["encoding"] or "utf-8", errors="replace").removeprefix("\ufeff")
+    return (found["encoding"] or "utf-8").lower()
+
+
+def decode(data: bytes, encoding: str = "") -> str | None:
+    """A file's text with LF line ends, or None if it is binary."""
+    text = data.decode(encoding or encoding_of(data), errors="replace").removeprefix("\ufeff")
     # Binary is what git says it is. To chardet, a file that begins with "BM25" is a bitmap, and some dumps are text.
     return None if "\0" in text[:8000] else _with_lf(text)
 

@@ -87,6 +87,7 @@ class Parsed(NamedTuple):
     symbols: str  # a JSON list of Symbol; only the few files that a query touches are ever decoded
     imports: str  # a JSON list of Import
     marks: bytes  # where its comments, strings, imports and calls are; see parsing.marks
+    guess: str = ""  # the legacy encoding that it was taken to be in, if any
 
 
 class FileRecord(NamedTuple):
@@ -100,6 +101,7 @@ class FileRecord(NamedTuple):
     summary: str = ""
     lines: int = 0
     chunks: int = 0
+    guess: str = ""  # see Parsed
     id: int = 0  # given by the store; a changed file gets a new, higher one
 
 

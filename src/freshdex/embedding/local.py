@@ -10,7 +10,7 @@ from freshdex.config import EmbeddingSettings, cores
 from freshdex.embedding import Done, Vector, clip, files
 from freshdex.model import FreshdexError
 
-DOCUMENT_TOKENS = 32  # time grows in step with this
+DOCUMENT_TOKENS = 26  # time grows in step with this
 QUERY_TOKENS = 128
 READ_TOKENS = 1024  # by estimate; spares the tokenizer the rest of a page-long query
 

@@ -211,7 +211,7 @@ def _collect(run: Run, records: list[FileRecord], future: Future[list[Outcome]])
         else:
             language, parsed = outcome[0], with_summary(outcome[1], record.summary)
             lines = parsed.text.count(b"\n", 0, -1) + bool(parsed.text)
-            known = record._replace(language=language, kind=kind_of(record.path, language))
+            known = record._replace(language=language, kind=kind_of(record.path, language), guess=parsed.guess)
             yield record.path, Change(known._replace(lines=lines, chunks=len(parsed.chunks)), parsed)
 
 

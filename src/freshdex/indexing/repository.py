@@ -171,9 +171,10 @@ class Repository:
 
     def _linger(self, seconds: float) -> bool:
         """Whether another ticket came in time to be served under the same lock."""
+        until = (self._locked_at or 0) + HOLD_SECONDS
         with self._state:
-            self._state.wait_for(lambda: self.busy or self.stop.is_set(), seconds)
-            return self.busy and time.monotonic() < (self._locked_at or 0) + HOLD_SECONDS
+            self._state.wait_for(lambda: self.busy or self.stop.is_set(), min(seconds, until - time.monotonic()))
+            return self.busy and time.monotonic() < until
 
     def _unlock(self) -> None:
         self._locked_at = None

@@ -5,7 +5,7 @@ from hashlib import blake2b
 from freshdex.model import Parsed
 from freshdex.terms import GRAMMAR, terms, words_except
 
-CARD_WORDS = 26  # a model's time grows in step with this
+CARD_WORDS = 20  # a model's time grows in step with this
 
 _KEYWORDS = (
     "def fn func fun function self return public private protected static final const let var val void new pub end"

@@ -13,7 +13,8 @@ _MINIFIED_LINE = 1000  # a bundle's mean line is longer than this. It is slow to
 
 def parse(path: str, data: bytes, *, plain: bool = False) -> tuple[str, Parsed] | None:
     """The file's language and contents, or None if it is binary. `plain` cuts it by lines, with no grammar."""
-    if (text := config.decode(data)) is None:
+    encoding = config.encoding_of(data)
+    if (text := config.decode(data, encoding)) is None:
         return None
     source = text.encode(errors="replace")
     language = languages.language_of(path, source)
@@ -26,7 +27,8 @@ def parse(path: str, data: bytes, *, plain: bool = False) -> tuple[str, Parsed] 
     elif not plain and language in ("markdown", "rst"):
         symbols = headings.sections(source, language)
     made = _chunks(source, chunks.spans(source, tree, symbols), symbols, marks.comments(marked))
-    return language, Parsed(source, made, json.dumps(symbols), json.dumps(imports), marked)
+    guess = "" if encoding.startswith("utf") or text.isascii() else encoding
+    return language, Parsed(source, made, json.dumps(symbols), json.dumps(imports), marked, guess)
 
 
 def _chunks(

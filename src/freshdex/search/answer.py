@@ -29,4 +29,17 @@ def answer(
         results = symbols.outline(query, sources)
     sizes = [max(source.snapshot.keywords.size, 1) for source in sources]
     coverage = sum(source.coverage * size for source, size in zip(sources, sizes, strict=True)) / sum(sizes)
-    return replace(results, vector_coverage=int(coverage * 10_000) / 10_000)
+    notes = (*results.notes, *_guesses(query, sources))
+    return replace(results, vector_coverage=int(coverage * 10_000) / 10_000, notes=notes)
+
+
+def _guesses(query: Query, sources: Sequence[Source]) -> list[str]:
+    """A legacy encoding can be misread. Says so where that would show in the answer, or could hide a match."""
+    guessed = {path: guess for source in sources for path, guess in source.guessed.items()}
+    if query.operation != "search" and not query.text.isascii():  # an exact query promises every match
+        guessed |= {record.path: record.guess for source in sources for record in source.files if record.guess}
+    if not guessed:
+        return []
+    path = min(guessed)
+    others = f" So was the encoding of {len(guessed) - 1:,} more." * (len(guessed) > 1)
+    return [f"The encoding of {path!r} was guessed, as {guessed[path]}.{others} If letters are wrong, save as UTF-8."]

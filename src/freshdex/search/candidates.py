@@ -1,122 +1,72 @@
 """The few dozen chunks that are worth ranking: by keyword, by name, by vector, and by a stack trace's lines."""
 
 import math
-import threading
-from collections.abc import Callable, Sequence
-from concurrent.futures import Future
-from dataclasses import dataclass
+from collections.abc import Sequence, Set
+from itertools import compress, groupby
+from typing import NamedTuple
 
 import numpy as np
 
-from freshdex.embedding import Embedder
-from freshdex.model import KINDS, FileRecord, FreshdexError
+from freshdex.model import KINDS, FileRecord
 from freshdex.search.intent import Intent
+from freshdex.search.meaning import Meaning
 from freshdex.search.source import Source, is_test
-from freshdex.store import Damaged, Floats, StoredChunk
-from freshdex.terms import GRAMMAR, path_terms, words_except
+from freshdex.store import Floats, StoredChunk
+from freshdex.terms import path_terms
 
-BY_KEYWORD = 80
+BY_KEYWORD = 60
 BY_VECTOR = 15
 BY_NAME = 30
 OTHER_KINDS = 20  # tests and docs are fetched apart, so that they cannot crowd out the code, nor it them
-QUERY_SECONDS = 2.5  # for a model to load, or a provider to answer
-
-Vectors = Callable[[Source], Floats | None]
-_plain_words = words_except(GRAMMAR)
+# Once a chunk holds this share of the query, the nearest by vector add nothing, and the scan for them is saved.
+WELL_COVERED = 0.7
 
 
-@dataclass(slots=True)
-class Candidate:
+class Candidate(NamedTuple):
     source: Source
     record: FileRecord
     chunk: StoredChunk
     kind: str
     length: int  # of its terms, with its path's
     counts: list[int]  # in those, of each of the intent's keywords, joined words and pairs
-    frame: float = 0.0  # 1 for the innermost frame of a stack trace, and less further out
-    cosine: float = math.nan
-    # The cosines of the chunk and of its file, on a scale that every model shares: 0 is the repository's mean.
-    near: float = math.nan
-    file_near: float = math.nan
+    frame: float  # 1 for the innermost frame of a stack trace, and less further out
 
 
-@dataclass
-class Pool:
-    candidates: list[Candidate]
-    notes: list[str]
+def gather(
+    intent: Intent, sources: Sequence[Source], meaning: Meaning, wanted: int, by: str = "auto"
+) -> list[Candidate]:
+    """Each source's candidates in turn, by path. `by` is "vector", "both", or "auto": by vector only if need be."""
+    found: list[list[Candidate]] = [[] for _ in sources]
+    if by != "vector":
+        for own, source, ids in zip(found, sources, _by_keyword(intent, sources, wanted), strict=True):
+            frames = _frames(intent, source) if intent.places else {}
+            own += _read(intent, source, ids.union(frames), frames)
+    lacking = wanted - sum(map(len, found))
+    if by != "auto" or lacking > 0 or not any(_covers(intent, each) for own in found for each in own):
+        for own, source in zip(found, sources, strict=True):
+            nearest = set(meaning.nearest(source, max(BY_VECTOR, lacking)))
+            own += _read(intent, source, nearest - {each.chunk.id for each in own}, {})
+    # Ids depend on the order of edits. This order does not, so ties fall as they would in a clean build.
+    return [each for own in found for each in sorted(own, key=lambda each: (each.record.path, each.chunk.start_byte))]
 
 
-def embedding(text: str, sources: Sequence[Source]) -> Vectors:
-    """Starts to embed the query, once for each model, while the keywords are looked up."""
-    futures: dict[Embedder, Future[Floats]] = {}
-    plain = " ".join(_plain_words(text.encode(errors="replace"))) or text
-
-    def embed(embedder: Embedder, future: Future[Floats]) -> None:
-        try:
-            # A local model knows the code only by its cards, so it is given the query in the same plain words.
-            future.set_result(embedder.embed_query(text if embedder.remote else plain))
-        except Exception as error:  # noqa: BLE001 - raised again by the future
-            future.set_exception(error)
-
-    for source in sources:
-        if (embedder := source.embedder) and source.coverage and embedder not in futures:
-            futures[embedder] = Future()
-            threading.Thread(
-                target=embed, args=(embedder, futures[embedder]), name="freshdex-query", daemon=True
-            ).start()
-
-    def vector(source: Source) -> Floats | None:
-        if not (source.embedder and source.coverage):
-            return None
-        future = futures[source.embedder]
-        try:
-            return future.result(QUERY_SECONDS)
-        except TimeoutError:
-            late = futures[source.embedder] = Future[Floats]()
-            late.set_exception(FreshdexError("provider", f"It gave no answer in {QUERY_SECONDS} s."))
-            return late.result()
-
-    return vector
+def similarities(candidates: Sequence[Candidate], meaning: Meaning) -> tuple[Floats, Floats]:
+    """`Meaning.of`, for candidates from any sources."""
+    groups = [list(group) for _, group in groupby(candidates, lambda each: id(each.source))]
+    cosines, near = np.hstack([meaning.of(own[0].source, [each.chunk.id for each in own]) for own in groups])
+    return cosines, near
 
 
-def gather(intent: Intent, sources: Sequence[Source], vectors: Vectors, wanted: int, *, keywords: bool = True) -> Pool:
-    pool = Pool([], [])
-    matching = _by_keyword(intent, sources, wanted) if keywords else [set() for _ in sources]
-    for source, ids in zip(sources, matching, strict=True):
-        snapshot = source.snapshot
-        frames = _frames(intent, source) if intent.places and keywords else {}
-        records: dict[int, FileRecord] = {}
-        found = _read(intent, source, ids.union(frames), records)  # while the model is still at work
-        similarities = None
-        try:
-            if (vector := vectors(source)) is not None and source.space:
-                similarities = snapshot.similarities(source.space, vector)
-        except Damaged:
-            raise
-        except FreshdexError as error:
-            pool.notes.append(f"Ranked by keywords alone, as the model is not available. {error}")
-        if similarities:
-            nearest = similarities.top(max(BY_VECTOR, wanted - sum(map(len, matching))), source.file_ids)
-            found += _read(intent, source, set(nearest).difference(ids, frames), records)
-        # Ids depend on the order of edits. This order does not, so ties fall as they would in a clean build.
-        found.sort(key=lambda each: (each.record.path, each.chunk.start_byte))
-        for each in found if frames else ():
-            each.frame = frames.get(each.chunk.id, 0.0)
-        if similarities and found:
-            mean = min(similarities.mean, 0.99) if snapshot.keywords.size > 10 else 0.0
-            cosines, files = similarities.of([each.chunk.id for each in found]), sorted(records)
-            by_file = dict(zip(files, _rescale(similarities.of_files(files), mean), strict=True))
-            for each, cosine, near in zip(found, cosines.tolist(), _rescale(cosines, mean), strict=True):
-                each.cosine, each.near, each.file_near = cosine, near, by_file[each.chunk.file]
-        pool.candidates += found
-    return pool
+def _covers(intent: Intent, candidate: Candidate) -> bool:
+    return sum(compress(intent.weights.values(), candidate.counts)) >= WELL_COVERED * intent.whole
 
 
-def _read(intent: Intent, source: Source, ids: set[int], records: dict[int, FileRecord]) -> list[Candidate]:
-    """Those chunks, with their keywords counted. Their files are added to `records`."""
-    chunks = source.snapshot.chunks(list(ids)) if ids else []
-    if files := {chunk.file for chunk in chunks} - records.keys():
-        records |= source.snapshot.records(list(files))
+def _read(intent: Intent, source: Source, ids: Set[int], frames: dict[int, float]) -> list[Candidate]:
+    """Those chunks, with their keywords counted."""
+    if not ids:
+        return []
+    chunks = source.snapshot.chunks(list(ids))
+    records = source.snapshot.records(list({chunk.file for chunk in chunks}))
     paths = {file: path_terms(record.path) for file, record in records.items()}
     at = {term: at for at, term in enumerate(intent.weights)}
     sought = [f" {term} " for term in (*intent.weights, *intent.joined)]
@@ -125,14 +75,11 @@ def _read(intent: Intent, source: Source, ids: set[int], records: dict[int, File
     for chunk in chunks:
         text, record = f" {chunk.terms} {paths[chunk.file]} ", records[chunk.file]
         counts = [*map(text.count, sought)]
-        counts += [counts[first] and counts[second] and pair in text for pair, first, second in pairs]
+        for pair, first, second in pairs:
+            counts.append(counts[first] and counts[second] and pair in text)
         kind = "test" if record.kind == "code" and is_test(chunk.symbol) else record.kind
-        found.append(Candidate(source, record, chunk, kind, len(text), counts))
+        found.append(Candidate(source, record, chunk, kind, len(text), counts, frames.get(chunk.id, 0.0)))
     return found
-
-
-def _rescale(cosines: Floats, mean: float) -> list[float]:
-    return list(np.maximum((cosines - mean) / (1 - mean), 0).tolist())
 
 
 def _by_keyword(intent: Intent, sources: Sequence[Source], wanted: int) -> list[set[int]]:

@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
 from freshdex.embedding import Reranker
 from freshdex.model import FreshdexError, Hit, Query, Results
 from freshdex.search import ranking, signals
-from freshdex.search.candidates import Candidate, embedding, gather
-from freshdex.search.intent import understand
+from freshdex.search.candidates import Candidate, gather, similarities
+from freshdex.search.intent import Intent, understand
+from freshdex.search.meaning import Meaning, of_text
 from freshdex.search.source import Source, enclosing, page
 
 DEFAULT_K = 10
@@ -21,31 +23,36 @@ Ranked = list[tuple[Candidate, float]]
 
 def search(query: Query, sources: Sequence[Source], reranker: Reranker | None) -> Results:
     wanted = _wanted(query)
-    vectors = embedding(query.text, sources) if query.mode != "keyword" else lambda _: None
+    meaning = Meaning() if query.mode == "keyword" else of_text(query.text, sources)
     intent = understand(query.text, [source.snapshot.keywords for source in sources])
     depth = max(wanted, RERANKED) if reranker else wanted
-    pool = gather(intent, sources, vectors, depth, keywords=query.mode != "semantic")
-    notes = pool.notes
-    by_meaning = any(each.cosine == each.cosine for each in pool.candidates)
-    if query.mode == "semantic" and not by_meaning:
-        pool = gather(intent, sources, lambda _: None, depth)
-        notes.append("There are no vectors to search by meaning, so this answer is by keywords.")
-    candidates = pool.candidates
-    if query.similarity_threshold is not None and by_meaning:
-        candidates = [each for each in candidates if each.cosine >= query.similarity_threshold]
-    elif query.similarity_threshold is not None and candidates:
-        notes.append("The similarity threshold was not applied, as no vectors were used.")
+    notes = meaning.notes
+    candidates = gather(intent, sources, meaning, depth, "vector") if query.mode == "semantic" else []
+    if not (semantic := bool(candidates)):
+        candidates = gather(intent, sources, meaning, depth)
+        notes += ["There are no vectors to search by meaning, so this answer is by keywords."] * (
+            query.mode == "semantic"
+        )
+    if query.similarity_threshold is not None and candidates:
+        cosines, _ = similarities(candidates, meaning)
+        if np.isnan(cosines).all():
+            notes.append("The similarity threshold was not applied, as no vectors were used.")
+        else:
+            candidates = list(compress(candidates, cosines >= query.similarity_threshold))
     if not candidates:
         return page(query, [], 0, weak=True, notes=tuple(notes))
 
     file = signals.file_numbers(candidates)
     measured = signals.measure(intent, candidates, file)
+    breadth = signals.breadth(intent, measured)
+    cosines, near = similarities(candidates, meaning)
+    measured |= signals.meaning(near)
     weights = ranking.weights_for(measured)
     answerable = ranking.answerable(measured, signals.fit(intent, measured), weights)
-    if query.mode == "semantic" and by_meaning:
-        scores = np.array([each.cosine for each in candidates])
+    if semantic:
+        scores = cosines.astype(float)
     else:
-        broad = ranking.chance(signals.breadth(intent, measured), weights.breadth)
+        broad = ranking.chance(breadth, weights.breadth)
         scores = answerable * ranking.rank(measured, file, [each.kind for each in candidates], broad, weights)
     ranked = _best(candidates, scores, depth)
     if reranker and reranker.remote and not all(source.allow_remote for source in sources):
@@ -55,7 +62,7 @@ def search(query: Query, sources: Sequence[Source], reranker: Reranker | None) -
             ranked = _rerank(reranker, query.text, ranked)
         except FreshdexError as error:
             notes.append(f"The reranker failed, so the first order stands. {error}")
-    return _answer(query, ranked[:wanted], weak=answerable < ranking.WEAK, notes=tuple(notes))
+    return _answer(query, intent, ranked[:wanted], weak=answerable < ranking.WEAK, notes=tuple(notes))
 
 
 def related(query: Query, sources: Sequence[Source], home: Source, path: str) -> Results:
@@ -70,18 +77,19 @@ def related(query: Query, sources: Sequence[Source], home: Source, path: str) ->
     vector = home.snapshot.vector(home.space, origin.id) if home.space else None
     intent = understand(home.snapshot.excerpt(origin).decode(), [source.snapshot.keywords for source in sources])
     intent = replace(intent, names={}, places=[], kinds=frozenset({record.kind} - {"code"}))
-    pool = gather(intent, sources, lambda each: vector if each.space == home.space else None, _wanted(query) + 2)
+    meaning = Meaning(lambda each: vector if each.space == home.space else None)
     candidates = [
         each
-        for each in pool.candidates
+        for each in gather(intent, sources, meaning, _wanted(query) + 2, "both")
         if (each.source.root, each.record.id, each.chunk.start_byte) != (home.root, record.id, origin.start_byte)
     ]
     if not candidates:
-        return page(query, [], 0, notes=tuple(pool.notes))
+        return page(query, [], 0, notes=tuple(meaning.notes))
     measured = signals.measure(intent, candidates, signals.file_numbers(candidates))
+    measured |= signals.meaning(similarities(candidates, meaning)[1])
     alike = np.mean([measured[name] for name in ("keywords", "coverage", "meaning") if name in measured], axis=0)
     scores = alike * np.where([each.kind == record.kind for each in candidates], 1, 0.75)
-    return _answer(query, _best(candidates, scores, _wanted(query)), notes=tuple(pool.notes))
+    return _answer(query, intent, _best(candidates, scores, _wanted(query)), notes=tuple(meaning.notes))
 
 
 def _wanted(query: Query) -> int:
@@ -108,16 +116,26 @@ def _rerank(reranker: Reranker, text: str, ranked: Ranked) -> Ranked:
     return scored + [(each, min(score, scored[-1][1])) for each, score in ranked[RERANKED:]]
 
 
-def _answer(query: Query, ranked: Ranked, *, notes: tuple[str, ...], weak: bool = False) -> Results:
-    hits = [_hit(each, score, query.signatures) for each, score in ranked[query.offset :]]
+def _answer(query: Query, intent: Intent, ranked: Ranked, *, notes: tuple[str, ...], weak: bool = False) -> Results:
+    hits = [_hit(each, score, _label(each, intent), query.signatures) for each, score in ranked[query.offset :]]
     return page(query, hits, len(ranked), weak=weak, notes=notes)
 
 
-def _hit(candidate: Candidate, score: float, with_signature: bool) -> Hit:
+def _label(candidate: Candidate, intent: Intent) -> str:
+    """A chunk may hold several definitions. It goes by the one that was asked for, or else by its largest."""
+    chunk = candidate.chunk
+    asked = intent.names.keys() & f"{chunk.types} {chunk.names}".split()
+    if not asked or not asked.isdisjoint(chunk.symbol.split(".")):
+        return chunk.symbol
+    inside = (each for each in candidate.source.symbols(chunk.file) if chunk.start_line <= each.start_line)
+    return next((each.qualified for each in inside if each.name in asked), chunk.symbol)
+
+
+def _hit(candidate: Candidate, score: float, label: str, with_signature: bool) -> Hit:
     source, record, chunk = candidate.source, candidate.record, candidate.chunk
     around = next(enclosing(source.symbols(record.id), [chunk.start_line])) if with_signature and chunk.symbol else None
     inside = around and around.start_line < chunk.start_line and around.qualified == chunk.symbol
     text = source.snapshot.excerpt(chunk).decode()
     rounded = float(f"{min(max(score, 0.0), 1.0):.4g}")
     signature = around.signature if around and inside else None
-    return source.hit(record, chunk.start_line, chunk.end_line, chunk.symbol, text, rounded, signature=signature)
+    return source.hit(record, chunk.start_line, chunk.end_line, label, text, rounded, signature=signature)

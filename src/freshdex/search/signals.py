@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from freshdex.search.candidates import Candidate
 from freshdex.search.intent import Intent
+from freshdex.store import Floats
 from freshdex.terms import path_terms, terms, words_except
 
 Column = NDArray[np.float64]
@@ -49,55 +50,43 @@ def _path(path: str) -> _Path:
     return _Path(every, name, parts, bool(_ASIDE.search(path)), bool(_INTERNAL.search(path)))
 
 
-@lru_cache(maxsize=8192)
-def _name_terms(names: str) -> frozenset[str]:
-    return frozenset(terms(names).split())
-
-
 def file_numbers(candidates: Sequence[Candidate]) -> NDArray[np.intp]:
     """For each candidate, the number of its file, from 0. A file's candidates stand together."""
-    return np.cumsum([at > 0 and each.record is not candidates[at - 1].record for at, each in enumerate(candidates)])
+    numbers: dict[tuple[int, int], int] = {}
+    return np.array([numbers.setdefault((id(each.source), each.record.id), len(numbers)) for each in candidates])
 
 
 def measure(intent: Intent, candidates: Sequence[Candidate], file: NDArray[np.intp]) -> dict[str, Column]:
-    chunks = [each.chunk for each in candidates]
-    records = [candidates[at].record for at in np.flatnonzero(np.diff(file, prepend=-1)).tolist()]
-    paths = [_path(record.path) for record in records]
+    """All but `meaning`, so that this is done while the model works."""
+    _, records, chunks, kinds, lengths, counted, frames = zip(*candidates, strict=True)
+    paths = [_path(record.path) for record in dict(zip(file.tolist(), records, strict=True)).values()]
     weight = intent.weights
-    known = frozenset(weight)
 
-    counts = np.array([each.counts for each in candidates], np.float64)
-    lengths = np.array([each.length for each in candidates]) / _USUAL_LENGTH
-    saturated = counts / (counts + _SATURATION * (1 - _LENGTH_NORM + _LENGTH_NORM * lengths)[:, None])
+    counts = np.array(counted, np.float64)
+    damping = _SATURATION * (1 - _LENGTH_NORM + _LENGTH_NORM * np.array(lengths) / _USUAL_LENGTH)
+    saturated = counts / (counts + damping[:, None])
     single, joined = len(weight), len(weight) + len(intent.joined)
     keywords = _relative(saturated[:, :single] @ np.sqrt([*weight.values()]))  # the root: no one word decides
-    best = np.zeros(len(records))
+    best = np.zeros(len(paths))
     np.maximum.at(best, file, keywords)
 
-    def share(held: Set[str]) -> float:
-        return math.fsum(map(weight.__getitem__, held))
-
     def defines(names: str) -> float:
-        if not (names and intent.names):
-            return 0.0
-        return max(map(intent.names.__getitem__, intent.names.keys() & names.split()), default=0.0)
+        held = intent.names.keys() & names.split()
+        return max(map(intent.names.__getitem__, held)) if held else 0.0
 
     def per_file(values: Sequence[float]) -> Column:
         return np.array(values, np.float64)[file]
 
-    types = np.array([defines(chunk.types) for chunk in chunks])
-    defined = np.maximum(types, [defines(chunk.names) for chunk in chunks])
-    named = [known & _name_terms(f"{each.symbol} {each.types} {each.names}") for each in chunks]
-    named_in_file: list[set[str]] = [set() for _ in records]
-    for at, held in zip(file.tolist(), named, strict=True):
-        named_in_file[at] |= held
+    types = defined = np.zeros(len(chunks))
+    if intent.names:
+        types = np.array([defines(chunk.types) for chunk in chunks])
+        defined = np.maximum(types, [defines(chunk.names) for chunk in chunks])
     starts = {term[:end] for term in weight for end in range(3, len(term))} | intent.spoken
     longer = tuple(term for term in weight if len(term) > 3)
     spelt = per_file([1.0 if path.name in intent.spoken else _spelt(path.parts, starts, longer) for path in paths])
-    kinds = [each.kind for each in candidates]
     asked = np.array([kind in intent.kinds for kind in kinds])
     code = np.array([kind == "code" for kind in kinds])
-    found = {
+    return {
         # BM25 of the chunk with its scope and path.
         "keywords": keywords,
         # One chunk with every word beats one that repeats a single word.
@@ -106,8 +95,6 @@ def measure(intent: Intent, candidates: Sequence[Candidate], file: NDArray[np.in
         "joined": saturated[:, single:joined] @ np.array([*intent.joined.values()]),
         # Words that are neighbours in the query are neighbours here.
         "phrase": (counts[:, joined:] > 0) @ np.array([*intent.pairs.values()]),
-        # Names are chosen with more care than any other words.
-        "names": np.array([share(held) for held in named]),
         # The query is a name, and it is defined here; a type is meant more often than a method or a constructor.
         "definition": (defined + types) * intent.is_name,
         # The query mentions a name that is defined here.
@@ -118,14 +105,10 @@ def measure(intent: Intent, candidates: Sequence[Candidate], file: NDArray[np.in
         "file_name": spelt,
         "whole_file_name": (spelt == 1) * 1.0,
         # The path holds the query's words.
-        "path": per_file([share(known & path.term_set) for path in paths]),
+        "path": per_file([math.fsum(map(weight.__getitem__, path.term_set.intersection(weight))) for path in paths]),
         # The right lines are often beside the best match.
         "file_best": best[file],
-        # Between them, the file's definitions name all that was asked for.
-        "file_names": per_file([share(held) for held in named_in_file]),
-        # Entry points sit above the details.
-        "depth": per_file([min(record.path.count("/"), 12) / 4 for record in records]),
-        # So does the public face of a package, above its internals.
+        # The public face of a package is meant more often than its internals.
         "internal": per_file([path.internal for path in paths]),
         # Vendored, generated and example code is seldom what is meant.
         "aside": per_file([path.aside for path in paths]) * code,
@@ -134,14 +117,16 @@ def measure(intent: Intent, candidates: Sequence[Candidate], file: NDArray[np.in
         # The query asks for this kind of file.
         "asked": asked * 1.0,
         # A stack trace passes through here.
-        "frame": np.array([each.frame for each in candidates], np.float64),
+        "frame": np.array(frames),
     }
-    near = np.array([each.near for each in candidates])
-    if not np.isnan(near).all():
-        # What the chunk means, and what its file does. One that is still owed a vector is taken to be typical.
-        found["meaning"] = _filled(near)
-        found["file_meaning"] = _filled(np.array([each.file_near for each in candidates])) / max(np.nanmax(near), 0.1)
-    return found
+
+
+def meaning(near: Floats) -> dict[str, Column]:
+    """What the chunk means, if any has a vector. One that is still owed a vector is taken to be typical."""
+    missing = np.isnan(near)
+    if missing.all():
+        return {}
+    return {"meaning": (np.where(missing, np.median(near[~missing]), near) if missing.any() else near).astype(float)}
 
 
 def breadth(intent: Intent, signals: dict[str, Column]) -> dict[str, float]:
@@ -171,8 +156,3 @@ def _spelt(parts: list[str], starts: Set[str], longer: tuple[str, ...]) -> float
 
 def _relative(values: Column) -> Column:
     return values / max(float(values.max()), 1e-9)
-
-
-def _filled(values: Column) -> Column:
-    missing = np.isnan(values)
-    return np.where(missing, np.median(values[~missing]), values) if missing.any() else values

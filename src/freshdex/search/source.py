@@ -5,7 +5,7 @@ import re
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import count, islice
 from typing import Any
@@ -31,6 +31,7 @@ class Source:
     embedder: Embedder | None = None
     space: Space | None = None
     allow_remote: bool = False
+    guessed: dict[str, str] = field(default_factory=dict)  # the encodings that hits' letters depend on, by path
 
     @cached_property
     def coverage(self) -> float:
@@ -96,6 +97,8 @@ class Source:
     def hit(
         self, record: FileRecord, start: int, end: int, symbol: str | None, text: str, score: float = 1.0, **more: Any
     ) -> Hit:
+        if record.guess and not text.isascii():
+            self.guessed[record.path] = record.guess
         return Hit(self.name, self.root, record.path, start, end, symbol or None, record.language, score, text, **more)
 
 

@@ -96,9 +96,6 @@ class Similarities(Protocol):
     def of(self, chunks: Sequence[int]) -> Floats:
         """NaN for a chunk with no vector."""
 
-    def of_files(self, files: Sequence[int]) -> Floats:
-        """The mean over each file's chunks, or NaN."""
-
 
 class Snapshot(Protocol):
     """One repository at one moment. Every query reads one of these and nothing else."""

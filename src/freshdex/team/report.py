@@ -23,10 +23,12 @@ def behind(state: State) -> str | None:
         return f"{state.name}: its last update failed, so this answer may be out of date. {state.error}"
     if state.applying and state.applying != state.commit:
         since = f"a mix of it and {state.commit[:12]}" if state.commit else "incomplete"
-        return f"{state.name}: commit {state.applying[:12]} is being indexed, so this answer may be {since}. Ask again shortly."
+        return f"{state.name}: commit {state.applying[:12]} is being indexed, so this answer may be {since}."
     if pending(state):
         outcome = "out of date" if state.commit else "incomplete"
-        return f"{state.name}: it is waiting for a worker to finish, so this answer may be {outcome}. Ask again shortly."
+        return (
+            f"{state.name}: it is waiting for a worker to finish, so this answer may be {outcome}. Ask again shortly."
+        )
     return None
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numkong
@@ -15,7 +15,10 @@ from freshdex.store.local.cache import Cache
 from freshdex.store.local.records import Records
 
 _STEP = 5000  # rows read at a time, which bounds what is held beside the matrix
+_SAMPLE = 512  # half to all of this many vectors give the mean similarity, within about 0.005
 _NEVER = np.iinfo(np.int64).max
+
+Rows = slice | NDArray[np.intp]
 
 
 def quantize(vector: Floats) -> bytes:
@@ -38,6 +41,7 @@ class Matrix:
         self._settled = np.zeros(capacity, np.bool_)  # has a vector, or was refused
         self._vectors = np.zeros((capacity, 0), np.int8)
         self._live: tuple[Version, NDArray[np.bool_]] | None = None
+        self._sampled: tuple[NDArray[np.bool_], int, NDArray[np.intp]] | None = None
 
     def follow(self, records: Records) -> bool:
         """Catches up. False if it cannot, or is full of removed rows, and a new one must be loaded."""
@@ -82,15 +86,32 @@ class Matrix:
 
     def scan(self, version: Version, vector: Floats) -> Scan:
         live = self._alive(version)
-        size = len(live)
-        values = np.where(live, self._scale[:size], np.float32("nan"))
-        if size and self._vectors.shape[1]:
-            check_dimensions(self._space.model, self._vectors.shape[1], len(vector))
-            query = np.frombuffer(quantize(vector), np.int8)
-            dots = numkong.cdist(self._vectors[:size], query[None], "dot", out_dtype="float32")
-            values *= np.asarray(dots).reshape(-1)
-            values /= max(float(np.linalg.norm(query.astype(np.float32))), 1.0)
-        return Scan(self._chunks[:size], self._files[:size], values)
+        size, vectors = len(live), self._vectors
+        if vectors.shape[1]:
+            check_dimensions(self._space.model, vectors.shape[1], len(vector))
+        query = np.frombuffer(quantize(vector), np.int8)
+        length = max(float(np.linalg.norm(query.astype(np.float32))), 1.0)
+
+        def cosines(rows: Rows) -> Floats:
+            values = np.where(live[rows], self._scale[:size][rows], np.float32("nan"))
+            if len(values) and vectors.shape[1]:
+                dots = numkong.cdist(vectors[:size][rows], query[None], "dot", out_dtype="float32")
+                values *= np.asarray(dots).reshape(-1)
+                values /= length
+            else:
+                values[:] = np.nan
+            return values
+
+        return Scan(self._chunks[:size], self._files[:size], self._sample(live), cosines)
+
+    def _sample(self, live: NDArray[np.bool_]) -> NDArray[np.intp]:
+        """Some rows that have vectors, chosen by their keys, so that the order of edits makes no difference."""
+        held = self._sampled
+        if held is None or held[0] is not live or held[1] != self._waiting:
+            waiting, rows = self._waiting, np.flatnonzero(live & ~np.isnan(self._scale[: len(live)]))
+            step = 1 << (len(rows) // _SAMPLE).bit_length()
+            held = self._sampled = live, waiting, rows[self._keys[rows] & (step - 1) == 0]
+        return held[2]
 
     def _room(self) -> float:
         return len(self._chunks) - self._size if self._version.last_chunk else np.inf
@@ -136,32 +157,26 @@ def _short(keys: Sequence[bytes]) -> NDArray[np.int64]:
 
 @dataclass(frozen=True)
 class Scan:
+    """Only `top` reads every vector."""
+
     chunks: NDArray[np.int64]
     files: NDArray[np.int64]
-    values: Floats
+    sample: NDArray[np.intp]
+    cosines: Callable[[Rows], Floats]
 
     @property
     def mean(self) -> float:
-        sample = self.values[:: len(self.values) // 20_000 + 1]
-        known = sample[~np.isnan(sample)]
-        return float(known.mean()) if len(known) else 0.0
+        return float(self.cosines(self.sample).mean(dtype=np.float64)) if len(self.sample) else 0.0
 
     def top(self, limit: int, files: Sequence[int] | None) -> list[int]:
-        rows = None if files is None else np.flatnonzero(np.isin(self.files, files))
-        values = self.values if rows is None else self.values[rows]
-        best = np.argpartition(-values, limit)[:limit] if len(values) > limit else np.arange(len(values))  # NaN last
-        best = best[~np.isnan(values[best])]
-        return self.chunks[best if rows is None else rows[best]].tolist()  # type: ignore[no-any-return]
+        values = self.cosines(slice(None))
+        if files is not None:
+            values[~np.isin(self.files, files)] = np.nan
+        # The best are at least as near as the best of a sample, which leaves few to sort.
+        some = values[:: max(len(values) // (50 * limit), 1)]
+        some = np.sort(some[~np.isnan(some)])
+        rows = np.flatnonzero(values >= (some[-limit] if len(some) >= limit else -np.inf))
+        return self.chunks[rows[np.argsort(-values[rows], kind="stable")[:limit]]].tolist()  # type: ignore[no-any-return]
 
     def of(self, chunks: Sequence[int]) -> Floats:
-        return self.values[np.searchsorted(self.chunks, chunks)]
-
-    def of_files(self, files: Sequence[int]) -> Floats:
-        starts = np.searchsorted(self.files, files)
-        sizes = np.searchsorted(self.files, files, "right") - starts
-        owner = np.repeat(np.arange(len(files)), sizes)
-        values = self.values[np.arange(len(owner)) + (starts - np.cumsum(sizes) + sizes)[owner]]
-        known = ~np.isnan(values)
-        counts = np.bincount(owner, known, len(files))
-        sums = np.bincount(owner, np.where(known, values, 0), len(files))
-        return (sums / np.where(counts, counts, np.nan)).astype(np.float32)
+        return self.cosines(np.searchsorted(self.chunks, chunks))

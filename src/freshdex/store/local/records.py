@@ -19,7 +19,7 @@ INSERT INTO state VALUES (abs(random() >> 2), 0, 0, 0, 0, 0, 0.0, NULL);
 UPDATE state SET horizon = generation;
 CREATE TABLE files (
     path BLOB NOT NULL UNIQUE, stamp TEXT, digest BLOB, size INTEGER, language TEXT, kind TEXT, skipped TEXT,
-    summary TEXT, lines INTEGER, chunks INTEGER, id INTEGER PRIMARY KEY AUTOINCREMENT
+    summary TEXT, lines INTEGER, chunks INTEGER, guess TEXT, id INTEGER PRIMARY KEY AUTOINCREMENT
 );
 CREATE TABLE outlines (file INTEGER PRIMARY KEY, imports TEXT, symbols TEXT, marks BLOB);
 CREATE TABLE texts (file INTEGER PRIMARY KEY, text BLOB);

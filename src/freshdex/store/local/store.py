@@ -184,7 +184,11 @@ class LocalStore:
         """Starts a new index as a copy of another, under the write lock. A reconcile then parses only what differs."""
         if self.totals().indexed_at or self.totals().files or not other._database.path.exists():
             return False
-        with suppress(FreshdexError, OSError), other._database.locked("writer", _SIBLING_WAIT) as held, self._committing:
+        with (
+            suppress(FreshdexError, OSError),
+            other._database.locked("writer", _SIBLING_WAIT) as held,
+            self._committing,
+        ):
             if held and other.totals().indexed_at:
                 with other._database.transaction() as source, closing(sqlite3.connect(self._database.path)) as copy:
                     with self._database.explained():

@@ -14,7 +14,6 @@ from freshdex.store.postgres.records import Records
 
 STEP_COST = 10  # what a step through the index costs, in exact comparisons
 _MEAN_SAMPLE = 4000
-_FILE_SAMPLE = 48  # of a longer file, evenly spaced chunks give the mean
 
 
 def vector_of(records: Records, space: Space, chunk: int) -> Floats | None:
@@ -61,15 +60,7 @@ class Nearest:
 
     def of(self, chunks: Sequence[int]) -> Floats:
         sql = f"SELECT id, {self._similarity} FROM chunks WHERE repo = %s::int AND id = ANY(%s::bigint[])"
-        return self._each(sql, chunks)
-
-    def of_files(self, files: Sequence[int]) -> Floats:
-        sample = f"ARRAY(SELECT generate_series(first_chunk, first_chunk + chunks - 1, chunks / {_FILE_SAMPLE} + 1))"
-        mean = f"SELECT avg({self._similarity}) FROM chunks WHERE repo = files.repo AND id = ANY({sample})"
-        return self._each(f"SELECT id, ({mean}) FROM files WHERE repo = %s::int AND id = ANY(%s::bigint[])", files)
-
-    def _each(self, sql: str, ids: Sequence[int]) -> Floats:
-        wanted, records = list(map(int, ids)), self._records
+        wanted, records = list(map(int, chunks)), self._records
         found = dict(records.session.rows(sql, self._half, records.state.id, wanted)) if wanted else {}
         return np.array([found.get(each) for each in wanted], np.float32)  # None becomes NaN
 

@@ -190,7 +190,8 @@ class Records:
             first, own = state.last_chunk + len(chunks) + 1, parsed.chunks if parsed else []
             numbers = (state.id, file, first, record.size, record.lines, len(own))
             about = (record.stamp, record.digest, record.language, record.kind)
-            files.append((*numbers, os.fsencode(record.path), *about, pack(record.skipped), pack(record.summary)))
+            remarks = (pack(record.skipped), pack(record.summary), record.guess)
+            files.append((*numbers, os.fsencode(record.path), *about, *remarks))
             if parsed:
                 contents.append((state.id, file, parsed.text, pack(parsed.symbols), pack(parsed.imports), parsed.marks))
                 urgency = KINDS.index(record.kind)
@@ -198,7 +199,7 @@ class Records:
                     (state.id, urgency, at, file, *each[:4], each.card_key, each.text_key, *map(pack, each[4:9]))
                     for at, each in enumerate(own, first)
                 ]
-        self.session.copy("files", "int4 int8 int8 int8 int4 int4 bytea text bytea text text bytea bytea", files)
+        self.session.copy("files", "int4 int8 int8 int8 int4 int4 bytea text bytea text text bytea bytea text", files)
         self.session.copy("contents", "int4 int8" + " bytea" * 4, contents)
         self.session.copy("chunks", "int4 int4 int8 int8" + " int4" * 4 + " bytea" * 7, chunks)
         skipped = sum(bool(change.record.skipped) for change in changes)

@@ -48,7 +48,7 @@ MIGRATIONS = (
     CREATE TABLE files (
         repo int, id bigint, first_chunk bigint NOT NULL, size bigint NOT NULL, lines int NOT NULL, chunks int NOT NULL,
         path bytea NOT NULL, stamp text NOT NULL, digest bytea NOT NULL, language text NOT NULL, kind text NOT NULL,
-        skipped bytea NOT NULL, summary bytea NOT NULL,
+        skipped bytea NOT NULL, summary bytea NOT NULL, guess text NOT NULL,
         PRIMARY KEY (repo, id)
     );
     CREATE INDEX files_by_path ON files (repo, substr(path, 1, 2000));
