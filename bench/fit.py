@@ -31,9 +31,10 @@ RIDGE = 1e-4
 # Likelihood looks at the first hit alone. NDCG is better served by weights a little softer, and a lean to new files.
 SOFTEN, LEAN = 0.8, 1.0
 FALSE_ALARMS = 0.018  # the share of real queries that may be called weak
-# The queries hold no stack trace and never ask for tests or docs, so these two are set by reasoning: a frame outweighs
-# any match of words, and asking for a kind turns its handicap into a smaller lead.
-FIXED = {"frame": 12.0, "asked": 3.0}
+# The queries hold no stack trace, never ask for tests or docs, and seldom use a word that the code lacks. So these are
+# set by reasoning: a frame outweighs any match of words; asking for a kind turns its handicap into a smaller lead; and
+# when the code has few of the query's words, a clear match of meaning beats a match of those few.
+FIXED = {"frame": 12.0, "asked": 3.0, "other_words": 8.0}
 
 
 class Sample(NamedTuple):
@@ -89,7 +90,7 @@ def sample(fold, name, case, repo, source):
     if not pool:
         return Sample(fold, name, case, hits, sizes, right, sizes, [], {}, {}, {})
     file = signals.file_numbers(pool)
-    measured = signals.measure(intent, pool, file) | signals.meaning(candidates.similarities(pool, meaning)[1])
+    measured = signals.measure(intent, pool, file) | signals.meaning(intent, candidates.similarities(pool, meaning)[1])
     evidence = signals.breadth(intent, measured), signals.fit(intent, measured)
     return Sample(fold, name, case, hits, sizes, right, file, [each.kind for each in pool], measured, *evidence)
 
@@ -142,7 +143,8 @@ def fit(samples, dropped=()):
     margins = np.array([sum(each.fit[name] * fits[name] for name in fits) for each in real])
     asked = np.array([each.set == "questions" for each in real])
     fits["prior"] -= float(min(np.quantile(margins[part], FALSE_ALARMS) for part in (asked, ~asked)))
-    return ranking.Weights(topic | FIXED, lines | FIXED, breadth, fits)
+    fixed = {name: weight for name, weight in FIXED.items() if name in samples[0].signals}
+    return ranking.Weights(topic | fixed, lines | fixed, breadth, fits)
 
 
 def judge(each, weights):

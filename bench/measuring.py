@@ -26,12 +26,22 @@ def arguments(description):
     return parser
 
 
-def ask_semble(executable, root, queries, alpha=None):
-    """Its build time, and each query's hits and time, in its own process."""
-    command = [Path(executable).with_name("python"), Path(__file__).with_name("semble_peer.py")]
-    job = json.dumps({"root": str(root), "queries": queries, "alpha": alpha})
-    with cold():
-        return json.loads(subprocess.run(command, input=job, stdout=subprocess.PIPE, text=True, check=True).stdout)
+@contextmanager
+def semble(executable, root):
+    """Gives a function from queries to their hits and times, which semble answers in its own process."""
+    command = [Path(executable).with_name("python"), Path(__file__).with_name("semble_peer.py"), root]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with (
+        tempfile.TemporaryDirectory() as cache,
+        subprocess.Popen(command, env=os.environ | {"SEMBLE_CACHE_LOCATION": cache}, **pipes) as peer,
+    ):
+
+        def ask(queries, alpha=None):
+            print(json.dumps({"queries": queries, "alpha": alpha}), file=peer.stdin, flush=True)
+            return json.loads(peer.stdout.readline())
+
+        ask([])  # returns once it has built its index
+        yield ask
 
 
 @contextmanager

@@ -67,7 +67,8 @@ def measure(engine, repo, sets, whole, rows):
 
 def measure_semble(args, repo, sets, rows):
     asked = [(name, case) for name, cases in sets.items() for case in cases]
-    outcome = measuring.ask_semble(args.semble, repo.root(), [case.query for _, case in asked], args.semble_alpha)
+    with measuring.semble(args.semble, repo.root()) as peer:
+        outcome = peer([case.query for _, case in asked], args.semble_alpha)
     for (name, case), hits, seconds in zip(asked, outcome["hits"], outcome["times"], strict=True):
         score(rows[name, "semble"], case, [(repo.path(path), *lines) for path, *lines in hits], seconds * 1000)
         rows[name, "semble"]["bytes"].append(mean(outcome["sizes"]))

@@ -48,17 +48,25 @@ def show(label, value):
     print(f"{label:42}{value}", flush=True)
 
 
-def command_line(command, root, count):
-    """The first search's time, and those of `count` more."""
+def search(command, root, number):
+    line = [*command, "search", QUERIES[number % len(QUERIES)]]
+    return timed(lambda: subprocess.run(line, cwd=root, check=True, capture_output=True))[0]
 
-    def search(number):
-        line = [*command, "search", QUERIES[number % len(QUERIES)]]
-        return timed(lambda: subprocess.run(line, cwd=root, check=True, capture_output=True))[0]
 
-    first = search(0)
-    if command is COMMAND:
-        Client(root).index()  # warm means with nothing left to embed
-    return first, [search(number) for number in range(count)]
+def command_line(root, semble, rounds):
+    """Ours and semble's take turns, so that a machine whose speed drifts is the same to both."""
+    show("cold CLI search", f"{search(COMMAND, root, 0):.0f} ms")
+    Client(root).index()  # warm means with nothing left to embed
+    if semble:
+        show("semble, cold CLI search", f"{search([semble], root, 0):.0f} ms")
+    ours, theirs = [], []
+    for number in range(rounds):
+        ours += [search(COMMAND, root, 3 * number + at) for at in range(3)]
+        theirs += [search([semble], root, number)] if semble else []
+    show("warm CLI search", spread(ours))
+    if semble:
+        ratio = statistics.median(ours) / statistics.median(theirs)
+        show("semble, warm CLI search", f"{spread(theirs)}; ours is {ratio:.3f}x")
 
 
 def added_latency(client, count):
@@ -148,14 +156,7 @@ def agents(client, root, idle_seconds):
 
 def measure(root, semble, quick):
     client, count = Client(root), 5 if quick else 200
-    cold, warm = command_line(COMMAND, root, 3 if quick else 30)
-    show("cold CLI search", f"{cold:.0f} ms")
-    show("warm CLI search", spread(warm))
-    if semble:
-        its_cold, its_warm = command_line([semble], root, 1 if quick else 10)
-        show("semble, cold CLI search", f"{its_cold:.0f} ms; ours is {cold / its_cold:.2f}x")
-        ratio = statistics.median(warm) / statistics.median(its_warm)
-        show("semble, warm CLI search", f"{spread(its_warm)}; ours is {ratio:.3f}x")
+    command_line(root, semble, 1 if quick else 15)
     show("added to a query by client and service", spread(added_latency(client, count)))
     agents(client, root, 1 if quick else 60)
 
@@ -166,8 +167,9 @@ def measure(root, semble, quick):
         os.environ["FRESHDEX_SERVICE__WATCHER"] = watcher
         (client := Client(root)).index()
         show(f"save to right answer, {watcher}", spread(saves(client, root, names, count, number * 100_000)))
-        rate, lag = storm(client, root, names, 0.2 if quick else 10, number * 100_000 + count)
-        show(f"after {rate:.0f} saves a second, {watcher}", f"right answer {lag:.0f} ms after the last")
+        for seconds in (0.2,) if quick else (10, 30):  # if it keeps up, the longer storm leaves no longer a backlog
+            rate, lag = storm(client, root, names, seconds, number * 100_000 + int(seconds * 1000))
+            show(f"{seconds} s of {rate:.0f} saves a second, {watcher}", f"right answer {lag:.0f} ms after the last")
 
 
 def main():
@@ -182,7 +184,9 @@ def main():
     show("machine", f"{config.cores()} cores, {platform.machine()}, Python {platform.python_version()}")
     with tempfile.TemporaryDirectory() as folder:
         root = shutil.copytree(args.checkout, Path(folder).resolve() / args.checkout.resolve().name, symlinks=True)
-        os.environ["FRESHDEX_HOME"] = os.path.join(folder, "home")
+        # Not FRESHDEX_HOME, which would spare each command the search for the usual folders.
+        os.environ.pop("FRESHDEX_HOME", None)
+        os.environ["XDG_DATA_HOME"] = os.environ["XDG_CONFIG_HOME"] = os.path.join(folder, "home")
         os.environ["SEMBLE_CACHE_LOCATION"] = os.path.join(folder, "semble")
         try:
             # The model is fetched, if it must be, before anything is timed.

@@ -8,6 +8,7 @@
 import os
 import subprocess
 import time
+from contextlib import nullcontext
 from statistics import median
 
 import measuring
@@ -53,11 +54,19 @@ def show(label, ours, theirs=None, unit="s"):
 def cold_start(root, semble, runs):
     commands = {"service": [FRESHDEX, "search", QUESTION], "direct": [FRESHDEX, "search", "--no-service", QUESTION]}
     commands |= {"semble": [semble, "search", QUESTION]} if semble else {}
+
+    def run(name):
+        with cold():
+            took = seconds(commands[name], cwd=root)
+            subprocess.run([FRESHDEX, "service", "stop"], capture_output=True)
+        return took
+
     times, memory = {name: [] for name in commands}, {}
     for name in list(commands) * runs:
-        with cold(), measuring.peak_memory() as memory[name]:
-            times[name].append(seconds(commands[name], cwd=root))
-            subprocess.run([FRESHDEX, "service", "stop"], capture_output=True)
+        times[name].append(run(name))
+    for name in commands.keys() - {"service"}:  # in runs of their own, as sampling takes CPU time
+        with measuring.peak_memory() as memory[name]:
+            run(name)
     theirs = median(times["semble"]) if semble else None
     show("first answer", median(times["service"]), theirs)
     show("first answer, --no-service", median(times["direct"]), theirs)
@@ -78,13 +87,14 @@ def parsing_alone(root):
 
 
 def query_time(root, semble, asked):
-    with Index(root) as index:
+    # The two take turns, a few queries each, so that a machine whose speed drifts is the same to both.
+    ours, theirs = [], []
+    with Index(root) as index, measuring.semble(semble, root) if semble else nullcontext() as peer:
         status = index.index()
-        index.search(QUESTION)
-        ours = timings(index.search, asked)
-    theirs = (
-        [each * 1000 for each in measuring.ask_semble(semble, root, [QUESTION, *asked])["times"][1:]] if semble else []
-    )
+        for at in range(0, len(asked), 10):
+            some = [QUESTION, *asked[at : at + 10]]  # the first only warms the caches
+            ours += timings(index.search, some)[1:]
+            theirs += [each * 1000 for each in peer(some)["times"][1:]] if peer else []
     print(f"  {status.total_files:,} files, {status.indexed_chunks:,} chunks, {len(asked)} queries")
     for share in (0.5, 0.95):
         show(f"query p{share * 100:.0f}", percentile(ours, share), theirs and percentile(theirs, share), "ms")

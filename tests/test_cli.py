@@ -42,6 +42,10 @@ def plain(screen):
     return re.sub(r"\x1b\[[0-9;]*m", "", screen)
 
 
+def test_a_flag_of_the_usual_grep_gets_advice(fd):
+    assert "For context use -C" in fd("grep", "-A3", "sign", code=2).stderr
+
+
 def test_search_prints_the_place_the_symbol_and_numbered_lines(fd):
     out = fd("search", "where is the session cookie signed", "-k", 1).stdout
     assert re.match(r"src/sessions.py:\d+-9 Signer", out)

@@ -185,7 +185,7 @@ def make_dump(scratch):
     with own_server() as running, surroundings(scratch):
         with node(running.url, "all") as team:
             team.add(ORIGIN, None, "main", owner=False)
-            until(lambda: team.ask(OUTLINE).results[0].summary)
+            until(lambda: team.ask(OUTLINE).results[0].summary and team.ask(QUESTION).vector_coverage == 1)
             assert_whole(team)
         options = ("--inserts", "--no-owner", "--no-privileges", "--no-comments", "--no-toast-compression")
         command = [running.programs / "pg_dump", *options, running.url]

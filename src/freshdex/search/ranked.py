@@ -46,7 +46,7 @@ def search(query: Query, sources: Sequence[Source], reranker: Reranker | None) -
     measured = signals.measure(intent, candidates, file)
     breadth = signals.breadth(intent, measured)
     cosines, near = similarities(candidates, meaning)
-    measured |= signals.meaning(near)
+    measured |= signals.meaning(intent, near)
     weights = ranking.weights_for(measured)
     answerable = ranking.answerable(measured, signals.fit(intent, measured), weights)
     if semantic:
@@ -86,7 +86,7 @@ def related(query: Query, sources: Sequence[Source], home: Source, path: str) ->
     if not candidates:
         return page(query, [], 0, notes=tuple(meaning.notes))
     measured = signals.measure(intent, candidates, signals.file_numbers(candidates))
-    measured |= signals.meaning(similarities(candidates, meaning)[1])
+    measured |= signals.meaning(intent, similarities(candidates, meaning)[1])
     alike = np.mean([measured[name] for name in ("keywords", "coverage", "meaning") if name in measured], axis=0)
     scores = alike * np.where([each.kind == record.kind for each in candidates], 1, 0.75)
     return _answer(query, intent, _best(candidates, scores, _wanted(query)), notes=tuple(meaning.notes))

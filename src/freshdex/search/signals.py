@@ -121,12 +121,18 @@ def measure(intent: Intent, candidates: Sequence[Candidate], file: NDArray[np.in
     }
 
 
-def meaning(near: Floats) -> dict[str, Column]:
-    """What the chunk means, if any has a vector. One that is still owed a vector is taken to be typical."""
+def meaning(intent: Intent, near: Floats) -> dict[str, Column]:
+    """The signals that need vectors, if any candidate has one. One that is still owed a vector is taken as typical."""
     missing = np.isnan(near)
     if missing.all():
         return {}
-    return {"meaning": (np.where(missing, np.median(near[~missing]), near) if missing.any() else near).astype(float)}
+    filled = (np.where(missing, np.median(near[~missing]), near) if missing.any() else near).astype(float)
+    return {
+        # The chunk means what the query does.
+        "meaning": filled,
+        # Only meaning can match the words that are nowhere in the code, so it leads once they are most of the query.
+        "other_words": filled * max(1 - 1 / intent.whole, 0) ** 2,
+    }
 
 
 def breadth(intent: Intent, signals: dict[str, Column]) -> dict[str, float]:
