@@ -85,7 +85,7 @@ def save(root, name, number):
 
 
 def find(client, name, number):
-    answer = client.search(word(number), k=100)
+    answer = client.search(word(number))
     if not (answer.fresh and any(hit.path == name and word(number) in hit.text for hit in answer.results)):
         sys.exit(f"A stale answer for {name}.")
 

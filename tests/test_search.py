@@ -225,6 +225,13 @@ def test_the_real_model_finds_code_that_shares_no_word_with_the_query(repo, monk
         assert index.search("orbit of a weather satellite").weak
 
 
+def test_a_word_that_only_a_test_holds_beats_code_that_is_merely_nearest(repo, monkeypatch):
+    monkeypatch.setenv("FRESHDEX_EMBEDDING__PROVIDER", "local")
+    with Index(write(repo, PROJECT | many_files(12, 1) | {"tests/test_odd.py": "# zqbcdfx\n"})) as index:
+        index.index()
+        assert paths(index.search("zqbcdfx"))[0] == "tests/test_odd.py"
+
+
 def test_meaning_finds_code_though_many_chunks_hold_one_word_of_the_query(repo, monkeypatch):
     monkeypatch.setenv("FRESHDEX_EMBEDDING__PROVIDER", "local")
     crowd = {f"net/link{at}.py": f"def link_{at}(port):\n    port.down()\n" for at in range(80)}

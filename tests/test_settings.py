@@ -1,9 +1,20 @@
+import platformdirs
 import pytest
 from support import write
 
 from freshdex import FreshdexError, config, globs
 
 TEXT = '# réglages\n\n[index]\nworkers = 3\nexclude = ["données/", "*.min.js"]\n\n[embedding]\nmodel = "m"\n'
+
+
+@pytest.mark.parametrize("chosen", [False, True])
+def test_the_usual_folders_are_the_platforms(tmp_path, monkeypatch, chosen):
+    monkeypatch.delenv("FRESHDEX_HOME")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    for name in ("XDG_DATA_HOME", "XDG_CONFIG_HOME"):
+        monkeypatch.setenv(name, str(tmp_path / name) if chosen else "")
+    assert config.state_dir() == platformdirs.user_data_path("freshdex")
+    assert config.config_path().parent == platformdirs.user_config_path("freshdex")
 
 
 def test_flags_win_over_variables_which_win_over_the_file(home, monkeypatch):

@@ -6,6 +6,7 @@ import json
 import math
 import os
 import re
+import sys
 from collections.abc import Mapping
 from dataclasses import Field, dataclass, field, fields, replace
 from pathlib import Path
@@ -128,7 +129,7 @@ class RepoSettings:
 
 def state_dir() -> Path:
     """Indexes, vectors, the repository list and the log. Made on demand, for its owner alone."""
-    folder = _home() or _platform_dir("user_data_path")
+    folder = _home() or _usual_dir("XDG_DATA_HOME", ".local/share")
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         if folder.stat().st_mode & 0o077 and os.name == "posix":
@@ -140,7 +141,7 @@ def state_dir() -> Path:
 
 
 def config_path() -> Path:
-    return (_home() or _platform_dir("user_config_path")) / "config.toml"
+    return (_home() or _usual_dir("XDG_CONFIG_HOME", ".config")) / "config.toml"
 
 
 def cores() -> int:
@@ -219,10 +220,14 @@ def _home() -> Path | None:
     return Path(home).expanduser().absolute() if home else None
 
 
-def _platform_dir(which: str) -> Path:
-    import platformdirs
-
-    return Path(getattr(platformdirs, which)("freshdex", appauthor=False))
+def _usual_dir(variable: str, below_home: str) -> Path:
+    # Importing platformdirs would be a tenth of a warm command.
+    if sys.platform == "win32":
+        variable, below_home = "LOCALAPPDATA", "AppData/Local"
+    elif sys.platform == "darwin":
+        below_home = "Library/Application Support"
+    chosen = os.environ.get(variable, "")
+    return Path(chosen if os.path.isabs(chosen) else Path.home() / below_home, "freshdex")
 
 
 def _read_toml(path: Path) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NoReturn
 
 from freshdex import __version__
@@ -26,8 +27,10 @@ Each command has its own --help."""
 
 class Parser(argparse.ArgumentParser):
     def __init__(self, **options: Any) -> None:
+        # Asking the terminal for its width would import shutil, for every command.
+        formatter = partial(argparse.RawDescriptionHelpFormatter, width=80)
         # An abbreviation that works today would break when a flag is added.
-        super().__init__(allow_abbrev=False, formatter_class=argparse.RawDescriptionHelpFormatter, **options)
+        super().__init__(allow_abbrev=False, formatter_class=formatter, **options)
         self.commands: dict[str, Parser] = {}
         self.advice = ""  # for someone who gives the flags of a like-named program
         self._group: Any = None

@@ -23,7 +23,6 @@ LOCK_PATIENCE = 2.0  # seconds that a query waits for another process's write lo
 BUILD_PATIENCE = 6.0  # or, while that process makes the first index, for its next commit
 # After a change the write lock is kept a little, so the keyword index merges behind the answer and not in front of it.
 LINGER_SECONDS = 0.25
-HOLD_SECONDS = 1.0  # but never from one reconcile to the next for longer than this
 ERROR_SECONDS = 1.0  # how long a failure stands before a look at the status tries again
 
 
@@ -59,7 +58,7 @@ class Repository:
         self._finished_at = 0.0
         self._thread: threading.Thread | None = None
         self._lock = ExitStack()  # holds the store's write lock, for that thread
-        self._locked_at: float | None = None
+        self._locked = False
 
     @property
     def started(self) -> bool:
@@ -171,13 +170,14 @@ class Repository:
 
     def _linger(self, seconds: float) -> bool:
         """Whether another ticket came in time to be served under the same lock."""
-        until = (self._locked_at or 0) + HOLD_SECONDS
+        if not (self._locked and self.store.may_keep_lock()):
+            return False
         with self._state:
-            self._state.wait_for(lambda: self.busy or self.stop.is_set(), min(seconds, until - time.monotonic()))
-            return self.busy and time.monotonic() < until
+            self._state.wait_for(lambda: self.busy or self.stop.is_set(), seconds)
+            return self.busy
 
     def _unlock(self) -> None:
-        self._locked_at = None
+        self._locked = False
         with suppress(FreshdexError):  # all is committed, and a lock ends with its connection
             self._lock.close()
 
@@ -212,7 +212,7 @@ class Repository:
 
     def _apply(self, run: Run, paths: set[str]) -> None:
         waited = self._take_lock()
-        if self._locked_at is None:
+        if not self._locked:
             return
         if not self.store.totals().indexed_at:
             paths = paths | {""}
@@ -224,9 +224,9 @@ class Repository:
     def _take_lock(self) -> bool:
         """Returns with the write lock, unless told to stop. True if another process had it first."""
         seen = None
-        while self._locked_at is None and not self.stop.is_set():
+        while not (self._locked or self.stop.is_set()):
             if self._lock.enter_context(self.store.writing(0.1)):
-                self._locked_at, self._give_up_at = time.monotonic(), math.inf
+                self._locked, self._give_up_at = True, math.inf
                 break
             self._unlock()
             totals = self.store.totals()

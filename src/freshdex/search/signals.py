@@ -86,11 +86,13 @@ def measure(intent: Intent, candidates: Sequence[Candidate], file: NDArray[np.in
     spelt = per_file([1.0 if path.name in intent.spoken else _spelt(path.parts, starts, longer) for path in paths])
     asked = np.array([kind in intent.kinds for kind in kinds])
     code = np.array([kind == "code" for kind in kinds])
+    coverage = (counts[:, :single] > 0) @ np.array([*weight.values()])
+    rivalled = min(2 * coverage[code].max(initial=0) / coverage.max(), 1) if coverage.any() else 1
     return {
         # BM25 of the chunk with its scope and path.
         "keywords": keywords,
         # One chunk with every word beats one that repeats a single word.
-        "coverage": (counts[:, :single] > 0) @ np.array([*weight.values()]),
+        "coverage": coverage,
         # "join set" is there as `JoinSet`.
         "joined": saturated[:, single:joined] @ np.array([*intent.joined.values()]),
         # Words that are neighbours in the query are neighbours here.
@@ -112,8 +114,8 @@ def measure(intent: Intent, candidates: Sequence[Candidate], file: NDArray[np.in
         "internal": per_file([path.internal for path in paths]),
         # Vendored, generated and example code is seldom what is meant.
         "aside": per_file([path.aside for path in paths]) * code,
-        # The implementation comes first, unless the query asks for tests or docs.
-        "not_code": ~(code | asked) * 1.0,
+        # Code comes first, unless the query asks for tests or docs, or no code holds even half as much of it.
+        "not_code": ~(code | asked) * float(rivalled),
         # The query asks for this kind of file.
         "asked": asked * 1.0,
         # A stack trace passes through here.

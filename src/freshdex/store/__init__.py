@@ -146,6 +146,9 @@ class Store(Protocol):
     def writing(self, wait: float) -> AbstractContextManager[bool]:
         """Takes the write lock, and gives False if another process still has it after `wait` seconds."""
 
+    def may_keep_lock(self) -> bool:
+        """Whether to hold the write lock on for the next change: that saves time, and nobody else is waiting."""
+
     def known(self, paths: Sequence[str]) -> dict[str, FileRecord]: ...
 
     def paths(self, under: Sequence[str]) -> Iterator[tuple[int, str]]:

@@ -8,7 +8,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from hashlib import blake2b
 from itertools import islice
 from pathlib import Path
@@ -111,7 +111,7 @@ class LocalStore:
 
     @contextmanager
     def writing(self, wait: float) -> Iterator[bool]:
-        with self._database.locked("writer", wait) as held:
+        with self._write_lock(wait) as held:
             try:
                 if held:
                     self._follow()
@@ -119,6 +119,21 @@ class LocalStore:
             finally:
                 if held:
                     self._keywords.release()
+
+    def may_keep_lock(self) -> bool:
+        with suppress(FreshdexError), self._database.locked("next", 0) as nobody_waits:
+            return nobody_waits
+        return False
+
+    @contextmanager
+    def _write_lock(self, wait: float) -> Iterator[bool]:
+        """Whoever waits for it holds the lock "next". So the writer knows to let go, and cannot jump the queue."""
+        deadline = time.monotonic() + wait
+        with ExitStack() as stack:
+            with self._database.locked("next", wait) as first:
+                left = max(deadline - time.monotonic(), 0)
+                held = first and stack.enter_context(self._database.locked("writer", left))
+            yield held
 
     def known(self, paths: Sequence[str]) -> dict[str, FileRecord]:
         with self._reading() as records:
@@ -169,7 +184,7 @@ class LocalStore:
         self._cache.save_summary(model, digest, summary)
 
     def recover(self) -> None:
-        with self._database.locked("writer", 30) as held, self._committing, self._following:
+        with self._write_lock(30) as held, self._committing, self._following:
             if held:
                 self._matrices.clear()
                 self._keywords.discard()
@@ -186,7 +201,7 @@ class LocalStore:
             return False
         with (
             suppress(FreshdexError, OSError),
-            other._database.locked("writer", _SIBLING_WAIT) as held,
+            other._write_lock(_SIBLING_WAIT) as held,
             self._committing,
         ):
             if held and other.totals().indexed_at:
@@ -208,7 +223,7 @@ class LocalStore:
         self._database.shrink()
 
     def delete(self) -> None:
-        with self._database.locked("writer", 5) as held:
+        with self._write_lock(5) as held:
             if held:
                 self.close()
                 shutil.rmtree(self._folder, ignore_errors=True)

@@ -164,6 +164,9 @@ class PostgresStore:
             finally:
                 del self._writer.session
 
+    def may_keep_lock(self) -> bool:
+        return False  # readers build the keyword index here, so a writer has no merges to wait for
+
     def known(self, paths: Sequence[str]) -> dict[str, FileRecord]:
         with self._reading() as snapshot:
             return snapshot.known(paths)
