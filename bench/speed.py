@@ -93,6 +93,7 @@ def query_time(root, semble, asked):
         status = index.index()
         for at in range(0, len(asked), 10):
             some = [QUESTION, *asked[at : at + 10]]  # the first only warms the caches
+            time.sleep(0.3)  # semble's threads spin for a while after each turn
             ours += timings(index.search, some)[1:]
             theirs += [each * 1000 for each in peer(some)["times"][1:]] if peer else []
     print(f"  {status.total_files:,} files, {status.indexed_chunks:,} chunks, {len(asked)} queries")

@@ -148,6 +148,11 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def limit_blas_threads() -> None:
+    """For our own processes, before NumPy loads. Its threads spin as they start, and we give them no work."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
 def overrides(environ: Mapping[str, str] = os.environ) -> dict[str, str]:
     """The FRESHDEX_SECTION__KEY variables, as {"section.key": value}."""
     return {

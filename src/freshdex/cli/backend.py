@@ -36,6 +36,7 @@ def use(args: Namespace, settings: Settings, work: Callable[[Backend], int]) -> 
                 if error.code != "service" or settings.service.url or remote.health():
                     raise
                 output.say(f"{error.message}\nWorking without the service, which is slower.")
+    config.limit_blas_threads()
     from freshdex.engine import Engine
 
     with closing(Engine(settings)) as engine:

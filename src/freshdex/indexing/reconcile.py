@@ -24,6 +24,7 @@ from freshdex.workspace.listing import Problems, list_files
 _LOOKUP = 500  # paths compared at a time
 _JOB_BYTES = 96 << 10  # small files travel together
 _AHEAD_BYTES = 4 << 20  # read ahead of the writer: enough to keep the workers busy through a commit
+_LEAST_BATCH = 500
 _RETRIES = (0.1, 0.2, 0.4)
 
 
@@ -79,7 +80,10 @@ def reconcile(run: Run, paths: Collection[str]) -> None:
         for path, finding in _examine(run, reader):
             batch.add(path, finding)
             run.done += 1
-            if batch.weight >= run.settings.batch_chunks and run.done < len(run.todo):
+            left = len(run.todo) - run.done
+            # Batches shrink towards the end, as no worker has anything to do while the last is written.
+            ending = batch.weight >= _LEAST_BATCH and left < len(batch.changes) / 2
+            if left and (ending or batch.weight >= run.settings.batch_chunks):
                 full, batch = batch, _Batch()
                 _commit(run, full, run.done / len(run.todo))
         finished = not run.stop.is_set()

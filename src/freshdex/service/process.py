@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import json
 import logging
 import os
@@ -49,6 +50,8 @@ def run(
                 if os.path.basename(folder := os.path.dirname(address.socket)).startswith("freshdex-socket-"):
                     os.rmdir(folder)
 
+    config.limit_blas_threads()
+    gc.disable()  # loading makes many objects and no garbage
     from freshdex.service.core import Service
 
     service = Service(settings, address)
@@ -58,6 +61,8 @@ def run(
 
         from freshdex.service.server import serve
 
+        gc.freeze()
+        gc.enable()
         serve(service, own, wanted, foreground=foreground, withdraw=withdraw)
     finally:
         withdraw()
