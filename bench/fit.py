@@ -34,7 +34,8 @@ FALSE_ALARMS = 0.018  # the share of real queries that may be called weak
 # The queries hold no stack trace, never ask for tests or docs, and seldom use a word that the code lacks. So these are
 # set by reasoning: a frame outweighs any match of words; asking for a kind turns its handicap into a smaller lead; and
 # when the code has few of the query's words, a clear match of meaning beats a match of those few.
-FIXED = {"frame": 12.0, "asked": 3.0, "other_words": 8.0}
+# Nor do they show that filler belongs at the end, as they match too much to need any.
+FIXED = {"filler": -12.0, "frame": 12.0, "asked": 3.0, "other_words": 8.0}
 
 
 class Sample(NamedTuple):

@@ -74,14 +74,13 @@ def million_chunks(checkouts, asked, folder):
 
 
 def million_files(folder):
-    """The size limit is one byte, so that the first scan parses nothing. A restart's work is the same either way."""
     root = folder / "many"
     for part in range(1000) if not root.exists() else ():
         (root / f"part{part}").mkdir(parents=True)
         for number in range(1000):
             (root / f"part{part}/m{number}.py").write_text(f"def job_{number}():\n    pass\n")
     subprocess.run(["git", "init", "-q", root], check=True)
-    environment = os.environ | {"FRESHDEX_EMBEDDING__PROVIDER": "none", "FRESHDEX_INDEX__MAX_FILE_BYTES": "1"}
+    environment = os.environ | {"FRESHDEX_EMBEDDING__PROVIDER": "none"}
     for label in ("first scan", "restart"):
         subprocess.run([sys.executable, "-c", SCAN, root, label], env=environment, check=True)
 
@@ -91,7 +90,7 @@ import sys, time, psutil
 from freshdex import Index
 index = Index(sys.argv[1])
 before, began = psutil.Process().memory_info().rss, time.perf_counter()
-files = index.index().skipped_files
+files = index.index().total_files
 peak = int(next(line for line in open("/proc/self/status") if line.startswith("VmHWM")).split()[1]) * 1024
 print(f"{sys.argv[2]} of {files:,} files: {time.perf_counter() - began:.0f} s, {(peak - before) / 1e6:.0f} MB more")
 """

@@ -87,7 +87,9 @@ def save(root, name, number):
 def find(client, name, number):
     answer = client.search(word(number))
     if not (answer.fresh and any(hit.path == name and word(number) in hit.text for hit in answer.results)):
-        sys.exit(f"A stale answer for {name}.")
+        sys.exit(
+            f"The save of {name} is not in the answer. It is in the index: {bool(client.grep(word(number)).total)}"
+        )
 
 
 def saves(client, root, names, count, first):

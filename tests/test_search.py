@@ -225,11 +225,13 @@ def test_the_real_model_finds_code_that_shares_no_word_with_the_query(repo, monk
         assert index.search("orbit of a weather satellite").weak
 
 
-def test_a_word_that_only_a_test_holds_beats_code_that_is_merely_nearest(repo, monkeypatch):
+@pytest.mark.parametrize("path", ["tests/test_odd.py", "examples/internal/odd.py"])
+def test_the_only_file_with_a_word_beats_code_that_is_merely_near_it(repo, monkeypatch, path):
     monkeypatch.setenv("FRESHDEX_EMBEDDING__PROVIDER", "local")
-    with Index(write(repo, PROJECT | many_files(12, 1) | {"tests/test_odd.py": "# zqbcdfx\n"})) as index:
+    alike = {f"src/{letter}.py": f"# zqbcd{letter}x\n" * 40 for letter in "ghjkmnpqrstvw"}
+    with Index(write(repo, PROJECT | alike | {path: "# zqbcdfx\n"})) as index:
         index.index()
-        assert paths(index.search("zqbcdfx"))[0] == "tests/test_odd.py"
+        assert paths(index.search("zqbcdfx"))[0] == path
 
 
 def test_meaning_finds_code_though_many_chunks_hold_one_word_of_the_query(repo, monkeypatch):

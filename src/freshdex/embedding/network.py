@@ -45,6 +45,7 @@ class Network:
         options = onnxruntime.SessionOptions()
         # With no pool of its own nothing spins, and a call has the priority of the thread that makes it.
         options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.enable_mem_pattern = False  # it would keep a plan for each length of text, and gains nothing
         options.log_severity_level = 4
         self._session = onnxruntime.InferenceSession(str(graph), options, providers=["CPUExecutionProvider"])
         self._tokenizer = open_tokenizer(folder)

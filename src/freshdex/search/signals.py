@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from freshdex.search.candidates import Candidate
+from freshdex.search.candidates import WELL_COVERED, Candidate
 from freshdex.search.intent import Intent
 from freshdex.store import Floats
 from freshdex.terms import path_terms, terms, words_except
@@ -93,6 +93,8 @@ def measure(intent: Intent, candidates: Sequence[Candidate], file: NDArray[np.in
         "keywords": keywords,
         # One chunk with every word beats one that repeats a single word.
         "coverage": coverage,
+        # Where some chunk holds the query, those that hold none of it were fetched only to fill the page.
+        "filler": (coverage == 0) * float(coverage.max() >= WELL_COVERED * intent.whole),
         # "join set" is there as `JoinSet`.
         "joined": saturated[:, single:joined] @ np.array([*intent.joined.values()]),
         # Words that are neighbours in the query are neighbours here.

@@ -18,6 +18,11 @@ _NOTE = 0  # the file id of the one document that holds the version
 _HEAP_BYTES = 40_000_000
 
 
+class DamagedKeywords(Damaged):
+    def __init__(self) -> None:
+        super().__init__("The keyword index")
+
+
 def _schema() -> tantivy.Schema:
     builder = tantivy.SchemaBuilder()
     builder.add_unsigned_field("id", fast=True)
@@ -90,7 +95,7 @@ class Keywords:
             try:
                 count = self._counts[field, term] = self._searcher.doc_freq(field, term)
             except ValueError as error:
-                raise Damaged("The keyword index") from error
+                raise DamagedKeywords from error
         return count
 
     def _find(self, field: str, query: Query, limit: int) -> list[int]:
@@ -103,7 +108,7 @@ class Keywords:
             hits = self._searcher.search(query, min(limit, self.size) + 1, count=False).hits[:limit]
             values = self._searcher.fast_field_values(field, [address for _, address in hits])
         except ValueError as error:
-            raise Damaged("The keyword index") from error
+            raise DamagedKeywords from error
         return {int(value or 0): score for value, (score, _) in zip(values, hits, strict=True)}
 
 
@@ -128,7 +133,7 @@ class KeywordIndex:
         if self._keywords is None or self._keywords.version != wanted:
             try:
                 if self._open().schema != _SCHEMA:
-                    raise Damaged("The keyword index")
+                    raise DamagedKeywords
                 self._open().reload()
                 self._keywords = Keywords(self._open().searcher())
             except (ValueError, OSError, Damaged):

@@ -15,7 +15,7 @@ from freshdex.model import INDEX_FORMAT, FileInfo, FreshdexError, Hit, Query, Re
 from freshdex.origins import Clone
 from freshdex.search.answer import answer
 from freshdex.search.source import Source
-from freshdex.store import Damaged
+from freshdex.store.keywords import DamagedKeywords
 from freshdex.store.postgres import registry
 from freshdex.store.postgres.records import State
 from freshdex.store.postgres.store import clean
@@ -156,7 +156,7 @@ class Team:
             except FreshdexError as error:
                 if error.code != "storage":
                     raise
-                if isinstance(error, Damaged) and "keyword" in error.message:
+                if isinstance(error, DamagedKeywords):
                     for key in self._node.held():
                         self._node.store(key).recover()
             with self._node.database.reading():
