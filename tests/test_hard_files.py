@@ -104,7 +104,8 @@ def test_other_scripts_are_searchable(repo, encoding, name, comment, query):
     ("encoding", "comment"),
     [
         ("cp1252", "Größe der Datei prüfen"),
-        ("cp1251", "Проверяет размер файла"),
+        ("cp1252", "Renvoie le fichier à jour, qui è già là"),
+        ("cp1251", "Проверяет размер файла перед чтением"),
         ("cp932", "ファイルの大きさを確認します"),
         ("gb18030", "检查文件的大小"),
         ("cp949", "파일의 크기를 확인합니다"),

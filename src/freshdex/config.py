@@ -20,7 +20,8 @@ _PASTED = {"\u00a0": "no-break space", "\u201c": "curly quote", "\u2018": "curly
 # Unrestricted, chardet misreads short cp1252 files. Without "ascii", it scores every plain file statistically.
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
 ENCODINGS = (*_UNICODE, "cp1252", "cp1251", "cp932", "gb18030", "cp949")
-# A line of plain ASCII says nothing about the encoding, unless it declares one. Left in, such lines outvote the rest.
+# A line of plain ASCII says nothing about the encoding, unless it declares one. Many such lines would outvote a
+# Russian comment; with none, a French "à" passes for a Russian word.
 _PLAIN_LINE = rb"(?m)^(?!#.*coding|<\?xml)[\t\r -~]*+\n(?!\0)"
 
 
@@ -203,7 +204,8 @@ def encoding_of(data: bytes) -> str:
     """Certain for ASCII and the forms of Unicode, whose names begin with "utf", and a guess for the rest."""
     import chardet
 
-    sample = re.sub(_PLAIN_LINE, b"", data)
+    telling, plain = re.sub(_PLAIN_LINE, b"", data), b"".join(re.findall(_PLAIN_LINE, data[:500]))
+    sample = telling and telling + plain[:100]
     found = chardet.detect(sample, include_encodings=ENCODINGS, max_bytes=len(sample) + 1, prefer_superset=True)
     return (found["encoding"] or "utf-8").lower()
 
