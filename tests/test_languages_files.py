@@ -85,7 +85,7 @@ def test_uses(language, text, kinds):
 
 
 def test_text_with_no_marks_is_all_code():
-    assert marks.uses(b"go() ago go", b"", "go", "text") == [(0, "call"), (9, "use")]
+    assert [*marks.uses(b"go() ago go", b"", "go", "text")] == [(0, "call"), (9, "use")]
     assert marks.comments(b"") == []
 
 

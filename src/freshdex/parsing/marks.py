@@ -63,11 +63,10 @@ def comments(marks: bytes) -> list[Span]:
     return list(zip(found.comment_starts, found.comment_ends, strict=True))
 
 
-def uses(text: bytes, marks: bytes, name: str, language: str) -> list[tuple[int, str]]:
+def uses(text: bytes, marks: bytes, name: str, language: str) -> Iterator[tuple[int, str]]:
     """The offset and kind (call, import or use) of each use of `name` in code. With no marks, all text is code."""
     found = _unpack(marks)
     call = _CALLS.get(language, _CALL)
-    result = []
     for start, end in _words(text, name.encode(errors="replace"), "_" + _ALSO_IN_NAMES.get(language, "")):
         if _within(found.comment_starts, found.comment_ends, start) or _among(found.names, end):
             continue
@@ -76,10 +75,9 @@ def uses(text: bytes, marks: bytes, name: str, language: str) -> list[tuple[int,
         if _within(found.string_starts, found.string_ends, start) and not template:
             continue
         if _within(found.import_starts, found.import_ends, start):
-            result.append((start, "import"))
+            yield start, "import"
         else:
-            result.append((start, "call" if call.match(text, end) or _among(found.calls, end) else "use"))
-    return result
+            yield start, "call" if call.match(text, end) or _among(found.calls, end) else "use"
 
 
 def _words(text: bytes, word: bytes, letters: str) -> Iterator[Span]:

@@ -7,22 +7,18 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import Any, TypeAlias
+from typing import Any
 
 import re2
 
 from freshdex import config
 from freshdex.model import FileRecord, FreshdexError, Hit, Query, Results
-from freshdex.search.source import Source, enclosing, page
+from freshdex.search.source import Packed, Source, after_offset, enclosing, page
 from freshdex.workspace import reading
 
 _BATCH_BYTES = 1 << 20
 _EDGE = r"[^\pL\pN_]"
-
-
-# A file can have millions, so they are packed. For each: its first and last line, the offsets at which those
-# begin and end, and the offset of the match itself.
-Matches: TypeAlias = "array[int]"
+# Packed for each match: its first and last line, the offsets at which those begin and end, and its own offset.
 _FIELDS = 5
 
 
@@ -43,18 +39,11 @@ def grep(query: Query, sources: Sequence[Source]) -> Results:
     if query.per_file:
         return page(query, (_file_hit(*each) for each in found[query.offset :]), len(found), notes=notes)
     total = sum(len(matches) for _, _, matches in found) // _FIELDS
-    return page(query, _from_offset(query, found), total, notes=notes)
+    hits = (hit for each in after_offset(found, query.offset * _FIELDS) for hit in _hits(*each, query.context))
+    return page(query, hits, total, notes=notes)
 
 
-def _from_offset(query: Query, found: list[tuple[Source, FileRecord, Matches]]) -> Iterator[Hit]:
-    skip = query.offset * _FIELDS
-    for source, record, matches in found:
-        if skip < len(matches):
-            yield from _hits(source, record, matches[skip:], query.context)
-        skip = max(skip - len(matches), 0)
-
-
-def _file_hit(source: Source, record: FileRecord, matches: Matches) -> Hit:
+def _file_hit(source: Source, record: FileRecord, matches: Packed) -> Hit:
     firsts, lasts = matches[::_FIELDS], matches[1::_FIELDS]
     return source.hit(record, firsts[0], firsts[0], None, "", count=sum(lasts) - sum(firsts) + len(firsts))
 
@@ -92,10 +81,10 @@ def _names_newline(pattern: str) -> bool:
     return rb"\n" in re2.findall(rb"\[\^?\]?(?:\\.|[^\]\\])*\]|\\.", pattern.encode(errors="replace"))
 
 
-def _scan(source: Source, pattern: Pattern) -> list[tuple[FileRecord, Matches]]:
+def _scan(source: Source, pattern: Pattern) -> list[tuple[FileRecord, Packed]]:
     """RE2 releases the GIL, so threads match while this one reads on."""
     records = [record for record in source.files if not record.skipped]
-    found: dict[int, Matches] = {}
+    found: dict[int, Packed] = {}
 
     def scan(texts: list[tuple[int, bytes]]) -> None:
         for file, text in _promising(pattern, texts):
@@ -136,7 +125,7 @@ def _batches(texts: Iterator[tuple[int, bytes]]) -> Iterator[list[tuple[int, byt
     yield batch
 
 
-def _matches(pattern: Pattern, text: bytes) -> Matches:
+def _matches(pattern: Pattern, text: bytes) -> Packed:
     matches = array("I")
     position = counted = 0
     line, size = 1, len(text) - text.endswith(b"\n")
@@ -165,7 +154,7 @@ def _matches(pattern: Pattern, text: bytes) -> Matches:
     return matches
 
 
-def _hits(source: Source, record: FileRecord, matches: Matches, context: int) -> Iterator[Hit]:
+def _hits(source: Source, record: FileRecord, matches: Packed, context: int) -> Iterator[Hit]:
     text = source.text(record.id)
     lines = text.decode().removesuffix("\n").split("\n") if context else []
     around = enclosing(source.symbols(record.id), matches[::_FIELDS])

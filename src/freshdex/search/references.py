@@ -2,36 +2,41 @@
 
 import json
 import os
+from array import array
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from freshdex.model import FileRecord, FreshdexError, Hit, Query, Results
 from freshdex.parsing import imports, languages, marks
-from freshdex.search.source import Source, enclosing, page
+from freshdex.search.source import Packed, Source, after_offset, enclosing, page
 from freshdex.search.symbols import bare_name, split_name
 from freshdex.terms import terms
 
 _STRENGTH = ("use", "import", "call")
+_FIELDS = 3  # packed for each line with a use: its number, the offset, and the strength
 _NAMED = 2  # paths in a note
 
 
 def references(query: Query, sources: Sequence[Source]) -> Results:
     text = query.text.strip()
     if named := [(source, paths) for source in sources if (paths := _files_named(source, text))]:
-        hits = (hit for source, paths in named for hit in _importers(source, paths))
+        hits: Iterator[Hit] = (hit for source, paths in named for hit in _importers(source, paths))
+        total = None
         notes = [f"Imports of {', '.join(sorted(named[0][1])[:3])} are judged by their paths."]
     elif "/" in text and languages.language_of(text) != "text":
         raise FreshdexError("not_found", f"{text[:200]!r} is not an indexed file. `freshdex files` lists them.")
     else:
         name = split_name(bare_name(text))[-1].encode(errors="replace").decode()
         candidates = [(source, record) for source in sources for record in _candidates(source, name)]
-        hits = (hit for source, record in candidates if _parsed(record) for hit in _uses_in(source, record, name))
+        found = [(source, record, _uses_in(source, record, name)) for source, record in candidates if _parsed(record)]
+        hits = (hit for each in after_offset(found, query.offset * _FIELDS) for hit in _hits(*each))
+        total = sum(len(uses) for _, _, uses in found) // _FIELDS
         notes = [f"Matched by name: other things called {name[:80]} are included, and aliases are not."]
         notes += _unparsed_note(candidates, name)
     # The path of a definition is easily given for its uses, and then "no reference" reads as "dead code".
     if prefixes := [prefix for source in sources for prefix in source.prefixes if prefix]:
         notes.insert(0, f"Looked only in {_some(prefixes)}, not in the whole repository.")
-    return page(query, hits, notes=tuple(notes))
+    return page(query, hits, total, notes=tuple(notes))
 
 
 def _some(paths: list[str]) -> str:
@@ -44,7 +49,7 @@ def _unparsed_note(candidates: list[tuple[Source, FileRecord]], name: str) -> li
     holding = (
         record.path
         for source, record in sorted(others, key=lambda each: each[1].language == "text")
-        if marks.uses(source.text(record.id), b"", name, record.language)
+        if any(marks.uses(source.text(record.id), b"", name, record.language))
     )
     paths = list(islice(holding, _NAMED + 1))
     return [f"The name is also in files that are not parsed, which grep searches: {_some(paths)}."] * bool(paths)
@@ -80,20 +85,27 @@ def _parsed(record: FileRecord) -> bool:
     return bool(languages.LANGUAGES[record.language].grammar)
 
 
-def _uses_in(source: Source, record: FileRecord, name: str) -> Iterator[Hit]:
-    text = source.text(record.id)
+def _uses_in(source: Source, record: FileRecord, name: str) -> Packed:
+    uses, text = array("I"), source.text(record.id)
     if name.encode() not in text:
-        return
+        return uses
     marked = source.snapshot.part("marks", [record.id])[record.id]
     assert isinstance(marked, bytes)
-    by_line: dict[int, tuple[int, str]] = {}
     line, counted = 1, 0
     for at, kind in marks.uses(text, marked, name, record.language):
-        line, counted = line + text.count(b"\n", counted, at), at
-        if line not in by_line or _STRENGTH.index(kind) > _STRENGTH.index(by_line[line][1]):
-            by_line[line] = at, kind
-    around = enclosing(source.symbols(record.id) if by_line else [], by_line)
-    for (line, (at, kind)), symbol in zip(by_line.items(), around, strict=True):
+        line, counted, strength = line + text.count(b"\n", counted, at), at, _STRENGTH.index(kind)
+        if not uses or uses[-3] != line:
+            uses.extend((line, at, strength))
+        elif strength > uses[-1]:
+            uses[-2], uses[-1] = at, strength
+    return uses
+
+
+def _hits(source: Source, record: FileRecord, uses: Packed) -> Iterator[Hit]:
+    text, lines = source.text(record.id), uses[::_FIELDS]
+    around = enclosing(source.symbols(record.id), lines)
+    for line, at, strength, symbol in zip(lines, uses[1::_FIELDS], uses[2::_FIELDS], around, strict=True):
         start, end = text.rfind(b"\n", 0, at) + 1, text.find(b"\n", at)
         shown, column = text[start : end if end >= 0 else None].decode(), len(text[start:at].decode()) + 1
-        yield source.hit(record, line, line, symbol.qualified if symbol else None, shown, kind=kind, column=column)
+        label = symbol.qualified if symbol else None
+        yield source.hit(record, line, line, label, shown, kind=_STRENGTH[strength], column=column)

@@ -3,12 +3,13 @@
 import json
 import re
 import sys
+from array import array
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import count, islice
-from typing import Any
+from typing import Any, TypeAlias
 
 from freshdex import globs
 from freshdex.embedding import Embedder
@@ -19,6 +20,8 @@ from freshdex.store import Snapshot, Space
 MAX_ANSWER_BYTES = 64 << 20
 _HIT_BYTES, _LINE_BYTES = 300, 20  # what a hit, and a line of context, cost beside their text
 _TEST_SCOPE = re.compile(r"(^|\.)((\w+_)?tests(\.|$)|test[_.])")
+
+Packed: TypeAlias = "array[int]"  # what was found in a file, as numbers: there can be millions
 
 
 @dataclass
@@ -118,6 +121,16 @@ def enclosing(symbols: Sequence[Symbol], lines: Iterable[int]) -> Iterator[Symbo
         while stack and stack[-1].end_line < line:
             stack.pop()
         yield stack[-1] if stack else None
+
+
+def after_offset(
+    found: Iterable[tuple[Source, FileRecord, Packed]], skip: int
+) -> Iterator[tuple[Source, FileRecord, Packed]]:
+    """What is left of each file's finds once the first `skip` numbers of them all are passed over."""
+    for source, record, numbers in found:
+        if skip < len(numbers):
+            yield source, record, numbers[skip:]
+        skip = max(skip - len(numbers), 0)
 
 
 def page(query: Query, hits: Iterable[Hit], total: int | None = None, **more: Any) -> Results:
