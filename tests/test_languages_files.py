@@ -79,7 +79,7 @@ def test_names_for_languages():
 )
 def test_uses(language, text, kinds):
     source = text.encode()
-    found = marks.uses(source, syntax.read(source, language).marks, "go", language)
+    found = list(marks.uses(source, syntax.read(source, language).marks, "go", language))
     assert [kind for _, kind in found] == kinds.split()
     assert all(source.startswith(b"go", offset) for offset, _ in found)
 
