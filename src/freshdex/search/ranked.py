@@ -30,9 +30,8 @@ def search(query: Query, sources: Sequence[Source], reranker: Reranker | None) -
     candidates = gather(intent, sources, meaning, depth, "vector") if query.mode == "semantic" else []
     if not (semantic := bool(candidates)):
         candidates = gather(intent, sources, meaning, depth)
-        notes += ["There are no vectors to search by meaning, so this answer is by keywords."] * (
-            query.mode == "semantic"
-        )
+        if query.mode == "semantic":
+            notes.append("There are no vectors to search by meaning, so this answer is by keywords.")
     if query.similarity_threshold is not None and candidates:
         cosines, _ = similarities(candidates, meaning)
         if np.isnan(cosines).all():
