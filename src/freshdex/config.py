@@ -58,6 +58,7 @@ class EmbeddingSettings:
     concurrency: int = 0
     query_prefix: str = ""
     document_prefix: str = ""
+    pooling: str = _one_of("auto", "mean", "cls", "max", "lasttoken")
 
 
 @dataclass(frozen=True)
