@@ -65,6 +65,16 @@ class Request(NamedTuple):
     body: dict
 
 
+def over_the_limit(opening, limit, requested):
+    """OpenAI's 429s share a code and a type. Only the opening words say whether waiting will help."""
+    message = f"{opening} in organization org-1 on tokens per min (TPM): Limit {limit}, Requested {requested}."
+    return Reply(429, {"error": {"message": message, "type": "tokens", "param": None, "code": "rate_limit_exceeded"}})
+
+
+def _size(body):
+    return sum(map(tokens, body.get("input") or [message["content"] for message in body["messages"]]))
+
+
 class Provider:
     """Every attribute may be changed while it runs.
 
@@ -72,10 +82,22 @@ class Provider:
     one a request (None lets one pass); after that, `fault(body)` is asked.
     """
 
-    def __init__(self, kind="openai", *, key=KEY, latency=0.0, dimensions=64, max_inputs=None, max_tokens=None, port=0):
+    def __init__(
+        self,
+        kind="openai",
+        *,
+        key=KEY,
+        latency=0.0,
+        dimensions=64,
+        max_inputs=None,
+        max_tokens=None,
+        port=0,
+        certificate=None,
+    ):
         self.kind, self.latency, self.dimensions = kind, latency, dimensions
         self.key = key if kind in ("openai", "voyage", "cohere") else ""
         self.max_inputs, self.max_tokens = max_inputs, max_tokens  # an imitator's own caps
+        self.minute_tokens = None  # the account's limit a minute, which a request may exceed on its own
         self.plain = False  # as imitators may: ignore `dimensions` and `encoding_format`, and report no usage
         self.faults, self.fault = deque(), lambda body: None
         self.encode = lambda texts, model, dimensions: [vector(text, model, dimensions) for text in texts]
@@ -88,7 +110,9 @@ class Provider:
         self._lock, self._closed = threading.Lock(), threading.Event()
         self._server = _Server(("127.0.0.1", port), _Handler)
         self._server.provider = self
-        self.url = f"http://127.0.0.1:{self._server.server_port}{BASES[kind]}"
+        self._server.tls = certificate.server_context() if certificate else None
+        self.port, self.connections = self._server.server_port, 0
+        self.url = self.url_at("localhost" if certificate else "127.0.0.1")
 
     def __enter__(self):
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
@@ -98,6 +122,9 @@ class Provider:
         self._closed.set()
         self._server.shutdown()
         self._server.server_close()
+
+    def url_at(self, host):
+        return f"{'https' if self._server.tls else 'http'}://{host}:{self.port}{BASES[self.kind]}"
 
     def settings(self, section="embedding", **more):
         """The values for a section of the settings that point it here."""
@@ -139,6 +166,8 @@ class Provider:
             return Reply(400, f"Unrecognized request argument: {min(unknown)}")
         if self.kind != "tei" and not body.get("model"):
             return Reply(400, "model is required")
+        if self.minute_tokens and (size := _size(body)) > self.minute_tokens:
+            return over_the_limit(f"Request too large for {body['model']}", self.minute_tokens, size)
         if path.endswith("/rerank"):
             return self._rerank(body, fault)
         return self._chat(body) if path.endswith("/completions") else self._embed(body, fault)
@@ -198,6 +227,11 @@ class Provider:
 
 class _Server(ThreadingHTTPServer):
     request_queue_size = 128
+
+    def get_request(self):
+        connection, address = super().get_request()
+        self.provider.connections += 1
+        return self.tls.wrap_socket(connection, server_side=True) if self.tls else connection, address
 
 
 class _Handler(BaseHTTPRequestHandler):
