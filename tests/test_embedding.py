@@ -13,6 +13,8 @@ from zlib import crc32
 import numpy as np
 import pytest
 from onnx import TensorProto, helper, numpy_helper
+from providers import Provider
+from proxies import HOST, LOGIN, HttpProxy, SocksProxy, clear_proxies, make_certificate
 from support import write
 
 from freshdex.config import EmbeddingSettings, RerankSettings
@@ -267,6 +269,9 @@ class Hub(BaseHTTPRequestHandler):
         self.send_response(200 if "owner/tiny" in self.path else 404)
         for name, value in {"Content-Length": len(data), "ETag": crc32(data), "X-Repo-Commit": revision}.items():
             self.send_header(name, str(value))
+        if self.server.xet:
+            self.send_header("X-Xet-Hash", "c" * 64)
+            self.send_header("X-Xet-Refresh-Route", f"{self.server.url}/xet-token")
         self.end_headers()
         self.wfile.write(data if self.command == "GET" else b"")
 
@@ -277,13 +282,17 @@ class Hub(BaseHTTPRequestHandler):
 
 
 @pytest.fixture
-def hub(tmp_path):
+def hub(tmp_path, monkeypatch):
+    clear_proxies(monkeypatch)
     with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
-        server.seen, server.revisions = [], {}
-        environment = {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "HF_HUB_DISABLE_IMPLICIT_TOKEN": "1"}
-        server.load = lambda model="owner/tiny", cache="one": (
-            python(LOAD, MODEL=model, HF_HUB_CACHE=str(tmp_path / cache), **environment).stdout
-        )
+        server.seen, server.revisions, server.xet = [], {}, False
+        server.url = f"http://127.0.0.1:{server.server_port}"
+
+        def load(model="owner/tiny", cache="one", code=LOAD):
+            environment = {"HF_ENDPOINT": server.url, "HF_HUB_DISABLE_IMPLICIT_TOKEN": "1", "HF_HUB_DISABLE_XET": "0"}
+            return python(code, MODEL=model, HF_HUB_CACHE=str(tmp_path / cache), **environment).stdout
+
+        server.load = load
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         yield server
         server.shutdown()
@@ -312,6 +321,31 @@ def test_an_unusable_hub_model_is_named(hub):
     hub.revisions["a" * 40] = {"tokenizer.json": tokenizer(), "model.safetensors": "for PyTorch"}
     assert "no ONNX or Model2Vec weights" in hub.load()
     assert "has no model owner/absent" in hub.load("owner/absent")
+
+
+@pytest.mark.parametrize("kind", [HttpProxy, SocksProxy])
+def test_a_hub_model_is_fetched_through_a_proxy(hub, kind, monkeypatch):
+    hub.revisions["a" * 40] = static_files(embeddings=ONE_HOT)
+    hub.url, hub.xet = f"http://{HOST}:{hub.server_port}", True
+    with kind(LOGIN) as proxy:
+        proxy.use(monkeypatch)
+        assert "proxy wants a user name and password. Put the right ones in ALL_PROXY" in hub.load()
+        assert len(proxy.asked) == 1
+        proxy.use(monkeypatch, login=LOGIN)
+        assert hub.load() == "6 None\n"
+    assert proxy.asked[-1] == f"{HOST}:{hub.server_port}"
+
+
+def test_a_download_names_the_certificate_or_variable_that_stops_it(hub, tmp_path, monkeypatch):
+    with Provider(certificate=make_certificate(tmp_path)) as untrusted:
+        hub.url = untrusted.url
+        assert "Set SSL_CERT_FILE" in hub.load()
+        monkeypatch.setenv("ALL_PROXY", "socks4://127.0.0.1:1")
+        assert "Cannot use the proxy in ALL_PROXY" in hub.load()
+        monkeypatch.delenv("ALL_PROXY")
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "missing.pem"))
+        assert "Cannot use SSL_CERT_FILE" in hub.load()
+    assert untrusted.connections == 1
 
 
 def test_a_newer_record_of_a_model_is_refused(home):

@@ -1,7 +1,9 @@
 """Remote embedders, rerankers and the summarizer, each against a server that holds it to the provider's rules."""
 
 import logging
+import shutil
 import socket
+import subprocess
 import threading
 import time
 import traceback
@@ -11,7 +13,8 @@ from email.utils import formatdate
 
 import numpy as np
 import pytest
-from providers import KEY, Provider, Reply, overlap, vector
+from providers import KEY, Provider, Reply, over_the_limit, overlap, vector
+from proxies import HOST, LOGIN, HttpProxy, SocksProxy, clear_proxies, make_certificate
 from support import until
 
 from freshdex.config import EmbeddingSettings, RerankSettings, SummarySettings
@@ -67,7 +70,8 @@ def failure(action, *args):
     with pytest.raises(FreshdexError) as caught:
         action(*args)
     assert caught.value.code == "provider"
-    assert KEY[8:20] not in "".join(traceback.format_exception(caught.value))
+    logged = "".join(traceback.format_exception(caught.value))
+    assert KEY[8:20] not in logged and LOGIN[-11:] not in logged
     return caught.value.message
 
 
@@ -217,6 +221,26 @@ def test_a_spent_quota_is_not_retried(provider, reply):
     assert len(provider.requests) == 1
 
 
+def test_a_request_that_alone_is_over_the_rate_limit_is_split(provider):
+    provider.minute_tokens = 300
+    model = embedder(provider)
+    assert_right(embed(model, TEXTS), TEXTS)
+    assert [len(request.body["input"]) for request in provider.requests] == [100, 50, 25, 25, 25, 25]
+    assert embed(model, ["long " * 1000])[0] @ vector("long", "m") > 0.9
+
+
+def test_a_rate_limit_that_nothing_fits_sets_no_input_aside(provider):
+    provider.minute_tokens, found = 1, {}
+    assert "Raise the account's rate limit" in failure(embed, embedder(provider), TEXTS, found)
+    assert found == {}
+
+
+def test_an_ordinary_rate_limit_is_waited_out_with_the_batch_whole(provider):
+    provider.faults.extend([over_the_limit("Rate limit reached for m", 3000, 1000)] * 5)
+    assert_right(embed(embedder(provider), TEXTS), TEXTS)
+    assert [len(request.body["input"]) for request in provider.requests] == [100] * 6
+
+
 @pytest.mark.parametrize("fault", ["hang", "trickle", Reply(429, headers={"retry-after": 100})], ids=str)
 def test_stop_ends_a_wait(provider, fault):
     provider.faults.append(fault)
@@ -259,7 +283,26 @@ def test_a_bad_key_stops_at_once(provider):
     assert len(provider.requests) == 1
 
 
-@pytest.mark.parametrize("status", [400, 401, 404, 429, 500])
+@pytest.mark.parametrize(
+    ("error", "expected"),
+    [
+        (
+            {"message": f"Project of {KEY} does not have access to model `big-one`", "code": "model_not_found"},
+            "use the model big-one (HTTP 403). Allow it in the key's project or account, or set embedding.model",
+        ),
+        ({"message": "Not supported", "code": "unsupported_country_region_territory"}, "country or region"),
+        ({"message": f"Forbidden: {KEY[:5]}***{KEY[-4:]}"}, "embedding.api_key is valid and may use big-one"),
+    ],
+    ids=["model", "region", "other"],
+)
+def test_a_403_says_what_is_forbidden(provider, error, expected):
+    provider.fault = lambda body: Reply(403, {"error": error})
+    message = failure(embed, embedder(provider, model="big-one"), TEXTS)
+    assert expected in message and KEY[-4:] not in message
+    assert len(provider.requests) == 1
+
+
+@pytest.mark.parametrize("status", [400, 401, 403, 404, 429, 500])
 def test_an_echoed_key_reaches_no_message_or_log(provider, status, caplog):
     caplog.set_level(logging.DEBUG)
     provider.fault = lambda body: Reply(status, f"\x1b[2J bad 'Bearer {KEY}' or {KEY[:21]}...")
@@ -296,6 +339,129 @@ def test_neither_a_redirect_nor_a_proxy_gets_text_meant_for_loopback(provider, m
         provider.faults.append(Reply(307, headers={"Location": other.url + "/embeddings"}))
         assert "307" in failure(embed, embedder(provider), TEXTS)
     assert other.requests == []
+
+
+@pytest.fixture
+def certificate(tmp_path, monkeypatch):
+    """Trusted, and with no proxy in the way."""
+    made = make_certificate(tmp_path / "trusted")
+    clear_proxies(monkeypatch)
+    monkeypatch.delenv("SSL_CERT_DIR", raising=False)
+    monkeypatch.setenv("SSL_CERT_FILE", str(made.file))
+    return made
+
+
+@pytest.fixture(params=["http", "https"])
+def distant(request, certificate):
+    """A provider that only a proxy can reach."""
+    with Provider(certificate=certificate if request.param == "https" else None) as running:
+        running.url = running.url_at(HOST)
+        yield running
+
+
+@pytest.mark.parametrize("kind", [HttpProxy, SocksProxy])
+def test_loopback_trusts_the_certificate_file_and_uses_no_proxy(certificate, kind, monkeypatch):
+    with Provider(certificate=certificate) as provider, kind() as proxy:
+        proxy.use(monkeypatch)
+        assert_right(embed(embedder(provider), TEXTS), TEXTS)
+    assert proxy.asked == []
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl, to name a certificate by its hash")
+@pytest.mark.parametrize("with_file", [False, True])
+def test_the_certificate_folder_is_trusted_too(certificate, tmp_path, with_file, monkeypatch):
+    other = make_certificate(tmp_path / "other")
+    digest = subprocess.check_output(["openssl", "x509", "-hash", "-noout", "-in", other.file], text=True).strip()
+    shutil.copy(other.file, other.file.with_name(f"{digest}.0"))
+    monkeypatch.setenv("SSL_CERT_DIR", str(other.file.parent))
+    monkeypatch.setenv("SSL_CERT_FILE", str(certificate.file) if with_file else "")
+    with Provider(certificate=other) as provider:
+        assert_right(embed(embedder(provider), TEXTS), TEXTS)
+
+
+@pytest.mark.parametrize(
+    ("options", "trusted", "cure"),
+    [({}, False, "Set SSL_CERT_FILE"), ({"expired": True}, True, "Renew it"), ({"hosts": [HOST]}, True, "host name")],
+)
+def test_a_bad_certificate_is_explained_and_not_retried(certificate, tmp_path, options, trusted, cure, monkeypatch):
+    served = make_certificate(tmp_path / "served", **options)
+    monkeypatch.setenv("SSL_CERT_FILE", str(served.file if trusted else certificate.file))
+    with Provider(certificate=served) as provider:
+        message = failure(embed, embedder(provider), TEXTS)
+    assert "certificate was not accepted" in message and cure in message
+    assert (provider.connections, provider.requests) == (1, [])
+
+
+@pytest.mark.parametrize("name", ["missing.pem", "key.pem"])
+def test_a_bad_certificate_file_is_named_where_it_is_needed(provider, certificate, name, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", str(certificate.file.with_name(name)))
+    assert_right(embed(embedder(provider), TEXTS), TEXTS)
+    with Provider(certificate=certificate) as secure:
+        assert "Cannot use SSL_CERT_FILE" in failure(embed, embedder(secure), TEXTS)
+
+
+@pytest.mark.parametrize("host", ["localhost.", "models.localhost", "127.0.0.2", "0.0.0.0", "[::1]", "[::ffff:7f00:1]"])
+def test_no_spelling_of_loopback_reads_the_proxy_variables(provider, host, monkeypatch):
+    clear_proxies(monkeypatch)
+    monkeypatch.setenv("ALL_PROXY", "unusable://proxy")
+    embedder(provider, base_url=provider.url_at(host)).load(download=False)  # which opens no connection
+
+
+@pytest.mark.parametrize("kind", [HttpProxy, SocksProxy])
+@pytest.mark.parametrize("login", ["", LOGIN], ids=["open", "login"])
+def test_a_proxy_carries_requests(distant, kind, login, monkeypatch):
+    with kind(login) as proxy:
+        proxy.use(monkeypatch, login=login)
+        assert_right(embed(embedder(distant), TEXTS), TEXTS)
+    assert proxy.asked == [f"{HOST}:{distant.port}"]
+
+
+@pytest.mark.parametrize("kind", [HttpProxy, SocksProxy])
+@pytest.mark.parametrize("login", ["", f"{LOGIN}-old"], ids=["none", "wrong"])
+def test_a_proxy_that_wants_a_login_is_explained_and_not_retried(distant, kind, login, monkeypatch):
+    variable = f"{distant.url.partition(':')[0].upper()}_PROXY"
+    with kind(LOGIN) as proxy:
+        proxy.use(monkeypatch, variable, login)
+        message = failure(embed, embedder(distant), TEXTS)
+    assert f"proxy wants a user name and password. Put the right ones in {variable}" in message
+    assert len(proxy.asked) == 1
+
+
+def test_a_proxy_that_forbids_the_host_is_named_and_not_retried(distant, monkeypatch):
+    with HttpProxy() as proxy:
+        proxy.refusal = 403
+        proxy.use(monkeypatch)
+        assert "the proxy in ALL_PROXY" in failure(embed, embedder(distant), TEXTS)
+    assert len(proxy.asked) == 1
+
+
+@pytest.mark.parametrize("kind", [HttpProxy, SocksProxy])
+def test_a_proxy_that_cannot_connect_is_told_from_one_that_is_down(provider, kind, monkeypatch):
+    with kind() as proxy:
+        proxy.use(monkeypatch)
+        model = embedder(provider, base_url="https://unknown.test")  # the proxy looks up no name
+        assert "the proxy in ALL_PROXY could not connect" in failure(embed, model, TEXTS)
+        assert len(proxy.asked) == endpoint.TRIES["down"]
+    assert "through the proxy in ALL_PROXY" in failure(embed, model, TEXTS)
+
+
+def test_a_socks_proxy_that_hangs_up_is_named(distant, monkeypatch):
+    with SocksProxy() as proxy:
+        proxy.serve = lambda client, reader: reader.read(3)
+        proxy.use(monkeypatch)
+        assert "the proxy in ALL_PROXY gave no SOCKS5 reply" in failure(embed, embedder(distant), TEXTS)
+
+
+@pytest.mark.parametrize("url", [f"socks4://{LOGIN}@127.0.0.1:1", f"http://{LOGIN}@127.0.0.1:port"], ids=range(2))
+def test_an_unusable_proxy_variable_is_named(distant, url, monkeypatch):
+    monkeypatch.setenv("ALL_PROXY", url)
+    assert "Cannot use the proxy in ALL_PROXY" in failure(embedder(distant).load, False)
+
+
+def test_https_to_a_plain_server_is_explained(provider, certificate):
+    with HttpProxy() as plain:
+        plain.serve = lambda client, reader: (reader.read(65536), client.sendall(b"HTTP/1.1 400 Bad Request\r\n\r\n"))
+        assert "Write http://" in failure(embed, embedder(provider, base_url=f"https://{plain.address}"), TEXTS)
 
 
 @pytest.mark.parametrize("url", ["127.0.0.1/v1", "ftp://127.0.0.1", "http://[", "http://127.0.0.1:port", "http://"])
@@ -342,8 +508,9 @@ def test_a_summary_is_one_short_clean_paragraph(provider):
     assert 500 < len(summarize(provider, "x")) <= 600
 
 
-def test_a_long_file_is_cut_until_it_fits(provider):
-    provider.max_tokens = 1000
+@pytest.mark.parametrize("limit", ["max_tokens", "minute_tokens"])
+def test_a_long_file_is_cut_until_it_fits(provider, limit):
+    setattr(provider, limit, 1000)
     assert summarize(provider, "x = 1\n" * 100_000).startswith("About")
 
 

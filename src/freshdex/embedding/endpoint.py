@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ipaddress
 import json
 import os
 import random
@@ -88,6 +87,7 @@ class Endpoint:
         elif not re.fullmatch(r"[!-~]*", self._key):
             self._problem = f"The key in {self._key_source} has a space or a character that no key has. Copy it again."
         self._client: httpx2.Client | None = None
+        self._proxy = ""  # the variable that names the client's proxy
         self._lock = Lock()
         self._not_before = 0.0
 
@@ -97,18 +97,20 @@ class Endpoint:
             raise FreshdexError("provider", self._problem)
         import httpx2
 
+        from freshdex.embedding import connection
+
         with self._lock:
             if self._client is None:
-                try:
+                direct = connection.is_loopback(self._url.hostname or "")  # or a proxy would get the code
+                with connection.reading_variables():
+                    self._proxy = "" if direct else connection.proxy_variable(self._url)
                     self._client = httpx2.Client(
                         headers={"Authorization": f"Bearer {self._key}"} if self._key else {},
                         auth=(unquote(self._url.username or ""), self._password) if self._password else None,
                         limits=httpx2.Limits(max_connections=None, max_keepalive_connections=64),
-                        trust_env=not _is_loopback(self._url.hostname or ""),  # or a proxy would get the code
+                        verify=connection.tls_context(self._url),
+                        trust_env=not direct,
                     )
-                except (ImportError, OSError, ValueError, httpx2.InvalidURL) as error:
-                    message = f"Check the proxy and certificate variables: {type(error).__name__} on reading them."
-                    raise FreshdexError("provider", message) from None
             return self._client
 
     def ask(self, path: str, body: Any, read: Callable[[Any], T], seconds: float, stop: Event | None = None) -> T:
@@ -170,6 +172,8 @@ class Endpoint:
         client = self.prepare()
         import httpx2
 
+        from freshdex.embedding import connection
+
         url = f"{self._url.scheme}://{self.address}{path}" + (f"?{self._url.query}" if self._url.query else "")
         deadline, data = time.monotonic() + seconds, bytearray()
         try:
@@ -178,21 +182,50 @@ class Endpoint:
                     data += part
                     if len(data) > MAX_REPLY_BYTES or time.monotonic() > deadline:
                         raise Failure("slow", f"{self.address} gave a reply with no end.")
-        except (httpx2.HTTPError, httpx2.InvalidURL, RuntimeError) as error:  # the last: closed in the meantime
-            cause = self._quote(str(error)) or type(error).__name__
-            cure = f"Check that it is running, and {self._section}.base_url."
-            raise Failure("down", f"Cannot reach {self.address}: {cause}. {cure}") from None
+        except (*connection.ERRORS, RuntimeError) as error:  # the last: closed in the meantime
+            raise self._unreachable(error) from None
+        if response.status_code == 407:
+            advice = connection.login_needed(self._proxy).advice
+            raise FreshdexError("provider", f"Cannot reach {self.address} (HTTP 407): {advice}")
+        if response.status_code == 403:
+            raise self._forbidden(body.get("model", ""), bytes(data))
         if not response.is_success:
             raise self._refusal(response.status_code, response.headers, bytes(data))
         return json.loads(data)
 
+    def _unreachable(self, error: Exception) -> FreshdexError:
+        from freshdex.embedding.connection import find_obstacle
+
+        if obstacle := find_obstacle(error, self._proxy):
+            message = f"Cannot reach {self.address}: {obstacle.advice}"
+            return FreshdexError("provider", message) if obstacle.lasting else Failure("down", message)
+        cause = self._quote(str(error)) or type(error).__name__
+        cure = f"Check that it is running, and {self._section}.base_url."
+        return Failure("down", f"Cannot reach {self.address}: {cause}. {cure}")
+
+    def _forbidden(self, model: str, data: bytes) -> FreshdexError:
+        """The server's text is read but not quoted, as it often repeats part of the key."""
+        if b"unsupported_country" in data:
+            cause, cure = "does not serve this country or region", f"Choose another provider in [{self._section}]."
+        elif model and (b"model_not_found" in data or re.search(r"\bmodel\b", _explanation(data), re.IGNORECASE)):
+            cause = f"does not let this key use the model {model}"
+            cure = f"Allow it in the key's project or account, or set {self._section}.model to another."
+        else:
+            cause = "forbids this request"
+            cure = f"Check that the key in {self._key_source} is valid and may use {model or 'this server'}."
+            if self._proxy and self._url.scheme == "http":  # with no tunnel, the answer may be the proxy's own
+                cure += f" Check also that the proxy in {self._proxy} allows this host."
+        return FreshdexError("provider", f"{self.address} {cause} (HTTP 403). {cure}")
+
     def _refusal(self, status: int, headers: Mapping[str, str], data: bytes) -> FreshdexError:
-        if status in (401, 403):  # their text often repeats part of the key
-            message = f"{self.address} refused the key (HTTP {status}). Set {self._key_source} to a valid one."
+        if status == 401:  # its text often repeats part of the key
+            message = f"{self.address} refused the key (HTTP 401). Set {self._key_source} to a valid one."
             return FreshdexError("provider", message)
         said = f"{self.address} answered HTTP {status}: {self._quote(_explanation(data)) or 'no reason given'}."
         if status == 402 or b"insufficient_quota" in data:
             return FreshdexError("provider", f"{said} Check the account's credit.")
+        if status == 429 and b"request too large" in data.lower():  # alone over the limit a minute: no wait helps
+            return Failure("rejected", f"{said} Raise the account's rate limit for this model.")
         if status in (400, 413, 422):
             return Failure("rejected", f"{said} Check the settings in [{self._section}].")
         if status in (408, 429) or status >= 500:
@@ -205,13 +238,6 @@ class Endpoint:
         pieces = {secret[at : at + 8] for secret in secrets for at in range(max(len(secret) - 7, 1))}
         words = "".join(char if char.isprintable() else " " for char in text[:2000]).split()
         return " ".join("***" if any(piece in word for piece in pieces) else word for word in words)[:240].rstrip(".")
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def _explanation(data: bytes) -> str:

@@ -9,6 +9,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from freshdex.config import decode, state_dir
 from freshdex.model import FreshdexError
@@ -87,10 +88,11 @@ def is_static(folder: Path) -> bool:
 
 
 def _download(model: str, revision: str, names: list[str], progress: _Progress) -> Path:
-    import httpx2
-    from huggingface_hub import hf_hub_download, model_info
+    from huggingface_hub import constants, get_session, hf_hub_download, model_info
     from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError
     from huggingface_hub.utils.tqdm import tqdm
+
+    from freshdex.embedding import connection
 
     class Bar(tqdm):
         def __init__(self, **options: Any) -> None:
@@ -108,6 +110,12 @@ def _download(model: str, revision: str, names: list[str], progress: _Progress) 
         path = Path(hf_hub_download(model, name, revision=revision, tqdm_class=Bar))
         return path.parents[name.count("/")]
 
+    with connection.reading_variables():
+        get_session()
+    proxy = connection.proxy_variable(urlsplit(constants.ENDPOINT))
+    if proxy:
+        constants.HF_HUB_DISABLE_XET = True  # Xet has a client of its own, with other rules for proxies
+
     try:
         # Asked first because it gives up at once with no network, where a download would retry for half a minute.
         info = model_info(model, revision=revision or None, timeout=HUB_SECONDS)
@@ -124,7 +132,10 @@ def _download(model: str, revision: str, names: list[str], progress: _Progress) 
             names += [name for name in (weights, weights + "_data", weights + ".data") if name in offered]
             _write_pin(model, revision, names)
         return [fetch(name) for name in names][-1]
-    except (httpx2.HTTPError, EntryNotFoundError, OSError, RuntimeError, ValueError) as error:
+    except (*connection.ERRORS, EntryNotFoundError, RuntimeError, ValueError) as error:
+        if obstacle := connection.find_obstacle(error, proxy):
+            message = f"Cannot download the model {model} from the hub: {obstacle.advice}"
+            raise FreshdexError("provider", message) from error
         if isinstance(error, HfHubHTTPError) and error.response.status_code in (401, 403, 404):
             message = f"The hub has no model {model} that you may download. Check the name, or set HF_TOKEN."
             raise FreshdexError("provider", message) from error
