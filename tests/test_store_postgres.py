@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
-from postgres import PASSWORD, cut_locks, own_server, server, sql, url, with_database  # noqa: F401
+from postgres import PASSWORD, Server, cut_locks, own_server, server, sql, url, with_database  # noqa: F401
 from stores import CARDS, Stores, commit, embed, file, found, lines, postgres, set_format, unit  # noqa: F401
 
 from freshdex import FreshdexError
@@ -185,6 +185,57 @@ def test_an_ordinary_user_suffices_and_a_dump_restores(home):
             with stores().snapshot() as snapshot:
                 assert lines(snapshot) == {"a": ["one", "two"], "b": ["one"]}
                 assert len(snapshot.similarities(CARDS, unit("one")).top(9, None)) == 3
+
+
+def assert_finds_by_meaning(store):
+    with store.snapshot() as snapshot:
+        similarities = snapshot.similarities(CARDS, unit("two"))
+        assert [chunk.symbol for chunk in snapshot.chunks(similarities.top(1, None))] == ["two"]
+        assert 0 < similarities.mean < 1
+
+
+@pytest.mark.parametrize("name", ["extensions", '"Odd, ""100%s"" \'name\'"', '"select"', "freshdex", "pg_catalog"])
+def test_pgvector_may_be_in_any_schema(postgres, name):
+    if name != "pg_catalog":
+        sql(postgres.url, f"CREATE SCHEMA {name}")
+    sql(postgres.url, f"CREATE EXTENSION vector SCHEMA {name}; DROP SCHEMA public")
+    commit(postgres(), file("a", "one", "two"))
+    embed(postgres())
+    assert_finds_by_meaning(postgres())
+
+
+def test_pgvector_may_move_while_a_node_runs(postgres):
+    store = postgres()
+    commit(store, file("a", "one", "two"))
+    embed(store)
+    sql(postgres.url, "CREATE SCHEMA extensions; ALTER EXTENSION vector SET SCHEMA extensions")
+    assert_finds_by_meaning(store)
+
+
+def test_with_no_schema_to_install_pgvector_in_the_error_says_what_to_run(postgres):
+    sql(postgres.url, "DROP SCHEMA public")
+    with pytest.raises(FreshdexError, match="CREATE EXTENSION vector"):
+        postgres().totals()
+
+
+def test_an_ordinary_user_and_a_replica_find_pgvector_in_its_schema(home):
+    with own_server() as primary:
+        sql(primary.url, "CREATE USER plain PASSWORD 'plain'")
+        sql(primary.url, 'CREATE SCHEMA "Add-ons"; CREATE EXTENSION vector SCHEMA "Add-ons"')
+        plain = f"{with_database(primary.url, 'postgres')} user=plain password=plain"
+        with closing(Stores(home, plain)) as stores:
+            with pytest.raises(FreshdexError, match='GRANT USAGE ON SCHEMA "Add-ons" TO plain'):
+                stores().totals()
+            sql(primary.url, 'GRANT USAGE ON SCHEMA "Add-ons" TO plain')
+            with pytest.raises(FreshdexError, match="needs CREATE on the database"):
+                stores().totals()
+            sql(primary.url, "GRANT CREATE ON DATABASE postgres TO plain")
+            commit(stores(), file("a", "one", "two"))
+            embed(stores())
+            assert_finds_by_meaning(stores())
+            with Server(primary) as replica:
+                stores.url = f"{plain} port={replica.port}"
+                assert_finds_by_meaning(stores())
 
 
 def test_connections_survive_a_restart(home):

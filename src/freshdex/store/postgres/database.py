@@ -33,10 +33,16 @@ _DEFAULTS = {
 # Every statement here is written for an index, and must use it even in tables that were filled a second ago and
 # have no statistics. The keepalives free the locks of a worker whose machine has gone, within a minute.
 _SESSION = """
-SET search_path = freshdex, public; SET jit = off; SET enable_seqscan = off; SET enable_sort = off;
+SET jit = off; SET enable_seqscan = off; SET enable_sort = off;
 SET max_parallel_workers_per_gather = 0; SET hnsw.iterative_scan = relaxed_order; SET hnsw.ef_search = 200;
 SET hnsw.max_scan_tuples = 1000000; SET hnsw.scan_mem_multiplier = 16;
 SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 3
+"""
+# pgvector's types and operators are found in whichever schema holds them. The first migration step installs it in
+# public if it is nowhere. As text, a regnamespace is quoted where it needs to be.
+_VECTOR_SCHEMA = """
+SELECT extnamespace::regnamespace::text, has_schema_privilege(extnamespace, 'USAGE'), quote_ident(current_user)
+FROM pg_extension WHERE extname = 'vector'
 """
 
 
@@ -176,7 +182,8 @@ class Database:
             except IndexError:
                 connection, new = self._connect(), True
             try:
-                cursor = connection.execute(f"{begin}; SELECT version FROM format", prepare=False)
+                # The cast fails if pgvector has moved to another schema since this connection was made.
+                cursor = connection.execute(f"{begin}; SELECT version, NULL::halfvec FROM format", prepare=False)
                 while cursor.nextset():
                     pass
                 _check_format(cursor.fetchall()[0][0])
@@ -204,11 +211,20 @@ class Database:
         try:
             connection.adapters.register_dumper(Half, _HalfDumper)
             connection.execute(_SESSION)
+            _set_search_path(connection)
             _migrate(connection)
         except BaseException:
             connection.close()
             raise
         return connection
+
+
+def _set_search_path(connection: Connection) -> None:
+    schema, usable, role = connection.execute(_VECTOR_SCHEMA).fetchone() or ("public", True, "")
+    if not usable:  # the server would skip the schema in silence
+        cure = f"As its owner, run GRANT USAGE ON SCHEMA {schema} TO {role}."
+        raise FreshdexError("storage", f"PostgreSQL: pgvector is in a schema that this role may not use. {cure}")
+    connection.execute("SELECT set_config('search_path', %s, false)", (f"freshdex, {schema}",))
 
 
 def _migrate(connection: Connection) -> None:
@@ -249,6 +265,10 @@ def explained() -> Iterator[None]:
     except psycopg.Error as error:
         cause = str(error).strip().partition("\n")[0].rstrip(".")
         cure = "Check that it is running, and that store.url is right."
-        if "extension" in cause:
+        if "extension" in cause or isinstance(error, errors.InvalidSchemaName):  # no public to install it in
             cure = "Install pgvector 0.8 or later, and run CREATE EXTENSION vector in this database as a superuser."
+        elif isinstance(error, errors.UndefinedObject) and "halfvec" in cause:
+            cure = "Install pgvector 0.8 or later, and run ALTER EXTENSION vector UPDATE in this database."
+        elif isinstance(error, errors.InsufficientPrivilege):
+            cure = "The role in store.url needs CREATE on the database, and the use of the schema freshdex."
         raise FreshdexError("storage", f"PostgreSQL: {cause}. {cure}") from error
