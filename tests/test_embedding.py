@@ -11,6 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from zlib import crc32
 
 import numpy as np
+import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 from providers import Provider
@@ -43,6 +44,36 @@ def graph(table=ONE_HOT, summed_as=None):
     output = helper.make_tensor_value_info(summed_as or "last_hidden_state", TensorProto.FLOAT, None)
     body = helper.make_graph(nodes, "tiny", inputs, [output], [numpy_helper.from_array(table, "table")])
     return helper.make_model(body, ir_version=8, opset_imports=[helper.make_opsetid("", 11)]).SerializeToString()
+
+
+def with_outputs(*names):
+    """A graph that gives the tokens' sum first, and then these."""
+    model = onnx.load_from_string(graph(summed_as="sentence_embedding"))
+    model.graph.output.extend(helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in names)
+    return model.SerializeToString()
+
+
+def decoder_graph(kind, width):
+    """As an exported decoder does, it puts the tokens after the earlier ones in its cache, and gives them all."""
+    nodes = [
+        helper.make_node("Gather", ["table", "input_ids"], ["new"]),
+        helper.make_node("Cast", ["past_key_values.0.key"], ["cache"], to=TensorProto.FLOAT),
+        helper.make_node("Squeeze", ["cache"], ["earlier"], axes=[1]),
+        helper.make_node("Concat", ["earlier", "new"], ["last_hidden_state"], axis=1),
+    ]
+    inputs = [
+        helper.make_tensor_value_info("input_ids", TensorProto.INT64, ["b", "s"]),
+        helper.make_tensor_value_info("past_key_values.0.key", kind, ["b", 1, "past", width]),
+        helper.make_tensor_value_info("past_key_values.0.value", kind, ["b", 1, "past", width]),
+        helper.make_tensor_value_info("use_cache_branch", TensorProto.BOOL, [1]),
+    ]
+    output = helper.make_tensor_value_info("last_hidden_state", TensorProto.FLOAT, None)
+    body = helper.make_graph(nodes, "tiny", inputs, [output], [numpy_helper.from_array(ONE_HOT, "table")])
+    return helper.make_model(body, ir_version=8, opset_imports=[helper.make_opsetid("", 11)]).SerializeToString()
+
+
+def prompts_file(**prompts):
+    return {"config_sentence_transformers.json": json.dumps({"prompts": prompts})}
 
 
 def encoder_files(**options):
@@ -141,6 +172,67 @@ def test_a_graph_may_pool_for_itself(tmp_path):
     assert_bag(embedder(tmp_path).embed_query("sign"), "[CLS] sign [SEP]")
 
 
+@pytest.mark.parametrize(
+    "more",
+    [
+        {},
+        {"1_Pooling/config.json": '{"pooling_mode": "weightedmean"}'},
+        {"onnx/model.onnx": with_outputs("last_hidden_state")},
+    ],
+    ids=["unstated", "stated", "in the graph"],
+)
+def test_the_pooling_setting_overrules_the_model_under_a_key_of_its_own(tmp_path, more):
+    write(tmp_path, encoder_files() | more)
+    bags = {"mean": "[CLS] sign sign [SEP]", "cls": "[CLS]", "max": "[CLS] sign [SEP]", "lasttoken": "[SEP]"}
+    for pooling, bag in bags.items():
+        model = embedder(tmp_path, pooling=pooling)
+        assert_bag(model.embed_query("sign sign"), bag)
+        assert_bag(embed(model, ["sign sign"])[0], bag)
+        assert model.notes == ()
+    assert len({embedder(tmp_path, pooling=pooling).name for pooling in ("auto", *bags)}) == 5
+
+
+@pytest.mark.parametrize(
+    "content",
+    [encoder_files(summed_as="sentence_embedding"), static_files(embeddings=ONE_HOT)],
+    ids=["graph", "static"],
+)
+def test_a_pooling_that_the_model_cannot_give_is_refused(tmp_path, content):
+    with pytest.raises(FreshdexError, match=r"Set embedding\.pooling to auto"):
+        embedder(write(tmp_path, content), pooling="cls").load(download=False)
+
+
+@pytest.mark.parametrize(
+    ("content", "guessed"),
+    [
+        (encoder_files(), True),
+        (encoder_files() | {"1_Pooling/config.json": "{}"}, True),
+        (encoder_files() | {"1_Pooling/config.json": '{"pooling_mode_mean_tokens": true}'}, False),
+        (encoder_files(summed_as="sentence_embedding"), False),
+        (static_files(embeddings=ONE_HOT), False),
+    ],
+    ids=range(5),
+)
+def test_a_guessed_pooling_gets_a_note(tmp_path, content, guessed):
+    model = embedder(write(tmp_path, content))
+    model.load(download=False)
+    assert ["embedding.pooling" in note for note in model.notes] == ([True] if guessed else [])
+
+
+def test_the_default_and_remote_models_have_no_note(default):
+    assert default.notes == embedder(provider="ollama").notes == ()
+
+
+@pytest.mark.parametrize(
+    ("kind", "width"), [(TensorProto.FLOAT, 8), (TensorProto.FLOAT16, 8), (TensorProto.FLOAT, "open")]
+)
+def test_a_decoder_is_given_an_empty_cache(tmp_path, kind, width):
+    config = '{"hidden_size": 16, "num_attention_heads": 2}'
+    write(tmp_path, {"tokenizer.json": tokenizer(), "model.onnx": decoder_graph(kind, width), "config.json": config})
+    assert_bag(embedder(tmp_path).embed_query("sign cookie"), "[CLS] sign cookie [SEP]")
+    assert_bag(embedder(tmp_path, pooling="cls").embed_query("sign"), "[CLS]")
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_prefixes_come_from_the_settings_or_else_the_model(tmp_path, encoding):
     prompts = json.dumps({"prompts": {"query": "query ", "passage": "passage "}}).encode(encoding)
@@ -154,6 +246,48 @@ def test_documents_and_queries_are_cut_at_their_own_limits(tmp_path):
     model = embedder(write(tmp_path, encoder_files()))
     assert_bag(embed(model, ["sign " * 500])[0], "[CLS] [SEP]" + " sign" * (local.DOCUMENT_TOKENS - 2))
     assert_bag(model.embed_query("sign " * 500), "[CLS] [SEP]" + " sign" * (local.QUERY_TOKENS - 2))
+
+
+@pytest.mark.parametrize("own", [False, True], ids=["settings", "prompts file"])
+def test_a_prefix_takes_none_of_the_texts_tokens(tmp_path, own):
+    query, document = "query " * 200, "passage " * 40
+    write(tmp_path, encoder_files() | (prompts_file(query=query, document=document) if own else {}))
+    model = embedder(tmp_path) if own else embedder(tmp_path, query_prefix=query, document_prefix=document)
+    assert_bag(embed(model, ["sign " * 500])[0], f"[CLS] [SEP] {document}" + "sign " * (local.DOCUMENT_TOKENS - 2))
+    assert_bag(model.embed_query("sign " * 500), f"[CLS] [SEP] {query}" + "sign " * (local.QUERY_TOKENS - 2))
+
+
+def test_a_prefix_takes_none_of_a_static_models_tokens(tmp_path):
+    model = embedder(write(tmp_path, static_files(embeddings=ONE_HOT)), document_prefix="passage " * 300)
+    assert_bag(embed(model, ["sign " * 600])[0], "passage " * 300 + "sign " * 512)
+
+
+def test_the_longest_prefix_fits_the_default_model_and_a_longer_is_refused(default):
+    longest = "word " * local.PREFIX_TOKENS
+    model = embedder(query_prefix=longest, document_prefix=longest)
+    assert not np.array_equal(*embed(model, ["multiply two matrices", "verify a password"]))
+    assert model.embed_query("word " * 500).shape == (384,)
+    with pytest.raises(FreshdexError, match=r"Set embedding\.query_prefix"):
+        embedder(query_prefix=longest + "more").load(download=False)
+
+
+def test_only_a_document_prefix_changes_a_stored_key(tmp_path):
+    assert embedder().name == embedder(query_prefix="q").name == "local:Xenova/all-MiniLM-L6-v2:26"
+    assert embedder(dimensions=8).name == "local:Xenova/all-MiniLM-L6-v2:26:8:''"
+    assert embedder(document_prefix="d").name == "local:Xenova/all-MiniLM-L6-v2:26+:0:'d'"
+    remote = embedder(provider="ollama", pooling="cls")
+    assert remote.name == "ollama:nomic-embed-text@127.0.0.1:11434:0:'search_document: '"
+    for prompts, ending in [({"query": "query "}, ":26"), ({"passage": "passage "}, ":26+:0:'passage '")]:
+        write(tmp_path, encoder_files() | prompts_file(**prompts))
+        assert embedder(tmp_path).name == f"local:{files.identity(str(tmp_path))}{ending}"
+
+
+@pytest.mark.parametrize("content", ["{", '{"prompts": [1]}', '{"prompts": {"query": 1}}'])
+def test_a_broken_prompts_file_fails_the_load_and_not_the_name(tmp_path, content):
+    model = embedder(write(tmp_path, encoder_files() | {"config_sentence_transformers.json": content}))
+    assert model.name
+    with pytest.raises(FreshdexError, match="Replace the file"):
+        model.load(download=False)
 
 
 def test_dimensions_keep_the_first_few(tmp_path):
@@ -310,6 +444,24 @@ def test_a_hub_model_is_fetched_once_and_stays_at_its_revision(hub):
     assert hub.load() == "2 None\n"
     assert hub.seen == []
     assert hub.load(cache="emptied") == "2 None\n"
+
+
+NAMES = """
+model = open_embedder(EmbeddingSettings(model="owner/tiny"))
+print(model.name)
+model.load(download=True)
+print(model.name)
+"""
+
+
+@pytest.mark.parametrize("prefix", ["", "passage "])
+def test_a_hub_model_claims_no_stored_key_until_its_prefix_is_known(hub, prefix):
+    hub.revisions["a" * 40] = encoder_files() | (prompts_file(passage=prefix) if prefix else {})
+    unknown = "local:owner/tiny (not loaded)"
+    name = "local:owner/tiny:26+:0:'passage '" if prefix else "local:owner/tiny:26"
+    assert hub.load(code=NAMES).splitlines() == [unknown, name]
+    assert hub.load(code=NAMES).splitlines() == [name, name]
+    assert hub.load(code=NAMES, cache="emptied").splitlines() == [unknown if prefix else name, name]
 
 
 def test_a_static_hub_model_is_read_from_its_table(hub):

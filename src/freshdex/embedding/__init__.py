@@ -19,12 +19,16 @@ Done: TypeAlias = "Callable[[list[int], list[Vector | None]], None]"
 class Embedder(Protocol):
     """Safe to share between threads. Every failure is a FreshdexError with the code "provider"."""
 
-    name: str  # the cache key of its vectors: differs whenever they would
     remote: bool  # whether text leaves this process
     batch_size: int
     concurrency: int
     tokens_sent: int
     download_progress: float | None
+    notes: tuple[str, ...]  # what the user should know about the model, once it is loaded
+
+    @property
+    def name(self) -> str:
+        """The cache key of its vectors: differs whenever they would. Read it after `load` before storing any."""
 
     def load(self, download: bool) -> None:
         """Gets ready, once. Connects only if `download` is true and the model is not on disk."""

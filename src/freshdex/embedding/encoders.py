@@ -1,9 +1,11 @@
-"""The two kinds of local model, each as a function from a text and a token limit to a vector of any length."""
+"""The two kinds of local model, each turning a text and a token limit into a vector of any length."""
 
 from __future__ import annotations
 
 import json
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +15,10 @@ from numpy.typing import NDArray
 
 from freshdex.embedding import Vector
 from freshdex.embedding.files import TABLE, describe, is_static
-from freshdex.embedding.network import Network, open_tokenizer
+from freshdex.embedding.network import Network, count_tokens, open_tokenizer
 from freshdex.model import FreshdexError
 
-Encoder = Callable[[str, int], Vector]
-
+TOKEN_OUTPUTS = ("last_hidden_state", "token_embeddings")
 STATIC_TOKENS = 512  # a table lookup is so cheap that it reads all that Model2Vec itself would
 POOLINGS: dict[str, Callable[[Any], Vector]] = {
     "mean": lambda tokens: tokens.mean(axis=0),
@@ -28,21 +29,49 @@ POOLINGS: dict[str, Callable[[Any], Vector]] = {
 _TYPES = {"F64": "<f8", "F32": "<f4", "F16": "<f2", "I64": "<i8", "I32": "<i4", "I8": "i1"}
 
 
-def open_encoder(folder: Path) -> Encoder:
-    return _static(folder) if is_static(folder) else _transformer(folder)
+@dataclass(frozen=True)
+class Encoder:
+    encode: Callable[[str, int], Vector]
+    count_tokens: Callable[[str], int]
+    guessed_pooling: bool = False
+    own_limit: int = 0  # in place of the caller's
+
+    def __call__(self, text: str, limit: int, prefix: str = "") -> Vector:
+        """The prefix does not count against the limit."""
+        return self.encode(prefix + text, (self.own_limit or limit) + self.count_tokens(prefix))
 
 
-def _transformer(folder: Path) -> Encoder:
-    network = Network(folder)
+def open_encoder(folder: Path, pooling: str = "auto") -> Encoder:
+    if not is_static(folder):
+        return _transformer(folder, pooling)
+    if pooling not in ("auto", "mean"):
+        raise _own_pooling(folder)
+    return _static(folder)
+
+
+def _transformer(folder: Path, pooling: str) -> Encoder:
+    network = Network(folder) if pooling == "auto" else Network(folder, TOKEN_OUTPUTS)
+    count = partial(count_tokens, network.tokenizer)
     if network.run("text", 8).ndim == 1:  # the graph does its own pooling
-        return network.run
+        if pooling != "auto":
+            raise _own_pooling(folder)
+        return Encoder(network.run, count)
+
+    mode = _stated_pooling(folder) if pooling == "auto" else pooling
+    if "Dense" in str(describe(folder, "modules.json")) or (pool := POOLINGS.get(mode or "mean")) is None:
+        cure = "Export it with its pooling in the graph, and leave embedding.pooling at auto."
+        raise FreshdexError("provider", f"The model in {folder} pools in a way that freshdex lacks. {cure}")
+    return Encoder(lambda text, limit: pool(network.run(text, limit)), count, guessed_pooling=not mode)
+
+
+def _stated_pooling(folder: Path) -> str:
     config = describe(folder, "1_Pooling/config.json")
     flags = [key.removeprefix("pooling_mode_") for key, on in config.items() if "pooling_mode_" in key and on]
-    mode = config.get("pooling_mode") or "+".join(flag.removesuffix("_tokens").removesuffix("_token") for flag in flags)
-    if "Dense" in str(describe(folder, "modules.json")) or (pool := POOLINGS.get(mode or "mean")) is None:
-        message = f"The model in {folder} pools in a way that freshdex lacks. Export it with its pooling in the graph."
-        raise FreshdexError("provider", message)
-    return lambda text, limit: pool(network.run(text, limit))
+    return config.get("pooling_mode") or "+".join(flag.removesuffix("_tokens").removesuffix("_token") for flag in flags)
+
+
+def _own_pooling(folder: Path) -> FreshdexError:
+    return FreshdexError("provider", f"The model in {folder} does its own pooling. Set embedding.pooling to auto.")
 
 
 def _static(folder: Path) -> Encoder:
@@ -50,15 +79,15 @@ def _static(folder: Path) -> Encoder:
     table = tensors["embeddings" if "embeddings" in tensors else "embedding.weight"]
     weights, rows = tensors.get("weights"), tensors.get("mapping")  # a model with a clustered vocabulary has these
     unknown = {tokenizer.token_to_id(token) for token in ("[UNK]", "<unk>")}
-    truncation = tokenizers.Truncation(STATIC_TOKENS)
 
     def encode(text: str, limit: int) -> Vector:
+        truncation = tokenizers.Truncation(limit)
         found = tokenizer.encode(text, add_special_tokens=False, padding=None, truncation=truncation)
-        ids = np.array([each for each in found.ids if each not in unknown], np.intp)
+        ids = np.array([token for token in found.ids if token not in unknown], np.intp)
         vectors = table[ids if rows is None else rows[ids]].astype(np.float32)
         return np.asarray(vectors.sum(axis=0) if weights is None else weights[ids] @ vectors, np.float32)
 
-    return encode
+    return Encoder(encode, partial(count_tokens, tokenizer), own_limit=STATIC_TOKENS)
 
 
 def _map_tensors(path: Path) -> dict[str, NDArray[Any]]:

@@ -21,11 +21,12 @@ DEFAULT_FILES = ["tokenizer.json", "onnx/model_quantized.onnx"]
 
 GRAPHS = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx", "model.onnx")  # the first found
 TABLE = "model.safetensors"
+PROMPTS = "config_sentence_transformers.json"
 DESCRIPTIONS = (
     "tokenizer.json",
     "config.json",
     "modules.json",
-    "config_sentence_transformers.json",
+    PROMPTS,
     "1_Pooling/config.json",
 )
 PIN_FORMAT = 1
@@ -80,6 +81,19 @@ def describe(folder: Path, name: str) -> dict[str, Any]:
     except (OSError, ValueError) as error:
         raise FreshdexError("provider", f"Cannot read {path}: {error}. Replace the file.") from error
     return found if isinstance(found, dict) else {"content": found}
+
+
+def prefixes(model: str) -> tuple[str, str]:
+    """The model's own prefixes for queries and for documents. Fails if only a download could tell."""
+    if model == DEFAULT_MODEL or (_HUB_NAME.fullmatch(model) and _is_pinned_without(model, PROMPTS)):
+        return "", ""
+    folder = locate(model, download=False)
+    prompts = describe(folder, PROMPTS).get("prompts") or {}
+    if isinstance(prompts, dict):
+        query, document = prompts.get("query") or "", prompts.get("document") or prompts.get("passage") or ""
+        if isinstance(query, str) and isinstance(document, str):
+            return query, document
+    raise FreshdexError("provider", f"The prompts in {folder / PROMPTS} are not texts by name. Replace the file.")
 
 
 def is_static(folder: Path) -> bool:
@@ -159,6 +173,11 @@ def _read_pin(model: str) -> tuple[str, list[str]]:
     if pin.get("format", 0) > PIN_FORMAT:
         raise FreshdexError("newer_format", f"{path} is from a newer freshdex. Upgrade to use this model.")
     return pin.get("revision", ""), pin.get("files", [])
+
+
+def _is_pinned_without(model: str, name: str) -> bool:
+    _, names = _read_pin(model)
+    return bool(names) and name not in names
 
 
 def _write_pin(model: str, revision: str, names: list[str]) -> None:

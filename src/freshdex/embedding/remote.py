@@ -54,6 +54,7 @@ class RemoteEmbedder:
         self.concurrency = settings.concurrency or provider.concurrency
         self.tokens_sent = 0
         self.download_progress: float | None = None
+        self.notes: tuple[str, ...] = ()
         self._accepted = self.batch_size  # lowered when the server turns out to have a cap of its own
         self._dimensions = 0  # as first seen: some servers ignore the number that is asked for
         self._lock = Lock()
