@@ -1,7 +1,6 @@
 """Finding git checkouts, and asking git about them without letting it write or run anything."""
 
 import os
-import signal
 import subprocess
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -12,7 +11,7 @@ from typing import IO, Any
 
 from freshdex.config import state_dir
 from freshdex.model import FreshdexError
-from freshdex.workspace import paths
+from freshdex.workspace import lifetime, paths
 
 # The variables that describe the user. The others, as set inside a hook, point git at some other repository.
 _INHERITED = (
@@ -29,7 +28,7 @@ _NO_COMMANDS = ("--no-pager", "-c", "core.fsmonitor=", "-c", f"core.hooksPath={o
 def spawn(
     args: Sequence[str], folder: Path, env: Mapping[str, str], stderr: IO[bytes] | int, stdin: int = subprocess.DEVNULL
 ) -> Iterator["subprocess.Popen[bytes]"]:
-    """A git process with no terminal to prompt on. It and its children end with the block."""
+    """A git process with no terminal to prompt on. It and its children end with the block, or with this process."""
     kept = {name: value for name, value in os.environ.items() if name[:4] != "GIT_" or name.startswith(_INHERITED)}
     streams: dict[str, Any] = {"stdin": stdin, "stdout": subprocess.PIPE, "stderr": stderr}
     try:
@@ -39,13 +38,8 @@ def spawn(
     except OSError as error:
         cure = "Install git and put it on PATH." if os.access(folder, os.X_OK) else "Check that folder."
         raise FreshdexError("git", f"Cannot run git in {folder}: {error.strerror}. {cure}") from error
-    with process:
-        try:
-            yield process
-        finally:
-            if process.poll() is None:
-                with suppress(OSError):
-                    os.killpg(process.pid, signal.SIGKILL) if os.name == "posix" else process.kill()
+    with process, lifetime.bound(process):
+        yield process
 
 
 def complaint(stderr: bytes) -> str:

@@ -4,13 +4,18 @@ import os
 import re
 import shutil
 import subprocess
-from contextlib import suppress
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from freshdex.model import FreshdexError
 from freshdex.workspace import git
 
-FETCH_SECONDS = 1800
+STALL_SECONDS = 60.0  # for a fetch to show progress
+LOCAL_SECONDS = 1800.0  # for a step that needs no server, and shows none
+_POLL_SECONDS = 0.2
 
 # Neither a user nor a host may begin with a dash, which ssh would take for an option.
 _URL = re.compile(
@@ -25,7 +30,10 @@ _ENVIRONMENT = {
     "GCM_INTERACTIVE": "never",
     "SSH_ASKPASS_REQUIRE": "never",
 }
-_SETTINGS = ("-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=60", "-c", "gc.autoDetach=false")
+# git reports the bytes that it receives only if it keeps them as a pack. Its housekeeping is silent, so it comes later.
+_FETCH_SETTINGS = ("-c", "fetch.unpackLimit=1", "-c", "gc.auto=0", "-c", "maintenance.auto=false")
+_OTHER_FORMAT = re.compile(r"mismatched algorithms|does not support (?:algorithm|this repository's object format)")
+_PROGRESS = re.compile(rb"(?m)^(?:remote: )?(?:[A-Z][a-z]+ (?:objects|deltas): |Total \d).*")
 
 
 def is_url(source: str) -> bool:
@@ -42,48 +50,137 @@ def check_branch(branch: str | None) -> None:
         raise FreshdexError("bad_request", f"{branch[:300]!r} is not the name of a branch or tag. Check it.")
 
 
-def fetch(url: str, branch: str | None, folder: Path) -> str:
-    """Makes `folder` hold the tip of a branch or tag (by default the remote's own), and returns that commit."""
-    from filelock import FileLock
+def fetch(url: str, branch: str | None, folder: Path, stopped: Callable[[], bool] = lambda: False) -> str:
+    """Makes `folder` hold the tip of a branch or tag (by default the remote's own), and returns that commit.
 
-    if not is_url(url):
-        message = f"{redact(url[:300])!r} is not a git URL. Use https://, ssh://, git://, file:// or user@host:path."
-        raise FreshdexError("bad_request", message)
-    check_branch(branch)
-    url = re.sub(r"^\w+://", lambda scheme: scheme[0].lower(), url)
-    try:
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(f"{folder}.lock"):
-            is_new = not folder.exists()
-            folder.mkdir(exist_ok=True)
-            try:
-                return _update(url, branch or "HEAD", folder.absolute())
-            except BaseException:
-                if is_new:
-                    shutil.rmtree(folder, ignore_errors=True)
+    `stopped` is polled a few times a second. Once it is true, the fetch ends with an error.
+    """
+    return Fetch(url, branch, folder, stopped).run()
+
+
+class Fetch:
+    """One fetch, which another thread may watch."""
+
+    def __init__(self, url: str, branch: str | None, folder: Path, stopped: Callable[[], bool]) -> None:
+        self._url = re.sub(r"^\w+://", lambda scheme: scheme[0].lower(), url)
+        self._branch = branch
+        self._folder = folder.absolute()
+        self._stopped = stopped
+        self._silent_since: float | None = None
+
+    @property
+    def silent_seconds(self) -> float:
+        """How long it has waited for the server with no progress. 0 while it does anything else."""
+        since = self._silent_since
+        return 0.0 if since is None else time.monotonic() - since
+
+    def run(self) -> str:
+        if not is_url(self._url):
+            cure = "Use https://, ssh://, git://, file:// or user@host:path."
+            raise FreshdexError("bad_request", f"{redact(self._url[:300])!r} is not a git URL. {cure}")
+        check_branch(self._branch)
+
+        folder = self._folder
+        try:
+            folder.parent.mkdir(parents=True, exist_ok=True)
+            with self._locked():
+                is_new = not folder.exists()
+                folder.mkdir(exist_ok=True)
+                try:
+                    return self._update()
+                except BaseException:
+                    if is_new:
+                        shutil.rmtree(folder, ignore_errors=True)
+                    raise
+        except OSError as error:
+            raise FreshdexError("storage", f"Cannot write {folder}: {error.strerror}. Check the disk.") from error
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        from filelock import FileLock, Timeout
+
+        lock = FileLock(f"{self._folder}.lock")
+        while not lock.is_locked:
+            self._check_stopped()
+            with suppress(Timeout):
+                lock.acquire(_POLL_SECONDS)
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def _update(self) -> str:
+        folder = self._folder
+        # Left by a killed run, since we hold the folder's lock.
+        for stale in [*folder.glob(".git/*.lock"), *folder.glob(".git/objects/pack/tmp_*")]:
+            stale.chmod(0o600)  # Windows deletes no read-only file
+            stale.unlink()
+
+        self._git(folder, "init", "--quiet", "--template=")
+        try:
+            self._download(folder)
+        except FreshdexError as error:
+            if not _OTHER_FORMAT.search(error.message):
                 raise
-    except OSError as error:
-        raise FreshdexError("storage", f"Cannot write {folder}: {error.strerror}. Check the disk.") from error
+            self._download_in_other_format()
 
+        self._git(folder, "checkout", "--quiet", "--force", "--detach", "--no-recurse-submodules", "FETCH_HEAD")
+        self._git(folder, "clean", "--quiet", "-ffdx")
+        with suppress(FreshdexError):  # the clone is whole without it
+            self._git(folder, "-c", "gc.autoDetach=false", "gc", "--auto", "--quiet")
+        return self._git(folder, "rev-parse", "HEAD")
 
-def _update(url: str, ref: str, folder: Path) -> str:
-    def run(*args: str) -> str:
+    def _download(self, folder: Path) -> None:
+        # The URL is given each time and never saved in the clone, as it may hold a token.
+        options = ("--progress", "--depth=1", "--no-tags", "--no-recurse-submodules")
+        self._git(folder, *_FETCH_SETTINGS, "fetch", *options, "--", self._url, self._branch or "HEAD", remote=True)
+
+    def _download_in_other_format(self) -> None:
+        """SHA-1 and SHA-256 objects cannot share a repository. The old one stays until the new one is whole."""
+        folder = self._folder
+        other = "sha1" if self._git(folder, "rev-parse", "--show-object-format") == "sha256" else "sha256"
+        with tempfile.TemporaryDirectory(dir=folder.parent, prefix=f"{folder.name}.") as name:
+            draft = Path(name)
+            self._git(draft, "init", "--quiet", "--template=", f"--object-format={other}")
+            self._download(draft)
+            (folder / ".git").rename(draft / "old")
+            (draft / ".git").rename(folder / ".git")
+
+    def _git(self, folder: Path, *args: str, remote: bool = False) -> str:
+        self._check_stopped()
         place = (f"--git-dir={folder / '.git'}", f"--work-tree={folder}")
-        with git.spawn([*place, *_SETTINGS, *args], folder, _ENVIRONMENT, subprocess.PIPE) as process:
-            output, said = b"", f"no answer in {FETCH_SECONDS} seconds".encode()
-            with suppress(subprocess.TimeoutExpired):
-                output, said = process.communicate(timeout=FETCH_SECONDS)
-        if process.returncode:
-            reason = git.complaint(os.fsencode(redact(os.fsdecode(said))))
-            cure = "Check the URL and branch, and that `git clone` of it asks for no password."
-            raise FreshdexError("git", f"Cannot fetch {redact(url)}: {reason}. {cure}")
-        return output.decode(errors="replace").strip()
+        with tempfile.TemporaryFile(dir=folder.parent) as errors:
+            with git.spawn([*place, *args], folder, _ENVIRONMENT, errors) as process:
+                output = self._wait(process, errors.fileno(), remote)
+            if process.returncode == 0:
+                return output.decode(errors="replace").strip()
+            errors.seek(0)
+            said = _PROGRESS.sub(b"", errors.read().replace(b"\r", b"\n"))
 
-    for stale in folder.glob(".git/*.lock"):  # left by a killed run, since we hold the folder's lock
-        stale.unlink()
-    run("init", "--quiet", "--template=")
-    # The URL is given each time and never saved in the clone, as it may hold a token.
-    run("fetch", "--quiet", "--depth=1", "--no-tags", "--no-recurse-submodules", "--", url, ref)
-    run("checkout", "--quiet", "--force", "--detach", "--no-recurse-submodules", "FETCH_HEAD")
-    run("clean", "--quiet", "-ffdx")
-    return run("rev-parse", "HEAD")
+        reason = git.complaint(os.fsencode(redact(os.fsdecode(said))))
+        raise self._failure(reason, "Check the URL and branch, and that `git clone` of it asks for no password.")
+
+    def _wait(self, process: "subprocess.Popen[bytes]", errors: int, remote: bool) -> bytes:
+        """The process's output. Whatever it writes to the file `errors` is progress."""
+        patience = STALL_SECONDS if remote else LOCAL_SECONDS
+        written, advanced_at = 0, time.monotonic()
+        try:
+            while True:
+                self._silent_since = advanced_at if remote else None
+                with suppress(subprocess.TimeoutExpired):
+                    return process.communicate(timeout=_POLL_SECONDS)[0]
+                self._check_stopped()
+                if (size := os.fstat(errors).st_size) > written:
+                    written, advanced_at = size, time.monotonic()
+                elif time.monotonic() - advanced_at > patience:
+                    cure = "Check the server and the network, and that `git clone` of it works from this machine."
+                    raise self._failure(f"no progress in {patience:g} seconds", cure)
+        finally:
+            self._silent_since = None
+
+    def _check_stopped(self) -> None:
+        if self._stopped():
+            raise self._failure("it was stopped", "Try again.")
+
+    def _failure(self, reason: str, cure: str) -> FreshdexError:
+        return FreshdexError("git", f"Cannot fetch {redact(self._url)}: {reason}. {cure}")
