@@ -12,11 +12,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from types import SimpleNamespace
 
+import psutil
 import pytest
 from indexes import function, many_files, paths
 from postgres import PASSWORD, Server, cut_locks, database, own_server, server, sql, url  # noqa: F401
 from providers import Provider, Reply
-from services import COMMAND, FILES, Stdio, cli
+from remotes import Silent, fetchers
+from services import COMMAND, FILES, Stdio, cli, gone
 from support import git, until, write
 from teams import ADMIN, GIT_SECRET, READER, Forge, nodes
 
@@ -25,6 +27,7 @@ from freshdex.model import Query, Where
 from freshdex.origins import address
 from freshdex.store.postgres.store import PostgresStore
 from freshdex.team.team import Team
+from freshdex.workspace.remote import Fetch
 
 TOOLS = {"lib/jar.py": function("bake_cookie") + "\n\n" + function("sign_cookie"), "logo.png": b"\x89PNG"}
 IDENTITY = {f"GIT_{who}_{what}": "test" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
@@ -286,6 +289,88 @@ def test_a_half_applied_commit_is_not_fresh_and_never_lands_on_a_newer_one(start
     assert until(lambda: outcome) == ["storage"]
     final = grep(other, "version = 3")
     assert (final.total, final.fresh) == (4, True)
+
+
+def test_a_revision_is_not_applied_after_one_that_was_fetched_later(start, forge, url, monkeypatch):
+    run, fetched, resume, applied = Fetch.run, threading.Event(), threading.Event(), []
+    note = PostgresStore.note
+
+    def pausing(fetch):
+        tip = run(fetch)
+        if not fetched.is_set():
+            fetched.set()
+            resume.wait(60)
+        return tip
+
+    def noting(store, **fields):
+        applied.append(fields.get("applying"))
+        note(store, **fields)
+
+    monkeypatch.setattr(Fetch, "run", pausing)
+    monkeypatch.setattr(PostgresStore, "note", noting)
+    forge.push("shop", {"a.py": "version = 1\n"})
+    late = start()
+    late.add(forge.url("shop"), None, None, owner=False)
+    assert fetched.wait(60)
+    (job,) = [thread for thread in threading.enumerate() if thread.name == "freshdex-job"]
+
+    newer, other = forge.push("shop", {"a.py": "version = 2\n"}), start()
+    cut_locks(url)
+    until(lambda: grep(other, "version").commits == {"shop": newer})
+    resume.set()
+    job.join(60)
+    assert list(filter(None, applied)) == [newer] and grep(late, "version = 2").total == 1
+
+
+@pytest.mark.parametrize("ending", ["terminate", "kill"])
+def test_stalled_fetches_hold_up_nothing_and_end_with_the_worker(forge, url, tmp_path, ending):
+    count = 24
+    with Silent() as silent, nodes(tmp_path, {"no_proxy": "127.0.0.1"}, only=(url, "all")) as (node,):
+        for number in range(count):
+            node.add(silent.url("git" if number % 2 else "http", f"stalled{number}"))
+        tip = forge.push("shop", FILES)
+        node.add(forge.url("shop"))
+        until(lambda: node.statuses()["shop"].get("commit") == tip and len(silent.connections) == count, 45)
+        connections = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()"
+        assert sql(url, connections)[0][0] < count / 2
+
+        started = fetchers(psutil.Process(node.process.pid))
+        assert len(started) > count
+        getattr(node.process, ending)()
+        until(lambda: all(map(gone, started)), 20)
+
+
+def test_one_worker_fetches_a_repository_until_it_is_removed(start, forge):
+    first, _ = start(), start()
+    with Silent() as silent:
+        first.add(silent.url(), None, None, owner=False)
+        until(lambda: silent.connections)
+        for name in ("shop", "tools"):  # time for both workers to have looked
+            forge.push(name, FILES)
+            first.add(forge.url(name), None, None, owner=False)
+            until(lambda name=name: first.status(Where(repos=(name,)))[0].commit)
+        (fetch,) = fetchers(psutil.Process())
+        first.remove("stalled")
+        until(lambda: gone(fetch), 20)
+
+
+def test_a_worker_reports_a_stalled_fetch(start, monkeypatch):
+    monkeypatch.setattr("freshdex.workspace.remote.STALL_SECONDS", 1)
+    node = start()
+    with Silent() as silent:
+        node.add(silent.url(), None, None, owner=False)
+        assert "no progress" in until(lambda: node.status(Where())[0].error)
+
+
+def test_a_worker_follows_a_url_to_another_object_format(start, forge, tmp_path):
+    node = start()
+    for kind in ("sha256", "sha1"):
+        shutil.rmtree(forge.folder / "shop", ignore_errors=True)
+        git(tmp_path, "init", "-q", f"--object-format={kind}", forge.folder / "shop")
+        tip = forge.push("shop", {"a.py": f"kind = '{kind}'\n"})
+        node.add(forge.url("shop"), None, None, owner=False)
+        found = grep(node, kind)
+        assert (found.total, found.commits) == (1, {"shop": tip})
 
 
 def test_a_schedule_follows_each_branch(start, forge):

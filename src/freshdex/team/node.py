@@ -4,6 +4,7 @@ import logging
 import re
 import shutil
 import threading
+import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from freshdex.store.postgres.store import PostgresStore
 from freshdex.workspace import remote
 
 POLL_SECONDS = 1.0  # a replica passes on no notification, and a worker that dies sends none
+CLOSE_SECONDS = 1.5  # for threads to end, out of the time allowed for a stop
 HIDDEN = "<a path on the server>"
 
 _PATH = re.compile(r"""file://[^\s'"]*[^\s'".,:]|(?<![^\s'"(=])/[^\s'"]*[^\s'".,:]""", re.IGNORECASE)
@@ -33,6 +35,7 @@ class Node:
         self.stop = threading.Event()
         self._stores: dict[str, PostgresStore] = {}
         self._threads: list[threading.Thread] = []
+        self._starting = threading.Lock()
 
     @property
     def settings(self) -> Settings:
@@ -80,13 +83,20 @@ class Node:
                 if not worked:
                     self.stop.wait(POLL_SECONDS)
 
-        self._threads.append(threading.Thread(target=loop, name=f"freshdex-{name}", daemon=True))
-        self._threads[-1].start()
+        self.start(name, loop)
+
+    def start(self, name: str, work: Callable[[], None]) -> None:
+        """Runs `work` on a thread that `close` waits for."""
+        started = threading.Thread(target=work, name=f"freshdex-{name}", daemon=True)
+        with self._starting:
+            started.start()
+            self._threads = [thread for thread in (*self._threads, started) if thread.is_alive()]
 
     def close(self) -> None:
         self.stop.set()
+        deadline = time.monotonic() + CLOSE_SECONDS
         for thread in self._threads:
-            thread.join(3 / len(self._threads))
+            thread.join(max(0, deadline - time.monotonic()))
         if not any(thread.is_alive() for thread in self._threads):
             self.models.close()
         self.database.close()

@@ -2,10 +2,15 @@
 
 What is due is read from the database, and ends only with the transaction that finishes it. So when a worker dies,
 its locks go with its connections, and its work is simply still due.
+
+A job fetches one repository and then builds it. Only the build holds the write lock, and with it a connection, so
+any number of fetches can wait for their servers.
 """
 
 import math
+import threading
 import time
+from functools import partial
 from hashlib import blake2b
 
 from freshdex import config, globs
@@ -13,15 +18,32 @@ from freshdex.indexing import backfill
 from freshdex.indexing.pool import ParsePool
 from freshdex.indexing.reconcile import Run, reconcile
 from freshdex.model import INDEX_FORMAT, FreshdexError
-from freshdex.store.postgres import registry
+from freshdex.store.postgres import fetches, registry
 from freshdex.store.postgres.database import Lock
 from freshdex.store.postgres.records import State
 from freshdex.store.postgres.store import PostgresStore, node_of
 from freshdex.team.node import Node, log
 from freshdex.workspace import remote
 
-BUILDERS = 2  # so that one slow git server holds up nothing else
+BUILDERS = 2  # each holds a connection
+JOBS = 4  # that are advancing: few, so that the other workers get their share
+STALLED_SECONDS = 1.0  # a fetch that has been silent for this long makes way for others
 RETRY_SECONDS = 60.0
+_LOOK_SECONDS = 0.5  # between looks at the jobs under way
+
+
+class Job:
+    """One repository's fetch and build. `state` and `last_write` were read before the fetch began."""
+
+    def __init__(self, node: Node, state: State) -> None:
+        self.state = state
+        self.last_write = fetches.last_write(node.database, state.id)
+        self.cancelled = False
+        self.fetch = remote.Fetch(state.url, state.branch or None, node.clone(state), self.stopped)
+        self._stop = node.stop
+
+    def stopped(self) -> bool:
+        return self.cancelled or self._stop.is_set()
 
 
 class Worker:
@@ -29,9 +51,12 @@ class Worker:
         self._node = node
         self._name = node_of(config.state_dir())
         self._pool = ParsePool(node.settings.index.workers)
+        self._claims = fetches.FetchClaims(node.database)
+        self._jobs: dict[str, Job] = {}
+        self._job_ended = threading.Event()
+        self._builders = threading.Semaphore(BUILDERS)
         self._settled: dict[str, tuple[object, float]] = {}  # what each repository was filled for, and until when
-        for _ in range(BUILDERS):
-            node.repeat("build", self._build_next)
+        node.repeat("jobs", self._start_jobs)
         node.repeat("fill", self._fill_each)
 
     def close(self) -> None:
@@ -42,35 +67,98 @@ class Worker:
         ours = state.id > 0 and state.format <= INDEX_FORMAT
         return ours and (state.asked > state.served or state.age >= period or state.format < INDEX_FORMAT)
 
-    def _build_next(self) -> bool:
-        node = self._node
-        due = list(filter(self._due, registry.registered(node.database)))
-        for listed in sorted(due, key=lambda each: (each.asked == each.served, -each.age)):
-            store = node.store(listed.key)
-            with store.writing(0) as held:
-                if held and self._due(state := registry.current(node.database, listed.key)):
-                    self._attempt(store, state)
-                    return True
-        if not due:  # else another builder may be between two jobs
+    def _start_jobs(self) -> bool:
+        self._job_ended.clear()
+        jobs = self._jobs.copy()
+        known = registry.registered(self._node.database)
+        urls = {state.key: state.url for state in known}
+        for key, job in jobs.items():
+            if urls.get(key) != job.state.url:  # removed, or added again with another credential
+                job.cancelled = True
+
+        stalled = sum(job.fetch.silent_seconds >= STALLED_SECONDS for job in jobs.values())
+        advancing = len(jobs) - stalled
+        # A stalled fetch gives up its place and adds one, so the room doubles until it is past all that stall.
+        room = JOBS + stalled - advancing
+        due = [state for state in known if state.key not in jobs and self._due(state)]
+        for state in sorted(due, key=lambda state: (state.asked == state.served, bool(state.error), -state.age)):
+            if room > 0 and not self._node.stop.is_set() and self._start_job(state):
+                room -= 1
+
+        if not (advancing or due):
             self._pool.trim(0)
-        return False
+        if not self._jobs:
+            return self._job_ended.is_set()
+        self._job_ended.wait(_LOOK_SECONDS)
+        return True
 
-    def _attempt(self, store: PostgresStore, state: State) -> None:
-        """If the database has gone, this fails in the same way, and the repository stays due."""
+    def _start_job(self, listed: State) -> bool:
+        node, started = self._node, False
+        if not self._claims.take(listed.id):
+            return False
         try:
-            self._build(store, state)
-        except Exception as failure:  # noqa: BLE001 - or the same repository would be first in line for ever
-            if not self._node.stop.is_set():
-                error = self._node.scrub(str(failure) or repr(failure), [state.url])
-                log.warning("%s: %s", state.name, error, exc_info=not isinstance(failure, FreshdexError))
-                store.note(error=error, served=state.asked)
+            with node.store(listed.key).writing(0) as held:
+                if not (held and self._due(state := registry.current(node.database, listed.key))):
+                    return False
+                job = Job(node, state)
+            self._jobs[listed.key] = job
+            node.start("job", partial(self._run, job))
+            started = True
+        finally:
+            if not started:
+                self._end_job(listed)
+        return True
 
-    def _build(self, store: PostgresStore, state: State) -> None:
-        """The fetch comes after the lock is taken and before anything is written through it, so no revision is ever
-        applied after one that was fetched later."""
+    def _end_job(self, state: State) -> None:
+        self._claims.release(state.id)
+        self._jobs.pop(state.key, None)
+
+    def _run(self, job: Job) -> None:
+        node, state = self._node, job.state
+        try:
+            self._fetch_and_build(job)
+        except Exception as failure:  # noqa: BLE001 - it could not be recorded, so the repository stays due
+            if not job.stopped():
+                self._warn(state, failure)
+                node.stop.wait(_LOOK_SECONDS)
+        finally:
+            self._end_job(state)
+            self._job_ended.set()
+
+    def _fetch_and_build(self, job: Job) -> None:
+        """Builds only if nothing was written since the fetch began, so no revision is ever applied after one that
+        was fetched later."""
+        node, state = self._node, job.state
+        fetched: str | Exception
+        try:
+            fetched = job.fetch.run()
+        except Exception as failure:  # noqa: BLE001 - recorded below, under the lock
+            fetched = failure
+
+        with self._builders:
+            if job.stopped():
+                return
+            store = node.store(state.key)
+            with store.writing(0) as held:
+                if not held or fetches.last_write(node.database, state.id) != job.last_write:
+                    return
+                try:
+                    if isinstance(fetched, Exception):
+                        raise fetched
+                    self._build(store, state, fetched)
+                except Exception as failure:  # noqa: BLE001 - or the same repository would be first in line for ever
+                    if not job.stopped():
+                        store.note(error=self._warn(state, failure), served=state.asked)
+
+    def _warn(self, state: State, failure: Exception) -> str:
+        """Logs a failure, and returns it in words fit for any caller."""
+        error = self._node.scrub(str(failure) or repr(failure), [state.url])
+        log.warning("%s: %s", state.name, error, exc_info=not isinstance(failure, FreshdexError))
+        return error
+
+    def _build(self, store: PostgresStore, state: State, commit: str) -> None:
         node = self._node
         root, settings, summarizer = node.clone(state), node.settings.index, node.models.summarizer
-        commit = remote.fetch(state.url, state.branch or None, root)
         own = config.load_repo(root)
         summary_model = summarizer.name if summarizer and own.allow_remote else ""
         recipe = ascii((settings.include, settings.exclude, settings.max_file_bytes, summary_model))
