@@ -3,14 +3,17 @@
 import json
 import os
 import random
+import re
 import sys
 import tomllib
+from pathlib import Path
 
 import pytest
 from shell import FRESHDEX, run
 from support import write
 
-from freshdex.cli import agents, arguments, jsonc, toml
+from freshdex.cli import agents, arguments, jsonc, toml, variables
+from freshdex.embedding import endpoint
 
 VSCODE = "Library/Application Support/Code" if sys.platform == "darwin" else ".config/Code"
 FILES = {
@@ -47,7 +50,7 @@ model = "y"
 @pytest.fixture(autouse=True)
 def user(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
-    for name in ("XDG_CONFIG_HOME", "CODEX_HOME", "CLAUDE_CONFIG_DIR"):
+    for name in ("XDG_CONFIG_HOME", "CODEX_HOME", "CLAUDE_CONFIG_DIR", "GEMINI_CLI_HOME"):
         monkeypatch.delenv(name, raising=False)
     return tmp_path
 
@@ -66,6 +69,8 @@ def test_each_agent_gets_an_entry_in_its_own_shape(user, home):
     for name, (file, table) in FILES.items():
         entry = {"command": FRESHDEX, "args": ["mcp"], "env": {"FRESHDEX_HOME": str(home)}}
         entry |= {"type": "stdio"} if name in ("claude", "vscode") else {}
+        entry |= {"env_vars": variables.names()} if name == "codex" else {}
+        entry["env"] |= variables.references() if name == "gemini" else {}
         assert (tomllib if name == "codex" else json).loads((user / file).read_text()) == {table: {"freshdex": entry}}
     before = snapshot(user)
     assert run("install").stdout.count("already in") == 5
@@ -130,6 +135,46 @@ def test_an_old_entry_is_updated_and_keeps_the_users_additions(user, agent, text
     assert "keep" in (user / FILES[agent][0]).read_text()
     run("uninstall")
     assert agents.installed(agents.agents()[agent]) is None
+
+
+def test_codex_is_given_the_names_of_variables_and_no_value(user, monkeypatch):
+    for name in ("OPENAI_API_KEY", "FRESHDEX_RERANK__API_KEY", "HF_HUB_ETAG_TIMEOUT", "GIT_CONFIG_KEY_20", "UNRELATED"):
+        monkeypatch.setenv(name, "hunter2")
+    assert do("install", "codex") == 0
+    text = (user / ".codex/config.toml").read_text()
+    listed = tomllib.loads(text)["mcp_servers"]["freshdex"]["env_vars"]
+    wanted = {"FRESHDEX_HOME", "FRESHDEX_STORE__URL", "XDG_DATA_HOME", "HF_HOME", "HF_HUB_ETAG_TIMEOUT", "https_proxy"}
+    wanted |= {"SSL_CERT_FILE", "SSH_AUTH_SOCK", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_VALUE_0", "GIT_CONFIG_KEY_20"}
+    provider_keys = set(re.findall(r"\w+_API_KEY", Path(endpoint.__file__).read_text()))
+    assert provider_keys and wanted | provider_keys <= set(listed) and len(listed) == len(set(listed))
+    assert "hunter2" not in text and "UNRELATED" not in listed
+
+
+@pytest.mark.parametrize(
+    "own", ['["MINE", {name = "HF_TOKEN", source = "local"}]', '[\n  "MINE", # why\n  {name = "HF_TOKEN"} # last\n]']
+)
+def test_the_names_that_the_user_gave_codex_stay(user, own):
+    text = f'{TOML}\n[mcp_servers.freshdex]\ncommand = "old"\nenv_vars = {own}\n'
+    file = write(user, {".codex/config.toml": text}) / ".codex/config.toml"
+    assert do("install") == 0
+    first, listed = file.read_text(), agents.installed(agents.agents()["codex"])["env_vars"]
+    assert listed[:2] == tomllib.loads(f"own = {own}")["own"] and first.count("#") == text.count("#")
+    assert "OPENAI_API_KEY" in listed and "HF_TOKEN" not in listed
+    assert do("install") == 0 and file.read_text() == first
+    assert do("uninstall") == 0 and file.read_text() == TOML
+
+
+def test_gemini_is_given_references_in_its_own_home(user, monkeypatch):
+    monkeypatch.setenv("GEMINI_CLI_HOME", str(user / "elsewhere"))
+    monkeypatch.setenv("OPENAI_API_KEY", "hunter2")
+    own = {"mcpServers": {"freshdex": {"command": "old", "env": {"VOYAGE_API_KEY": "$MY_KEY"}}}}
+    write(user, {"elsewhere/.gemini/settings.json": json.dumps(own)})
+    assert do("install") == 0
+    (text,) = snapshot(user).values()
+    passed = json.loads(text)["mcpServers"]["freshdex"]["env"]
+    for name in ("OPENAI_API_KEY", "FRESHDEX_SERVICE__TOKEN", "SSH_AUTH_SOCK", "SSL_CERT_FILE", "HTTPS_PROXY"):
+        assert passed[name] == "${" + name + "}"
+    assert passed["VOYAGE_API_KEY"] == "$MY_KEY" and b"hunter2" not in text
 
 
 def test_an_http_entry_is_left_alone(user):

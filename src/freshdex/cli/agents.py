@@ -10,11 +10,11 @@ import sys
 import tempfile
 from argparse import Namespace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import platformdirs
 
-from freshdex.cli import jsonc, output, toml
+from freshdex.cli import jsonc, output, toml, variables
 from freshdex.model import FreshdexError
 from freshdex.render.view import safe
 
@@ -28,12 +28,14 @@ class Agent(NamedTuple):
     folder: Path  # exists once the agent has been used
     table: str = "mcpServers"
     typed: bool = False  # its entries name their transport
+    passes: Literal["all", "listed", "no secrets"] = "all"  # which of its environment variables a server gets
 
 
 def agents() -> dict[str, Agent]:
     home = Path.home()
     claude = os.environ.get("CLAUDE_CONFIG_DIR")
     codex = Path(os.environ.get("CODEX_HOME") or home / ".codex")
+    gemini = Path(os.environ.get("GEMINI_CLI_HOME") or home, ".gemini")
     code = platformdirs.user_config_path("Code", appauthor=False, roaming=True)
     return {
         "claude": Agent(
@@ -41,8 +43,8 @@ def agents() -> dict[str, Agent]:
         ),
         "cursor": Agent("Cursor", home / ".cursor/mcp.json", home / ".cursor"),
         "vscode": Agent("VS Code", code / "User/mcp.json", code, "servers", typed=True),
-        "codex": Agent("Codex", codex / "config.toml", codex, "mcp_servers"),
-        "gemini": Agent("Gemini CLI", home / ".gemini/settings.json", home / ".gemini"),
+        "codex": Agent("Codex", codex / "config.toml", codex, "mcp_servers", passes="listed"),
+        "gemini": Agent("Gemini CLI", gemini / "settings.json", gemini, passes="no secrets"),
     }
 
 
@@ -87,6 +89,10 @@ def _entry(agent: Agent) -> dict[str, Any]:
         entry |= {"command": sys.executable, "args": ["-P", "-m", NAME, "mcp"]}
     if home := os.environ.get("FRESHDEX_HOME"):
         entry["env"] = {"FRESHDEX_HOME": str(Path(home).expanduser().absolute())}
+    if agent.passes == "listed":
+        entry["env_vars"] = variables.names()
+    elif agent.passes == "no secrets":
+        entry["env"] = entry.get("env", {}) | variables.references()
     return entry
 
 
@@ -130,10 +136,17 @@ def _edited(agent: Agent, text: str, entry: dict[str, Any] | None) -> str:
     if current is None:
         return put(text, path, entry)
     for key, value in entry.items():
-        if isinstance(value, dict) and isinstance(current.get(key), dict):
-            for name in (name for name in value if current[key].get(name) != value[name]):
-                text = put(text, (*path, key, name), value[name])
-        elif current.get(key) != value:
+        old = current.get(key)
+        if key == "env" and isinstance(old, dict):
+            for name, wanted in value.items():
+                # A value that the user gave is not replaced by a reference.
+                if name not in old or (name == "FRESHDEX_HOME" and old[name] != wanted):
+                    text = put(text, (*path, key, name), wanted)
+        elif key == "env_vars" and isinstance(old, list):
+            listed = [item.get("name") if isinstance(item, dict) else item for item in old]
+            if missing := [name for name in value if name not in listed]:
+                text = toml.extend(text, (*path, key), missing)
+        elif old != value:
             text = put(text, (*path, key), value)
     return text
 

@@ -32,6 +32,14 @@ def put(text: str, path: Sequence[str], value: Any) -> str:
     return _checked(tomlkit.dumps(document), wanted)
 
 
+def extend(text: str, path: Sequence[str], items: Sequence[str]) -> str:
+    """Adds to the end of an array that exists."""
+    wanted, document = loads(text), tomlkit.parse(text)
+    for settings in (wanted, document):
+        _table(settings, path)[path[-1]].extend(items)
+    return _checked(tomlkit.dumps(document), wanted)
+
+
 def remove(text: str, path: Sequence[str]) -> str:
     """Takes a table out."""
     wanted = loads(text)

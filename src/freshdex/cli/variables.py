@@ -1,0 +1,48 @@
+"""The environment variables that freshdex reads, for the agents that pass a variable on only if it is named."""
+
+import os
+import re
+
+from freshdex import config
+
+_PROVIDER_KEYS = ("OPENAI_API_KEY", "VOYAGE_API_KEY", "CO_API_KEY")
+_FOLDERS = ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME", "XDG_RUNTIME_DIR", "LOCALAPPDATA")
+_MODEL_HUB = ("HF_HOME", "HF_HUB_CACHE", "HF_HUB_OFFLINE", "HF_ENDPOINT", "HF_TOKEN", "HF_TOKEN_PATH")
+_PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "all_proxy", "no_proxy")
+_CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "GIT_SSL_CAINFO", "GIT_SSL_CAPATH", "GIT_SSL_CERT", "GIT_SSL_KEY")
+_GIT_CONFIG = ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "GIT_CONFIG_COUNT")
+_GIT_ACCESS = ("SSH_AUTH_SOCK", "GIT_SSH", "GIT_SSH_COMMAND", "GIT_ASKPASS", "GIT_EXEC_PATH")
+_GIT_CONFIG_PAIRS = 8  # git fails if GIT_CONFIG_COUNT arrives without the pairs that it counts
+# Families too large to list. Their members are named if they are set.
+_FAMILY = re.compile(r"HF_|GIT_(CONFIG_(KEY|VALUE)_|SSH|SSL_|HTTP_|PROXY_)|PG(HOST|PORT|USER|PASS|SERVICE|SSL)")
+# Gemini CLI withholds a variable for these words in its name, or for a password in a URL in its value.
+_SECRET_LOOKING = re.compile(r"KEY|TOKEN|AUTH|CERT|PASSWORD|(?<!NO)_PROXY$|_URL$", re.IGNORECASE)
+
+
+def names() -> list[str]:
+    settings = [f"FRESHDEX_{key.upper().replace('.', '__')}" for key in config.known_keys()]
+    pairs = [f"GIT_CONFIG_{part}_{number}" for number in range(_GIT_CONFIG_PAIRS) for part in ("KEY", "VALUE")]
+    listed = ["FRESHDEX_HOME", *settings, *_PROVIDER_KEYS, *_FOLDERS, *_MODEL_HUB, *_PROXIES, *_CERTIFICATES]
+    listed += [*_GIT_ACCESS, *_GIT_CONFIG, *pairs]
+    return listed + sorted(name for name in os.environ if _FAMILY.match(name) and name not in listed)
+
+
+def references() -> dict[str, str]:
+    """An `env` table for Gemini CLI, which fills in each value as it loads its settings."""
+    withheld = [name for name in names() if _SECRET_LOOKING.search(name) and not name.startswith("GIT_CONFIG_")]
+    return {name: f"${{{name}}}" for name in withheld}
+
+
+def drop_unfilled() -> bool:
+    """Unsets each reference to a variable that Gemini CLI did not have, and says whether there was one.
+
+    It arrives empty or, from older versions, as it was written. Either would override the user's settings file.
+    """
+    from_gemini = "GEMINI_CLI" in os.environ
+    dropped = False
+    for name, reference in references().items():
+        value = os.environ.get(name)
+        if value == reference or (from_gemini and value == ""):
+            del os.environ[name]
+            dropped = True
+    return dropped
