@@ -13,6 +13,7 @@ from providers import Provider
 from services import COMMAND, FILES, Stdio, gone, service, shared_service  # noqa: F401
 from support import git, until, write
 
+from freshdex.cli import folders
 from freshdex.client import launch
 
 
@@ -53,7 +54,6 @@ def test_mistakes_are_explained_and_the_session_goes_on(relay):
     assert "query" in relay.call("find_code", fails=True)
     assert "'limit'" in relay.call("find_code", fails=True, query="x", limit=3)
     assert "pattern" in relay.call("grep_code", fails=True, pattern="(").lower()
-    assert "find_code" in relay.call("nonsense", fails=True)
     assert "missing" in relay.call("outline", fails=True, path="missing")
     for line, code in ((b"{", -32700), (b"[]", -32600), (b"[" * 100_000, -32700), (b"x" * (3 << 20), -32600)):
         relay.send(line)
@@ -101,6 +101,55 @@ def test_the_project_folder(running, repo, tmp_path):
         relay.send({"id": asked["id"], "result": {"roots": [{"uri": other.as_uri()}]}})
         assert relay.call("find_symbol", name="respond").startswith("lib/other.py")
         assert f"{other}\n" in relay.call("get_index_status", path="lib")
+
+
+@pytest.mark.parametrize("form", ["{path}", "{path}/", "file:{encoded}", "FILE://localhost{encoded}", "file://{path}"])
+def test_a_root_is_taken_in_each_form_that_clients_send(running, tmp_path, form):
+    project = write(tmp_path / "100%41 é#?", FILES)
+    root = form.format(path=project, encoded=project.as_uri().removeprefix("file://"))
+    with Stdio("/", capabilities={"roots": {"listChanged": False}}) as relay:
+        roots = [{"uri": "untitled:1"}, {"uri": None}, {"uri": "relative"}, {"uri": root}]
+        relay.send({"id": relay.read()["id"], "result": {"roots": roots}})
+        assert relay.call("find_symbol", name="respond").startswith("src/app.py")
+
+
+@pytest.mark.parametrize(
+    ("root", "path"),
+    [
+        (r"c:\My App\a%20b", r"c:\My App\a%20b"),
+        ("C:/app/", r"C:\app"),
+        ("/c:/app", r"c:\app"),
+        ("file:///c%3A/My%20App", r"c:\My App"),
+        ("file:/C:/app", r"C:\app"),
+        ("file://C:/app", r"C:\app"),
+        ("file://c%3a/app", r"c:\app"),
+        (r"file://C:\app", r"C:\app"),
+        ("file://server/share/app", r"\\server\share\app"),
+        (r"\\server\share\app", r"\\server\share\app"),
+    ],
+)
+def test_a_windows_root_counts_only_on_windows(root, path):
+    assert folders.local_path(root, windows=True) == path
+    assert folders.local_path(root, windows=False) is None
+
+
+def test_cursors_variable_names_the_project_when_no_root_does(running, repo, tmp_path):
+    project = write(tmp_path / "shop, old", FILES)
+    cursor = {"HOME": str(tmp_path), "WORKSPACE_FOLDER_PATHS": f"{project},{tmp_path / 'second'}"}
+    with Stdio(tmp_path, cursor, capabilities={"roots": {"listChanged": False}}) as relay:
+        relay.send({"id": relay.read()["id"], "error": {"code": -32601, "message": "Method not found"}})
+        assert relay.call("find_symbol", name="respond").startswith("src/app.py")
+    with Stdio(write(repo, {"own.py": "def respond(): pass\n"}), cursor) as relay:
+        assert relay.call("find_symbol", name="respond").startswith("own.py")
+
+
+@pytest.mark.parametrize("value", ["", "${FRESHDEX_SERVICE__TOKEN}"])
+def test_a_reference_that_gemini_could_not_fill_overrides_no_setting(running, repo, tmp_path, value):
+    settings = f'[service]\nurl = "{running.url}"\ntoken = "{running.token}"\n'
+    own = write(tmp_path / "own", {"config.toml": settings})
+    gemini = {"GEMINI_CLI": "1", "FRESHDEX_HOME": str(own), "FRESHDEX_SERVICE__TOKEN": value}
+    with Stdio(write(repo, FILES), gemini) as relay:
+        assert "src/app.py" in relay.call("find_symbol", name="respond", path=str(repo))
 
 
 def test_started_in_the_home_folder_it_asks_for_a_path(service, tmp_path, monkeypatch):  # noqa: F811

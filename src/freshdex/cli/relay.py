@@ -9,19 +9,21 @@ import signal
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from freshdex.cli import service
-from freshdex.client import Remote, launch
-from freshdex.client.remote import ANSWER_SECONDS, quote
+from freshdex import config
+from freshdex.cli import folders, service, variables
+from freshdex.client import Remote, jsonrpc, launch
+from freshdex.client.jsonrpc import INTERNAL_ERROR, INVALID_REQUEST, PARSE_ERROR, Message
+from freshdex.client.remote import ANSWER_SECONDS, in_work_tree, quote
 from freshdex.client.wire import MAX_BODY_BYTES, TOO_LARGE, Request, exchange
 from freshdex.config import Settings
 from freshdex.model import FreshdexError
 
 ROOTS_SECONDS = 2.0  # for a client to say which folders it has open
 DRAIN_SECONDS = 25.0  # for answers still owed when stdin closes
-PARSE_ERROR, INVALID_REQUEST, INTERNAL_ERROR = -32700, -32600, -32603
 
 _ROOTS_ID = "freshdex-roots"
 _REVISION = "io.modelcontextprotocol/protocolVersion"
@@ -32,6 +34,8 @@ def run(settings: Settings, *, transport: str, host: str | None, port: int | Non
         return _hold_port(settings, host, port)
     if host is not None or port is not None:
         raise FreshdexError("bad_request", "--host and --port go with --transport http.")
+    if variables.drop_unfilled():
+        settings = config.load()
     relay = Relay(Remote(settings), os.dup(1))
     os.dup2(2, 1)  # whatever else is printed cannot reach the protocol
     threading.Thread(target=_end_with_parent, daemon=True).start()
@@ -59,9 +63,7 @@ class Relay:
         self._folder = os.environ.get("CLAUDE_PROJECT_DIR", "")
         self._fixed = os.path.isabs(self._folder)
         if not self._fixed:
-            self._folder = ""
-            with suppress(FileNotFoundError):
-                self._folder = os.getcwd()
+            self._folder = _starting_folder()
         self._folder_known = threading.Event()
         self._folder_known.set()
 
@@ -70,25 +72,24 @@ class Relay:
             message = json.loads(line)
         except (ValueError, RecursionError):
             return self.refuse(None, PARSE_ERROR, "A line is not JSON.")
-        if not isinstance(message, dict):
-            return self.refuse(None, INVALID_REQUEST, "Send one JSON-RPC object a line.")
-        method, params = message.get("method"), _object(message.get("params"))
-        if method is None:
-            if message.get("id") == _ROOTS_ID:
-                self._take_roots(_object(message.get("result")).get("roots"))
-        elif "id" not in message:
-            self._notice(method, params)
-        elif method == "ping":  # answered here, so that it neither starts the service nor keeps it up
-            self._write({"id": message["id"], "result": {}})
+        if isinstance(message, list):
+            self._receive_batch(message)
+        elif not isinstance(message, dict):
+            self.refuse(None, INVALID_REQUEST, "Send one JSON-RPC object or batch a line.")
+        elif not jsonrpc.is_request(message):
+            self._notice(message)
+        elif message["method"] == "ping":  # no thread is needed
+            self._write(self._answer(message, line))
         else:
-            if method == "initialize":
-                self._has_roots = "roots" in _object(params.get("capabilities")) and not self._fixed
+            if message["method"] == "initialize":
+                capabilities = _object(_object(message.get("params")).get("capabilities"))
+                self._has_roots = "roots" in capabilities and not self._fixed
             self._owed.add(repr(message["id"]))
-            threading.Thread(target=self._forward, args=(message, line), name="request", daemon=True).start()
+            _start(self._forward, message, line)
         return None
 
     def refuse(self, number: object, code: int, why: str) -> None:
-        self._write({"id": number, "error": {"code": code, "message": why}})
+        self._write(jsonrpc.error(number, code, why))
 
     def drain(self) -> None:
         deadline = time.monotonic() + DRAIN_SECONDS
@@ -96,35 +97,73 @@ class Relay:
             if thread.name == "request":
                 thread.join(max(0, deadline - time.monotonic()))
 
-    def _notice(self, method: object, params: dict[str, Any]) -> None:
-        if method == "notifications/cancelled":
-            self._owed.discard(repr(params.get("requestId")))
+    def _receive_batch(self, batch: list[Any]) -> None:
+        if refusal := jsonrpc.check_batch(batch):
+            self._write(refusal)
+            return
+        requests, refusals = [], []
+        for member in batch:
+            if refusal := jsonrpc.check_member(member):
+                refusals.append(refusal)
+            elif jsonrpc.is_request(member):
+                self._owed.add(repr(member["id"]))
+                requests.append(member)
+            else:
+                self._notice(member)
+        _start(self._forward_batch, requests, refusals)
+
+    def _notice(self, message: Message) -> None:
+        """Takes in a notification or a response."""
+        method = message.get("method")
+        if method is None and message.get("id") == _ROOTS_ID:
+            self._take_roots(_object(message.get("result")).get("roots"))
+        elif method == "notifications/cancelled":
+            self._owed.discard(repr(_object(message.get("params")).get("requestId")))
         elif method in ("notifications/initialized", "notifications/roots/list_changed") and self._has_roots:
             self._folder_known.clear()
-            self._write({"id": _ROOTS_ID, "method": "roots/list"})
+            self._write({"jsonrpc": "2.0", "id": _ROOTS_ID, "method": "roots/list"})
 
     def _take_roots(self, roots: object) -> None:
-        from urllib.parse import unquote
-
-        uris = [_object(root).get("uri") for root in roots] if isinstance(roots, list) else []
-        local = [uri[7:].removeprefix("localhost") for uri in uris if isinstance(uri, str) and uri[:7] == "file://"]
-        paths = [unquote(each, errors="surrogateescape") for each in local]
-        folders = [os.path.normpath(path.lstrip("/") if os.name == "nt" else path) for path in paths]
-        if folders and self._folder not in folders:
-            self._folder = folders[0]
+        found = folders.from_roots(_object(root).get("uri") for root in roots) if isinstance(roots, list) else []
+        if found and self._folder not in found:
+            self._folder = found[0]
         self._folder_known.set()
 
-    def _forward(self, message: dict[str, Any], line: bytes) -> None:
-        key = repr(message["id"])
+    def _forward(self, request: Message, line: bytes) -> None:
+        for answer in self._still_owed([self._answer(request, line)]):
+            self._write(answer)
+
+    def _forward_batch(self, requests: list[Message], refusals: list[Message]) -> None:
+        """One POST for each request, so that each can be cancelled, and a service of any version can answer."""
+        answers: list[Message] = []
+        room = threading.Semaphore(jsonrpc.BATCH_CONCURRENCY)
+
+        def forward(request: Message) -> None:
+            with room:
+                if repr(request["id"]) in self._owed:
+                    answers.append(self._answer(request, json.dumps(request).encode()))
+
+        for thread in [_start(forward, request) for request in requests]:
+            thread.join()
+        if batch := refusals + self._still_owed(answers):
+            self._write(batch)
+
+    def _still_owed(self, answers: list[Message]) -> list[Message]:
+        """Those that were not cancelled. Their ids are freed now, as a client may use one again once it is answered."""
+        owed = [answer for answer in answers if repr(answer["id"]) in self._owed]
+        self._owed.difference_update([repr(answer["id"]) for answer in owed])
+        return owed
+
+    def _answer(self, request: Message, line: bytes) -> Message:
+        if request["method"] == "ping":  # answered here, so that it neither starts the service nor keeps it up
+            return {"jsonrpc": "2.0", "id": request["id"], "result": {}}
         try:
-            answer = self._ask(message, line)
+            answer = self._ask(request, line)
         except FreshdexError as error:
-            answer = {"error": {"code": INTERNAL_ERROR, "message": error.message}}
-        if message["method"] == "initialize":
+            return jsonrpc.error(request["id"], INTERNAL_ERROR, error.message)
+        if request["method"] == "initialize":
             self._revision = _object(answer.get("result")).get("protocolVersion", "")
-        if key in self._owed:  # not cancelled
-            self._owed.discard(key)  # first, as a client may use the id again once it has the answer
-            self._write(answer | {"id": message["id"]})
+        return answer | {"id": request["id"]}
 
     def _ask(self, message: dict[str, Any], line: bytes) -> dict[str, Any]:
         method, params = message["method"], _object(message.get("params"))
@@ -145,13 +184,32 @@ class Relay:
         reply.json()  # raises the guard's refusal, if that is what it is
         raise FreshdexError("service", "The service did not answer in MCP. Check service.url.")
 
-    def _write(self, message: dict[str, Any]) -> None:
+    def _write(self, message: Message | list[Message]) -> None:
         with self._writing:
             try:
-                self._output.write(json.dumps({"jsonrpc": "2.0", **message}, separators=(",", ":")).encode() + b"\n")
+                self._output.write(json.dumps(message, separators=(",", ":")).encode() + b"\n")
                 self._output.flush()
             except OSError:
                 os._exit(0)  # the client is gone
+
+
+def _starting_folder() -> str:
+    """The current folder, unless Cursor, which starts servers in the home folder, names a better one."""
+    current = ""
+    with suppress(FileNotFoundError):
+        current = os.getcwd()
+    opened = folders.from_cursor()
+    if not opened or current in opened:
+        return current
+    # An agent that was started from Cursor inherits its variable, and may be at work in another project.
+    at_home = current == os.path.realpath(os.path.expanduser("~"))
+    return current if current and not at_home and in_work_tree(current) else opened[0]
+
+
+def _start(work: Callable[..., None], *args: object) -> threading.Thread:
+    thread = threading.Thread(target=work, args=args, name="request", daemon=True)
+    thread.start()
+    return thread
 
 
 def _object(value: object) -> dict[str, Any]:

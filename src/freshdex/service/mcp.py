@@ -3,18 +3,26 @@
 from __future__ import annotations
 
 import asyncio
+import json
 import logging
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from starlette.types import Receive, Scope, Send
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.types import Message, Receive, Scope, Send
 
 from freshdex import __version__
+from freshdex.client import jsonrpc
+from freshdex.client.wire import Reply
 from freshdex.model import FreshdexError
-from freshdex.service.guard import FAULT
+from freshdex.service.guard import FAULT, reply
 from freshdex.service.runtime import Runtime
 
 if TYPE_CHECKING:
     from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+
+_BAD_HEADERS = (406, 415)  # the SDK's refusals of Accept and Content-Type, which are about a whole batch
 
 log = logging.getLogger("freshdex.service")
 
@@ -32,7 +40,52 @@ class Endpoint:
         await asyncio.wait((self._manager, self._running), return_when=asyncio.FIRST_COMPLETED)
         if self._running.done():
             self._running.result()  # raises why it could not load
-        await self._manager.result().handle_request(scope, receive, send)
+
+        body = await Request(scope, receive).body()
+        if (batch := _as_batch(body)) is None:
+            await self._manager.result().handle_request(scope, _replay(body, receive), send)
+        else:
+            response = await self._answer_batch(batch, scope, receive)
+            await response(scope, receive, send)
+
+    async def _answer_batch(self, batch: list[Any], scope: Scope, receive: Receive) -> Response:
+        """The SDK takes one message at a time. With no sessions, it has no use for notifications and responses."""
+        if refusal := jsonrpc.check_batch(batch):
+            return reply(refusal, 400)
+        answers, requests = [], []
+        for member in batch:
+            if refusal := jsonrpc.check_member(member):
+                answers.append(refusal)
+            elif jsonrpc.is_request(member):
+                requests.append(member)
+
+        room = asyncio.Semaphore(jsonrpc.BATCH_CONCURRENCY)
+
+        async def ask(request: jsonrpc.Message) -> Reply:
+            async with room:
+                return await self._ask(json.dumps(request).encode(), scope, receive)
+
+        for request, answer in zip(requests, await asyncio.gather(*map(ask, requests)), strict=True):
+            if answer.status in _BAD_HEADERS:
+                return Response(answer.body, answer.status, media_type="application/json")
+            try:
+                answers.append(json.loads(answer.body) | {"id": request["id"]})
+            except ValueError:
+                why = f"The request was refused (HTTP {answer.status}). Send it by itself to see why."
+                answers.append(jsonrpc.error(request["id"], jsonrpc.INVALID_REQUEST, why))
+        return reply(answers) if answers else Response(status_code=202)
+
+    async def _ask(self, body: bytes, scope: Scope, receive: Receive) -> Reply:
+        """What the SDK would reply if the request in `scope` had this body."""
+        headers = [(name, value) for name, value in scope["headers"] if name != b"content-length"]
+        sent: list[Message] = []
+
+        async def keep(message: Message) -> None:
+            sent.append(message)
+
+        await self._manager.result().handle_request({**scope, "headers": headers}, _replay(body, receive), keep)
+        status = sent[0]["status"] if sent else 400  # nothing is sent to a client that has left
+        return Reply(status, b"".join(message.get("body", b"") for message in sent))
 
     async def _run(self) -> None:
         manager = await self._runtime.in_thread(lambda: _build(self._runtime))
@@ -41,9 +94,28 @@ class Endpoint:
             await asyncio.Future()  # until the process ends
 
 
+def _as_batch(body: bytes) -> list[Any] | None:
+    """None for anything else, which the SDK answers or refuses."""
+    if body.lstrip().startswith(b"["):
+        with suppress(ValueError, RecursionError):
+            return list(json.loads(body))
+    return None
+
+
+def _replay(body: bytes, receive: Receive) -> Receive:
+    """Gives `body`, and then whatever becomes of the connection."""
+    unread: list[Message] = [{"type": "http.request", "body": body}]
+
+    async def again() -> Message:
+        return unread.pop() if unread else await receive()
+
+    return again
+
+
 def _build(runtime: Runtime) -> StreamableHTTPSessionManager:
     from mcp.server.lowlevel import Server
     from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+    from mcp.shared.exceptions import MCPError
     from mcp_types import CallToolResult, ListToolsResult, TextContent, Tool
 
     from freshdex.service import tools
@@ -55,6 +127,8 @@ def _build(runtime: Runtime) -> StreamableHTTPSessionManager:
         return ListToolsResult(tools=[tool for name, tool in listed.items() if writes or tools.reads_only(name)])
 
     async def call_tool(context: Any, call: Any) -> CallToolResult:
+        if call.name not in listed:
+            raise MCPError(jsonrpc.INVALID_PARAMS, tools.unknown(call.name))
         caller, failed = context.request.state.caller, True
         try:
             text = await runtime.in_thread(lambda: tools.call(runtime.service, caller, call.name, call.arguments or {}))

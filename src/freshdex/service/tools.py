@@ -135,6 +135,10 @@ def describe(name: str) -> dict[str, Any]:
     }
 
 
+def unknown(name: str) -> str:
+    return f"There is no tool {name[:60]!r}. The tools are: {', '.join(TOOLS)}."
+
+
 def call(service: Service, caller: Caller, name: str, arguments: dict[str, Any]) -> str:
     given = _read(name, arguments)
     # A team's node must not look for the caller's folders on its own disk.
@@ -148,8 +152,6 @@ def call(service: Service, caller: Caller, name: str, arguments: dict[str, Any])
 
 
 def _read(name: str, arguments: dict[str, Any]) -> Place:
-    if name not in TOOLS:
-        raise FreshdexError("not_found", f"There is no tool {name[:60]!r}. The tools are: {', '.join(TOOLS)}.")
     # Models send null for what they leave out, and a bare string for a list of one.
     lists = ("repos", *Filters.model_fields)
     given = {
