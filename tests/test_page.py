@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import time
 from contextlib import contextmanager
+from pathlib import Path
 
 import httpx2
 import pytest
@@ -347,6 +348,34 @@ def test_large_files_and_thousands_of_hits_draw_only_a_little(page, project):
     expect(page.locator(".cursor .line")).to_be_in_viewport()
     drawn = page.locator("#rows .row").all_text_contents()
     assert 20 < len(drawn) < 100 and all(re.fullmatch(r"(\d+)needle \1", row) for row in drawn)
+
+
+@pytest.mark.parametrize("lines", [300, 5000])
+def test_the_wheel_scrolls_a_file_and_closes_the_menu(page, project, lines):
+    write(project, {"long.py": "first = 0\n" + "later = 1\n" * lines})
+    ask(page, "first", "Grep")
+    page.locator(HITS).click()
+    name = page.locator("#rows .name", has_text="first")
+    name.click()
+    expect(page.locator("#menu")).to_be_visible()
+    page.mouse.wheel(0, 2000)
+    expect(page.locator("#menu")).to_be_hidden()
+    expect(name).not_to_be_in_viewport()
+    page.mouse.wheel(0, -2000)
+    expect(name).to_be_in_viewport()
+
+
+def test_a_glob_may_hold_an_escaped_space(page, project):
+    write(project, {"My Docs/a.md": "cookie\n", "Docs/b.md": "cookie\n"})
+    ask(page, "cookie", "Grep")
+    page.locator("[name=glob]").fill(r"My\ Docs/  *.js")
+    expect(paths(page)).to_have_text(["My Docs/a.md", "web/cookie.js"])
+
+
+def test_no_handler_cancels_its_event_by_what_it_returns():
+    """An `on...` property that returns false does so. What a listener returns is ignored."""
+    scripts = list(Path(visitors.__file__).with_name("static").glob("*.js"))
+    assert scripts and not [script.name for script in scripts if re.search(r"\.on[a-z]+ *=[^=]", script.read_text())]
 
 
 def test_hostile_names_and_contents_stay_text(page, project):

@@ -134,8 +134,9 @@ function onKey(event) {
 
 export const close = () => go(NO_FILE, { focus: "hits" });
 
-$("code").onkeydown = $("menu").onkeydown = onKey;
-$("code").onclick = ({ target, shiftKey }) => {
+$("code").addEventListener("keydown", onKey);
+$("menu").addEventListener("keydown", onKey);
+$("code").addEventListener("click", ({ target, shiftKey }) => {
   if (target.matches(".line")) {
     const ends = [Number(target.textContent), ...(shiftKey ? [code.cursorLine()] : [])].sort((a, b) => a - b);
     go({ line: ends.join("-") }, { merge: "line" });
@@ -143,17 +144,17 @@ $("code").onclick = ({ target, shiftKey }) => {
     code.pick(target);
     offer(target);
   }
-};
-$("code").onwheel = () => $("menu").togglePopover(false);
-$("to-definition").onclick = () => act(definition);
-$("to-uses").onclick = () => act(uses);
-$("close").onclick = close;
-$("outline-filter").oninput = listSymbols;
-$("outline-filter").onkeydown = (event) => {
+});
+$("code").addEventListener("wheel", () => $("menu").togglePopover(false), { passive: true });
+$("to-definition").addEventListener("click", () => act(definition));
+$("to-uses").addEventListener("click", () => act(uses));
+$("close").addEventListener("click", close);
+$("outline-filter").addEventListener("input", listSymbols);
+$("outline-filter").addEventListener("keydown", (event) => {
   const first = $("symbols").querySelector("a");
   if (event.key === "ArrowDown") first?.focus();
   else if (event.key === "Enter") first?.click();
   else return;
   event.preventDefault();
-};
+});
 walkable($("symbols"), (direction) => direction < 0 && $("outline-filter").focus());

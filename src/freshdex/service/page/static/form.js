@@ -49,7 +49,7 @@ function list(select, any, names, chosen) {
   select.classList.toggle("set", Boolean(chosen));
 }
 
-$("form").oninput = ({ target }) => {
+$("form").addEventListener("input", ({ target }) => {
   const { name, type, value, checked } = target;
   if (type === "text") {
     clearTimeout(pause);
@@ -60,12 +60,12 @@ $("form").oninput = ({ target }) => {
   } else {
     submit({ [name]: type === "checkbox" ? (checked ? "1" : "") : value });
   }
-};
-$("form").onsubmit = (event) => event.preventDefault();
-$("form").onkeydown = (event) => {
+});
+$("form").addEventListener("submit", (event) => event.preventDefault());
+$("form").addEventListener("keydown", (event) => {
   if (event.target.type !== "text" || event.isComposing || !["Enter", "ArrowDown"].includes(event.key)) return;
   event.preventDefault();
   submit({}, { merge: event.target.name, focus: event.key === "Enter" ? "fresh hits" : "hits" });
   go({}); // whatever is typed next is a new step in the history
-};
-$("folder").onclick = () => submit({ in: "" }, { focus: "query" });
+});
+$("folder").addEventListener("click", () => submit({ in: "" }, { focus: "query" }));

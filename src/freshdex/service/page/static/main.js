@@ -109,8 +109,8 @@ addEventListener("keydown", (event) => {
 });
 
 document.documentElement.dataset.theme = localStorage.getItem(THEME) ?? "";
-$("theme").onclick = switchTheme;
-$("help").onclick = KEYS["?"];
+$("theme").addEventListener("click", switchTheme);
+$("help").addEventListener("click", KEYS["?"]);
 addEventListener("view", ({ detail }) => draw(detail.focus));
 addEventListener("popstate", start);
 addEventListener("storage", ({ key }) => key === KEY && poll()); // another tab has signed in

@@ -108,8 +108,8 @@ function skippedFiles(name) {
     }
   };
   more.hidden = true;
-  more.onclick = () => load(rows.children.length);
-  node.ontoggle = () => node.open && load(0);
+  more.addEventListener("click", () => load(rows.children.length));
+  node.addEventListener("toggle", () => node.open && load(0));
   const update = ({ skipped_files: total = 0 }) => {
     const label = counted(total, "skipped file");
     if (node.open && label !== summary.textContent) load(0);

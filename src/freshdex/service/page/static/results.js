@@ -23,7 +23,7 @@ export function question(state) {
     filters: {
       languages: state.lang ? [state.lang] : [],
       kinds: state.kind ? [state.kind] : [],
-      globs: state.glob.split(/\s+/).filter(Boolean),
+      globs: state.glob.match(/(?:\\.|\S)+/g) ?? [], // a backslash keeps a space in its glob
     },
     mode: state.rank || "auto",
     ignore_case: !state.case,
@@ -150,5 +150,5 @@ function excerpt(hit) {
 }
 
 const nearEnd = new IntersectionObserver((seen) => seen.at(-1).isIntersecting && more(), { root: $("results") });
-$("more").onclick = more;
+$("more").addEventListener("click", more);
 walkable($("hits"), (direction) => (direction < 0 ? $("form").elements.q.focus() : more()));

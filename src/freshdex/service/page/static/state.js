@@ -58,12 +58,14 @@ export function go(changes, { merge = "", replace = merge && merge === run, focu
 export function link(spec, changes, focus, ...children) {
   const node = el(spec, ...children);
   node.href = "#";
-  node.onpointerenter = node.onfocus = () => (node.href = address(changes));
-  node.onclick = (event) => {
-    node.href = address(changes);
+  const refresh = () => (node.href = address(changes));
+  node.addEventListener("pointerenter", refresh);
+  node.addEventListener("focus", refresh);
+  node.addEventListener("click", (event) => {
+    refresh();
     if (event.ctrlKey || event.metaKey || event.shiftKey) return;
     event.preventDefault();
     go(changes, { focus });
-  };
+  });
   return node;
 }
