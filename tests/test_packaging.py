@@ -15,10 +15,11 @@ ROOT = Path(__file__).parents[1]
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_installed_copy_searches_the_standard_library(tmp_path, source):
+def test_an_installed_copy_searches_the_standard_library(tmp_path, source, monkeypatch):
     def pip(*args):
         subprocess.run([sys.executable, "-m", "pip", "-q", *args, "--no-deps", "--no-build-isolation"], check=True)
 
+    monkeypatch.delenv("PYTHONPATH", raising=False)
     project = tmp_path / "project"
     shutil.copytree(ROOT / "src", project / "src")
     for name in ("pyproject.toml", "README.md", ".gitignore"):
