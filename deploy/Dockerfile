@@ -23,7 +23,8 @@ RUN mkdir /tmp/first && echo 'def first(): pass' > /tmp/first/first.py \
     && FRESHDEX_HOME=/tmp/state freshdex index --no-service /tmp/first \
     && rm -rf /tmp/first /tmp/state
 
-VOLUME /data
+# Other models are downloaded beside the default one, so that folder stays writable in a read-only container.
+VOLUME /data /opt/models
 EXPOSE 9328
 HEALTHCHECK --interval=15s --timeout=10s --start-period=30s CMD ["freshdex", "service", "status"]
 CMD ["freshdex", "service", "start", "--host", "0.0.0.0", "--port", "9328"]

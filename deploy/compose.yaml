@@ -4,6 +4,7 @@ x-node: &node
     context: ..
     dockerfile: deploy/Dockerfile
   restart: unless-stopped
+  env_file: .env
   init: true
   read_only: true
   tmpfs: [/tmp]
@@ -46,7 +47,11 @@ services:
       FRESHDEX_SERVICE__ROLE: worker
     volumes:
       - worker:/data
-      - ${WORKSPACE:-./workspace}:/workspace:ro
+      - worker-models:/opt/models
+      - type: bind  # in the short form, a bare name such as "repos" would mean a volume
+        source: ${WORKSPACE:-./workspace}
+        target: /workspace
+        read_only: true
 
   search:
     <<: *node
@@ -60,8 +65,12 @@ services:
       - 127.0.0.1:9328:9328  # plain HTTP: put a TLS proxy in front
     volumes:
       - search:/data
+      - search-models:/opt/models
 
 volumes:
   database:
   worker:
   search:
+  # Docker fills a new one from the image, which holds the default model.
+  worker-models:
+  search-models:
