@@ -103,7 +103,10 @@ def user_unit(service, tmp_path, monkeypatch):
 
 
 def serves(unit):
-    health = Remote(config.load()).health()
+    try:
+        health = Remote(config.load()).health()
+    except freshdex.FreshdexError:  # a service that is stopping answers with an error
+        return False
     return health and unit.process and health["pid"] == unit.process.pid
 
 
