@@ -113,7 +113,7 @@ def test_a_service_whose_record_is_lost_can_be_reached_and_stopped(repo, home, s
     service.start()
     process = service.process
     for damage in (lambda record: record.write_text('{"format'), Path.unlink):
-        damage(home / launch.RECORD)
+        damage(home / "service.json")
         assert Client(write(repo, many_files(1))).symbol("work_0_0").total == 1
     assert launch.stop()
     until(lambda: gone(process))

@@ -33,7 +33,7 @@ def test_start_status_stop(service, repo, home):
     assert (health["pid"], health["urls"]) == (process.pid, [])
     assert [each["root"] for each in health["repositories"]] == [str(repo)]
     assert process.net_connections("inet") == []
-    for name in (health["socket"], health["log"], home / launch.RECORD):
+    for name in (health["socket"], health["log"], home / "service.json"):
         assert stat.S_IMODE(os.stat(name).st_mode) == 0o600
     assert f"pid {process.pid}" in service.start()
     second = cli("service", "start")
@@ -83,9 +83,9 @@ def test_a_killed_service_leaves_no_orphan_and_misleads_nobody(service, repo, ho
     first.kill()
     until(lambda: all(map(gone, [first, *workers])) and not launch.alive())  # its last thread frees the lock
     with subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE) as bystander:
-        stale = json.loads((home / launch.RECORD).read_text())
+        stale = json.loads((home / "service.json").read_text())
         assert Path(stale["address"][0]).is_socket()
-        (home / launch.RECORD).write_text(json.dumps(stale | {"pid": bystander.pid}))
+        (home / "service.json").write_text(json.dumps(stale | {"pid": bystander.pid}))
         assert not launch.stop()
         assert client.symbol("sign_cookie").total == 1
         assert bystander.poll() is None
@@ -130,8 +130,9 @@ def test_a_newer_client_takes_over_and_an_older_one_does_not(service, repo, monk
     real = remote.exchange
     versions = iter(["999.0.0"])
 
-    def exchange(address, request):
-        return real(address, request._replace(headers=request.headers | {"Freshdex-Version": next(versions, "0.0.1")}))
+    def exchange(address, request, *more):
+        headers = request.headers | {"Freshdex-Version": next(versions, "0.0.1")}
+        return real(address, request._replace(headers=headers), *more)
 
     monkeypatch.setattr(remote, "exchange", exchange)
     assert Client(repo).symbol("respond").total == 1

@@ -5,6 +5,7 @@ import shutil
 import signal
 import sys
 import threading
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -88,7 +89,8 @@ def test_ignored_trees_get_no_watch_and_an_overflow_loses_nothing(repo, service,
     details = Path(f"/proc/{process.pid}/fdinfo")
     watches = 0
     for each in list(details.iterdir()):
-        watches += each.read_text().count("inotify wd:") if each.exists() else 0
+        with suppress(FileNotFoundError):
+            watches += each.read_text().count("inotify wd:")
     assert 0 < watches < 50
 
     limit = int(Path("/proc/sys/fs/inotify/max_queued_events").read_text())

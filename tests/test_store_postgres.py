@@ -14,6 +14,7 @@ from postgres import PASSWORD, Server, cut_locks, own_server, server, sql, url, 
 from stores import CARDS, Stores, commit, embed, file, found, lines, postgres, set_format, unit  # noqa: F401
 
 from freshdex import FreshdexError
+from freshdex.indexing import leases
 from freshdex.store import Damaged
 from freshdex.store.postgres import nearest, schema
 from freshdex.store.postgres.database import Database, Session
@@ -160,9 +161,9 @@ def test_clean_drops_vanished_folders_and_long_unused_vectors(postgres):
         commit(postgres(name), file("a", "shared", name))
         embed(postgres(name))
     with closing(Database(postgres.url)) as database:
-        assert clean(database, postgres.home) == ([str(postgres.home / "gone")], 0)
+        assert clean(database, postgres.home, leases.unused) == ([str(postgres.home / "gone")], 0)
         sql(postgres.url, "UPDATE vectors SET unused_since = current_date - 31")
-        assert clean(database, postgres.home) == ([], 1)
+        assert clean(database, postgres.home, leases.unused) == ([], 1)
     assert postgres("kept").coverage(CARDS) == 1
     assert sql(postgres.url, "SELECT count(*) FROM chunks") == [(2,)]
 

@@ -7,9 +7,10 @@ import pytest
 from support import commit, git, write
 from workspaces import add_submodule, listed, make_repo, unprivileged
 
+from freshdex.config import IndexSettings
 from freshdex.model import FreshdexError
 from freshdex.workspace import git as our_git
-from freshdex.workspace.listing import Problems, ignored_notes, list_files
+from freshdex.workspace.listing import Problems, left_out_notes, list_files
 
 
 @pytest.fixture
@@ -51,7 +52,7 @@ def test_a_root_inside_a_work_tree_keeps_the_rules_above_it(repo):
 
 def test_an_ignored_folder_is_explained_and_can_be_its_own_root(repo):
     touch(write(repo, {".gitignore": "deps/\n*.log\n"}), "deps/lib/a.js", "src/a.py", "a.log")
-    file_note, folder_note = ignored_notes(repo, ["deps/lib", "src", "a.log"])
+    file_note, folder_note = left_out_notes(repo, ["a.log", "deps/lib", "src"], IndexSettings())
     assert "git add -f" in file_note and f"--root '{repo}/deps/lib'" in folder_note
     assert listed(repo / "deps/lib") == ["a.js"]
 
@@ -168,7 +169,7 @@ def test_git_runs_nothing_that_the_repository_names_and_writes_nothing(repo, tmp
         git(repo, "config", key, value)
     before = {path: path.stat().st_mtime_ns for path in repo.rglob("*")}
     assert listed(repo) == ["a.py", "d/.gitignore", "d/b.py"]
-    assert ignored_notes(repo, ["d/b.py"]) == []
+    assert left_out_notes(repo, ["d/b.py"], IndexSettings()) == []
     assert not marker.exists()
     assert {path: path.stat().st_mtime_ns for path in repo.rglob("*")} == before
 

@@ -27,10 +27,10 @@ def test_a_stamp_is_trusted_only_once_it_is_old_and_tells_any_rewrite(tmp_path, 
         first = reader.read("a.py")
     assert (first.stamp, first.data, first.size, first.skipped) == ("", b"one", 3, "")
     stamp = until(lambda: reader.read("a.py").stamp)
-    assert stamp == reader.stamp("a.py")
+    assert stamp == reading.stamp(reader.lstat("a.py"))
     file.write_text("two")
     os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
-    assert reader.stamp("a.py") != stamp
+    assert reading.stamp(reader.lstat("a.py")) != stamp
     assert reader.read("a.py").digest != first.digest
 
 
@@ -43,7 +43,7 @@ def test_a_date_in_the_future_is_not_distrusted_for_ever(tmp_path):
 def test_what_is_not_a_file_in_the_root_is_absent(tmp_path, path):
     write(tmp_path, {"d/a.py": ""}).joinpath("link").symlink_to("d")
     reader = Reader(tmp_path, 1000)
-    assert reader.stamp(path) is None and reader.read(path) is None
+    assert reader.lstat(path) is None and reader.read(path) is None
 
 
 def test_a_folder_swapped_for_a_link_in_mid_pass_is_not_followed(tmp_path):
@@ -78,7 +78,7 @@ def test_unreadable_is_not_absent(tmp_path):
         import json, pathlib, sys, pytest
         from freshdex.workspace.reading import Reader
         reader = Reader(pathlib.Path(sys.argv[1]), 1000)
-        pytest.raises(PermissionError, reader.stamp, "d/b.py")
+        pytest.raises(PermissionError, reader.lstat, "d/b.py")
         print(json.dumps([(each.stamp, each.skipped) for each in map(reader.read, ["a.py", "d/b.py"])]))"""
     assert unprivileged(script, tmp_path) == [["", f"{reading.UNREADABLE}: Permission denied"]] * 2
 

@@ -85,11 +85,12 @@ def run(folder, size, random):
 
 
 def _recovery(client, root, asking, edited):
-    """Nothing here asks for a reindex: a query and a look at the status must be enough."""
+    """Nothing here asks for a reindex: a query must be enough."""
     try:
         answer = asking.result(120)
         if not answer.fresh or answer.total != edited:
             yield f"the query under way found {answer.total} of {edited} files: {answer.notes}"
+        client.symbol("work_0_0")  # the service may be a new one, and a look at the status starts no model
         if not eventually(lambda: (now := client.status()).vector_coverage == 1 and not now.embedding):
             yield f"the vectors were not finished: {client.status()}"
     except FreshdexError as error:

@@ -1,8 +1,14 @@
-"""Edits and branch switches under 16 querying clients, with the default model. Size: seconds."""
+"""Edits and branch switches under 16 querying clients. Size: seconds.
 
+Beside them run processes with other settings, roots and environments, writes through hard links, and a growing log.
+The service embeds with a remote provider's stand-in, and with the default model for a repository that refuses it.
+"""
+
+import json
 import math
 import os
 import re
+import subprocess
 import time
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
@@ -13,14 +19,22 @@ from statistics import median
 import psutil
 from drills.ground import logged_tracebacks, modules, repository, resident, total, unlike_clean_build
 from indexes import function
-from services import Service, gone
+from providers import Provider
+from services import COMMAND, Service, gone
 from support import commit, git, write
 
-from freshdex import Client, FreshdexError, config
+from freshdex import Client, FreshdexError, Results, config
 
 SIZE = 600
 CLIENTS = 16
 EDITED, SWITCHED = range(40), range(40, 70)  # slots: each is one file, and one function in it
+LINKED = range(8)  # these have a second name: outside the repository, or for the odd ones, an ignored one inside it
+EXCLUDED, REFUSED = "excluded_by_the_service", "refused_by_its_folder"  # words that no provider may get
+KEPT_HERE = {
+    "generated/table.py": f"{EXCLUDED} = 1\n",
+    "libs/private/.freshdex.toml": "allow_remote = false\n",
+    "libs/private/src/keys.py": f"{REFUSED} = 1\n",
+}
 LEVEL = {"memory": (1.1, 10 << 20), "disk": (1.25, 2 << 20), "descriptors": (1, CLIENTS)}  # a factor, and a margin
 LEVEL_SECONDS = 120  # a shorter run is all warm-up
 
@@ -63,8 +77,19 @@ class History:
 
 
 def run(folder, size, random):
-    del os.environ["FRESHDEX_EMBEDDING__PROVIDER"]
-    root, history = repository(folder / "repo", modules(range(10), 0)), History()
+    with Provider() as provider:
+        os.environ |= provider.environment() | {"FRESHDEX_INDEX__EXCLUDE": "generated/"}
+        yield from _soak(folder, size, random)
+        sent = json.dumps([request.body["input"] for request in provider.requests])
+    print(f"{len(provider.inputs):,} inputs reached the provider")
+    if "probe(" not in sent:
+        yield "nothing was embedded, so the check of what was sent means nothing"
+    yield from (f"the provider was sent {word}" for word in (EXCLUDED, REFUSED) if f"{word} =" in sent)
+
+
+def _soak(folder, size, random):
+    files = modules(range(10), 0) | KEPT_HERE | {".gitignore": "*.link\n"}
+    root, history = repository(folder / "repo", files), History()
     commit(root)
     branches = {}
     for version, branch in enumerate(("one", "two", "three")):
@@ -73,12 +98,14 @@ def run(folder, size, random):
         write(root, {path_of(at): text_of(at, held) for at, held in branches[branch].items() if held is not None})
         commit(root)
     git(root, "checkout", "-q", "main")
+    write(root, {"server.log": "".join(f"GET /health 200 in {number} ms\n" for number in range(20_000))})
     if error := Client(root).index().error:
         yield error
     service, end, samples = Service().process, time.monotonic() + size, []
-    with ThreadPoolExecutor(CLIENTS + 1) as pool:
+    with ThreadPoolExecutor(CLIENTS + 3) as pool:
         editing = pool.submit(_edit, root, history, branches, end, Random(random.random()))
         asking = [pool.submit(_ask, root, history, end, Random(random.random())) for _ in range(CLIENTS)]
+        asking += [pool.submit(work, root, history, end, Random(random.random())) for work in (_others, _log)]
         while time.monotonic() < end:
             sample = total(service, resident), _disk(), total(service, psutil.Process.num_fds)
             samples.append(dict(zip(LEVEL, sample, strict=True)))
@@ -95,7 +122,7 @@ def run(folder, size, random):
         print(f"{name}, by quarter: {', '.join(f'{level:,.0f}' for level in levels)}")
         if size >= LEVEL_SECONDS and levels[-1] > levels[1] * factor + margin:
             yield f"{name} keeps growing"
-    Client(root).grep("probe")
+    Client(root).files()
     yield from unlike_clean_build(root)
     yield from logged_tracebacks()
 
@@ -103,7 +130,7 @@ def run(folder, size, random):
 def _edit(root, history, branches, end, random):
     counts, draft = Counter(), root.parent / "draft"
     while time.monotonic() < end:
-        kind = random.choices(("write", "replace", "delete", "switch"), (8, 8, 2, 1))[0]
+        kind = random.choices(("write", "replace", "delete", "switch", "link"), (8, 8, 2, 1, 3))[0]
         counts[kind] += 1
         slot, version = random.choice(EDITED), counts.total()
         if kind == "switch":
@@ -112,6 +139,9 @@ def _edit(root, history, branches, end, random):
         elif kind == "delete":
             with history.changing({slot: None}):
                 (root / path_of(slot)).unlink(missing_ok=True)
+        elif kind == "link":
+            slot = random.choice(LINKED)
+            _write_through_link(root, slot, version, history)
         elif kind == "write":
             with history.changing({slot: version}):
                 write(root, {path_of(slot): text_of(slot, version)})
@@ -122,6 +152,85 @@ def _edit(root, history, branches, end, random):
                 draft.replace(root / path_of(slot))
         time.sleep(random.uniform(0, 0.2))
     return counts
+
+
+def _write_through_link(root, slot, version, history):
+    file, link = root / path_of(slot), (root if slot % 2 else root.parent) / f"{slot}.link"
+    if not (file.exists() and link.exists() and link.samefile(file)):
+        link.unlink(missing_ok=True)
+        with history.changing({slot: version}):
+            write(root, {path_of(slot): text_of(slot, version)})
+            link.hardlink_to(file)
+            os.utime(file)  # a link that is made outside is noticed only when the file is next touched
+    else:
+        with history.changing({slot: version}):
+            link.write_text(text_of(slot, version))
+
+
+def _others(root, history, end, random):
+    """One command after another, each in its own process and each with its own idea of which files there are."""
+    counts, faults = Counter(), []
+    write(root.parent, {"ignore": "part2/\n", "gitconfig": f"[core]\nexcludesFile = {root.parent / 'ignore'}\n"})
+    # Its name, its variables, and the parts that it can see.
+    variants = [
+        ("no excludes", {"FRESHDEX_INDEX__EXCLUDE": "[]"}, range(4)),
+        ("other excludes", {"FRESHDEX_INDEX__EXCLUDE": "part0/, part1/"}, (2, 3)),
+        ("other git rules", {"GIT_CONFIG_GLOBAL": str(root.parent / "gitconfig")}, (0, 1, 3)),
+        ("same settings", {}, range(4)),
+    ]
+    while time.monotonic() < end:
+        name, variables, parts = random.choice(variants)
+        command = [*COMMAND, "grep", r"probe\(", "--json", "--no-service", "--root", root]
+        asked = time.monotonic()
+        done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
+        answer = Results.from_dict(json.loads(done.stdout)) if done.returncode in (0, 1) else None
+        counts[name] += 1
+        if not answer:
+            faults.append(f"{name}: exit code {done.returncode}: {done.stderr}")
+            continue
+        # Git ignores no file that it tracks, and the switched ones are tracked.
+        visible = [slot for slot in (*EDITED, *SWITCHED) if slot % 4 in parts]
+        visible += SWITCHED if name == "other git rules" else ()
+        faults += _faults(name, answer, visible, history, asked, only=True)
+
+        private = root / random.choice(("libs/private/src", "libs/private", "libs"))
+        write(root, {"libs/private/src/keys.py": f"{REFUSED} = {counts.total()}\n"})
+        done = subprocess.run([*COMMAND, "search", "refused folder", "--root", private], capture_output=True, text=True)
+        if f"{REFUSED} = {counts.total()}" not in done.stdout:
+            faults.append(f"with the root {private.name}, the refusing folder is stale")
+    return counts, faults
+
+
+def _log(root, history, end, random):
+    """Twenty lines a second, and now and then a query for the last of them."""
+    client, counts, faults, written = Client(root), Counter(), [], 0
+    while time.monotonic() < end:
+        written += 1
+        with (root / "server.log").open("a") as log:
+            log.write(f"POST /orders/{written} 201\n")
+        if written % 200 == 10:
+            counts["log"] += 1
+            found = client.grep(f"POST /orders/{written} ")
+            if (found.total, found.fresh) != (1, True):
+                faults.append(f"the log's last line was found {found.total} times: {found.notes}")
+        time.sleep(0.05)
+    return counts, faults
+
+
+def _faults(kind, answer, slots, history, asked, only=False):
+    """`slots` are those that the answer must account for; with `only`, it may show no other."""
+    answered, seen = time.monotonic(), defaultdict(list)
+    for hit in answer.results:
+        for at, version in re.findall(r"probe\((\d+), (\d+)\)", hit.text):
+            seen[int(at)].append(int(version) if hit.path == path_of(int(at)) else hit.path)
+    if not answer.fresh or not (slots or answer.results):
+        yield f"{kind}: fresh={answer.fresh}, {answer.total} results: {answer.notes}"
+    if only and (extra := seen.keys() - set(slots)):
+        yield f"{kind}: {path_of(min(extra))} is left out by its settings, but was found"
+    for at in {*slots, *seen}:
+        first, *doubles = seen[at] or [None]
+        if doubles or first not in history.allowed(at, asked, answered):
+            yield f"{kind}: {path_of(at)} gave {seen[at]}, not {history.allowed(at, asked, answered)}"
 
 
 def _ask(root, history, end, random):
@@ -147,16 +256,7 @@ def _ask(root, history, end, random):
         except FreshdexError as error:
             faults.append(f"{kind}: {error.code}: {error}")
             continue
-        answered, seen = time.monotonic(), defaultdict(list)
-        for hit in answer.results:
-            for at, version in re.findall(r"probe\((\d+), (\d+)\)", hit.text):
-                seen[int(at)].append(int(version) if hit.path == path_of(int(at)) else hit.path)
-        if not answer.fresh or not (slots or answer.results):
-            faults.append(f"{kind}: fresh={answer.fresh}, {answer.total} results: {answer.notes}")
-        for at in {*slots, *seen}:
-            first, *doubles = seen[at] or [None]
-            if doubles or first not in history.allowed(at, asked, answered):
-                faults.append(f"{kind}: {path_of(at)} gave {seen[at]}, not {history.allowed(at, asked, answered)}")
+        faults += _faults(kind, answer, slots, history, asked)
         time.sleep(random.uniform(0, 0.4))
     return counts, faults
 

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from freshdex.embedding import Embedder
+from freshdex.gate import Gate
 from freshdex.indexing import backfill
 from freshdex.model import FreshdexError, Hit, Query, Where
 from freshdex.search.source import Source
@@ -29,11 +30,11 @@ def aim(query: Query, resolve: Callable[[Where], list[Target]]) -> tuple[list[Ta
 
 @contextmanager
 def open_source(
-    target: Target, root: str, store: Store, query: Query, embedder: Embedder | None, allow_remote: bool
+    target: Target, root: str, store: Store, query: Query, embedder: Embedder | None, gate: Gate
 ) -> Iterator[Source]:
-    space = backfill.space_of(embedder) if embedder else None
+    space = backfill.space_of(embedder, gate) if embedder else None
     with store.snapshot() as snapshot:
-        yield Source(target.name, root, snapshot, query, target.prefixes, embedder, space, allow_remote)
+        yield Source(target.name, root, snapshot, query, gate, target.prefixes, embedder, space)
 
 
 def whole_file(source: Source) -> Hit:
@@ -48,7 +49,7 @@ def keyword_notes(sources: Sequence[Source]) -> list[str]:
 
 
 def lacks_vectors(source: Source) -> bool:
-    ranks = source.query.operation in ("search", "related") and source.query.mode != "keyword"
+    ranks = source.query.ranked and source.query.mode != "keyword"
     return ranks and source.embedder is not None and source.coverage < 1
 
 

@@ -188,13 +188,30 @@ def load_repo(root: Path) -> RepoSettings:
         return RepoSettings(allow_remote=False, warnings=(f"{REPO_SETTINGS} is a link, which is not followed.",))
     allowed = {each.name: each for each in fields(RepoSettings) if each.name != "warnings"}
     found: dict[str, Any] = {}
-    warnings = []
+    warnings: list[str] = []
+    allow_remote = True
     for name, value in _read_toml(path).items():
-        if (key := name.removeprefix("index.")) in allowed:
+        key = name.removeprefix("index.")
+        if key == "allow_remote":
+            allow_remote &= _convert(allowed[key], value, f"{name} in {path}")
+        elif key in allowed:
             found[key] = _convert(allowed[key], value, f"{name} in {path}")
+        elif _resembles_allow_remote(name, value):
+            allow_remote = False
+            warnings.insert(0, f"{REPO_SETTINGS}: {name!r} is taken to mean allow_remote = false. Spell it so.")
         else:
             warnings.append(f"{REPO_SETTINGS}: {name!r} is ignored. A repository may set: {', '.join(allowed)}.")
-    return RepoSettings(**found, warnings=tuple(warnings[:5]))
+    return RepoSettings(**found, allow_remote=allow_remote, warnings=tuple(warnings[:5]))
+
+
+def _resembles_allow_remote(name: str, value: Any) -> bool:
+    """A refusal that is misspelt, or in another table, must not send the code."""
+    from difflib import get_close_matches
+
+    if isinstance(value, dict) and any(_resembles_allow_remote(key, inner) for key, inner in value.items()):
+        return True
+    letters = re.sub("[^a-z]", "", name.lower().rpartition(".")[2])
+    return "remote" in name.lower() or bool(get_close_matches(letters, ["allowremote"], cutoff=0.75))
 
 
 def known_keys() -> dict[str, Field[Any]]:
@@ -284,6 +301,8 @@ def _convert(spec: Field[Any], value: Any, label: str) -> Any:
         result = result if 0 < result < math.inf or (zero_ok and result == 0) else None
     elif isinstance(default, tuple):
         wanted, items = "a list of strings", _split(value) if isinstance(value, str) else value
+        if spec.name == "allowed_hosts" and isinstance(value, str) and isinstance(items, list):
+            items = [host for item in items for host in str(item).split()]  # no host's name holds a space
         result = tuple(items) if isinstance(items, list) and all(isinstance(i, str) for i in items) else None
     elif choices := spec.metadata.get("choices"):
         wanted, result = f"one of: {', '.join(choices)}", next((c for c in choices if c == str(value).lower()), None)
@@ -295,10 +314,17 @@ def _convert(spec: Field[Any], value: Any, label: str) -> Any:
 
 
 def _split(text: str) -> Any:
-    """A list given as text: JSON, or items between commas, which braces protect."""
+    """A list given as text: a JSON or TOML array, or items between commas or line ends. Braces protect a comma."""
+    if not re.match(r"""\s*\[\s*(["']|\]\s*$)""", text):
+        items = (item.strip() for item in re.findall(r"(?:\\.|\{[^{}]*\}|[^,\r\n])+", text))
+        return [item for item in items if item]
+    import tomllib
+
     try:
-        return json.loads(text) if text.startswith(('["', "[]")) else re.findall(r"(?:\{[^}]*\}|[^,\s])+", text)
-    except ValueError:
+        return (
+            json.loads(text) if "'" not in text.partition('"')[0] else tomllib.loads(f"list = {text.strip()}")["list"]
+        )
+    except (ValueError, RecursionError):
         return None
 
 

@@ -3,113 +3,136 @@
 from __future__ import annotations
 
 import math
-import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
-from freshdex import config
 from freshdex.asking import aim, keyword_notes, lacks_vectors, only, open_source, vector_note, whole_file
+from freshdex.catalog import Catalog
 from freshdex.config import Settings
-from freshdex.indexing import backfill, maintenance, report
+from freshdex.indexing import backfill, report
+from freshdex.indexing.barrier import within
 from freshdex.indexing.filler import Filler
-from freshdex.indexing.pool import ParsePool
+from freshdex.indexing.postponed import LARGE_BYTES
 from freshdex.indexing.repository import Repository
 from freshdex.model import FileInfo, FreshdexError, Hit, Query, Results, Status, Where
+from freshdex.search import prefilter
 from freshdex.search.answer import answer
 from freshdex.search.source import Source
-from freshdex.store import Damaged, Store
-from freshdex.store.local.store import LocalStore
-from freshdex.workspace import listing, roots
+from freshdex.store import Damaged
+from freshdex.workspace import listing, reading, repos, roots
 from freshdex.workspace.roots import Target
-from freshdex.workspace.watching import open_watcher
-
-if TYPE_CHECKING:
-    from freshdex.store.postgres.database import Database
-    from freshdex.store.postgres.store import PostgresStore
 
 T = TypeVar("T")
 
 _STATUS_WAIT = 2.0
 _FILES_WAIT = 20.0
+_ATTEMPTS = 3  # at one read, if an index turns out to be damaged or is reopened meanwhile
 
 
 class Engine:
     """Safe to share between threads. With `watch`, a query checks a watcher instead of every file. With `serve`,
-    changes are also indexed as they happen, and vectors are made in the background."""
+    changes are also indexed as they happen, and vectors are made in the background. For `isolated`, see Catalog."""
 
-    def __init__(self, settings: Settings, *, watch: bool = False, serve: bool = False) -> None:
+    def __init__(self, settings: Settings, *, watch: bool = False, serve: bool = False, isolated: bool = False) -> None:
         self.settings = settings
-        self._watch, self._serve = watch or serve, serve
-        self._database = _open_database(settings)
-        self._doors: dict[Path, threading.Lock] = {}  # opening one repository runs git, and must hold up no other
-        self._open: dict[Path, Repository] = {}
-        self._used: dict[Path, tuple[float, str]] = {}  # when, and by what name
-        self._pool = ParsePool(settings.index.workers)
-        self._filler = Filler(settings, self._all)
+        self._serve = serve
         self._filling = 0  # calls to `index` that are filling in process
-        self._closed = False
+        self._filler = Filler(settings, lambda: self._catalog.repositories())
+        self._catalog: Catalog = Catalog(
+            self._current, self._filler.wake, self._embedding, watch=watch or serve, listen=serve, isolated=isolated
+        )
         if serve:
             self._filler.start()
 
     @property
     def busy(self) -> bool:
-        return any(each.busy or self._embedding(each) for each in self._all())
+        return any(repository.busy or self._embedding(repository) for repository in self._catalog.repositories())
+
+    @property
+    def model_failed(self) -> bool:
+        return any(map(self._filler.error, self._catalog.repositories()))
 
     def ask(self, query: Query) -> Results:
         began = time.perf_counter()
         targets, origin = aim(query, roots.resolve)
+        deadline = _deadline(query.wait)
 
         def read(opened: list[Repository], behind: list[str]) -> Results:
             with ExitStack() as stack:
-                sources = [
-                    stack.enter_context(self._source(*each, query)) for each in zip(targets, opened, strict=True)
-                ]
+                pairs = list(zip(targets, opened, strict=True))
+                sources = [stack.enter_context(self._source(target, repository, query)) for target, repository in pairs]
                 behind += keyword_notes(sources)
                 results = answer(query, sources, self._filler.models.reranker, origin)
-            notes = [*behind, *results.notes]
-            for target, repository, source in zip(targets, opened, sources, strict=True):
-                notes += repository.problems.notes() + list(repository.own.warnings)
-                if lacks_vectors(source):
-                    notes.append(vector_note(source.coverage, self._vector_cure(repository)))
-                if not results.total:
-                    notes += listing.ignored_notes(target.root, target.prefixes)
-            took = round((time.perf_counter() - began) * 1000, 1)
-            return replace(results, fresh=not behind, notes=tuple(dict.fromkeys(notes)), took_ms=took)
+                notes = [*behind, *results.notes]
+                for repository, source in zip(opened, sources, strict=True):
+                    self._filler.allow(repository, remote=True)
+                    notes += self._notes(repository, source, fresh=not behind)
+            return replace(results, fresh=not behind, notes=tuple(dict.fromkeys(notes)))
 
-        return self._fresh(targets, query.wait, read)
+        scoped = targets if prefilter.reads_only_its_paths(query) else [replace(one, prefixes=()) for one in targets]
+        results, behind_disk = self._read_fresh(scoped, deadline, read, query)
+        if any((hit.root, hit.path) in behind_disk for hit in results.results if behind_disk):  # found by meaning
+            results, _ = self._read_fresh(scoped, deadline, read)
+        return replace(results, took_ms=round((time.perf_counter() - began) * 1000, 1))
 
     def index(self, where: Where, *, force: bool = False) -> list[Status]:
-        targets = roots.resolve(where)
-        for target in targets:
-            repository = self._repository(target)
-            ticket = repository.request({""}, force=force)
-            self._filler.order(repository)
-            if not self._serve:
-                self._finish(repository, ticket)
-        return [self._status(self._repository(target)) for target in targets]
+        """A registered URL is fetched first. If that fails, its clone is indexed as it is, and the error raised."""
+        statuses, fetch_error = [], None
+        try:
+            repos.fetch(where.repos)
+        except FreshdexError as error:
+            fetch_error = error
+        for target in roots.resolve(where):
+            with self._catalog.using([target]) as (repository,):
+                ticket = repository.barrier.request({""}, urgent=True, force=force)
+                self._filler.order(repository)
+                if not self._serve:
+                    self._finish(repository, ticket)
+                statuses.append(self._status(target.name, repository))
+        if fetch_error:
+            raise fetch_error
+        return statuses
 
     def status(self, where: Where) -> list[Status]:
-        found = []
-        for repository in map(self._repository, roots.resolve(where)):
-            if self._serve:
-                if not repository.busy and (repository.retry_due or not repository.started):
-                    repository.await_ticket(repository.look(), time.monotonic() + 0.2)
-            elif not (repository.busy or self._filling) and report.ever_indexed(repository):
-                repository.await_ticket(repository.look(), time.monotonic() + _STATUS_WAIT)
-            found.append(self._status(repository))
-        return found
+        """May index text, but starts no model."""
+        statuses = []
+        for target in roots.resolve(where):
+            with self._catalog.using([target]) as (repository,):
+                if self._serve:
+                    if not repository.busy and (repository.retry_due or not repository.barrier.started):
+                        repository.await_ticket(repository.look(), _deadline(0.2))
+                elif not (repository.busy or self._filling) and report.ever_indexed(repository):
+                    repository.await_ticket(repository.look(), _deadline(_STATUS_WAIT))
+                statuses.append(self._status(target.name, repository))
+        return statuses
 
     def loaded(self) -> list[Status]:
-        return [self._status(repository) for repository in self._all()]
+        return [self._status(name, repository) for name, repository in self._catalog.loaded()]
+
+    def await_text(self, where: Where) -> None:
+        """Brings the text up to date, and starts no model."""
+        self._read_fresh(roots.resolve(where), math.inf, lambda opened, behind: None)
+
+    def warm(self, where: Where) -> None:
+        """As `await_text`, and then local models may begin."""
+
+        def allow(opened: list[Repository], _: list[str]) -> None:
+            for repository in opened:
+                self._filler.allow(repository, remote=False)
+
+        self._read_fresh(roots.resolve(where), math.inf, allow)
 
     def files(self, where: Where, *, skipped: bool = False) -> list[FileInfo]:
         target = only(roots.resolve(where))
-        wait = _FILES_WAIT if self._serve else None
-        return self._fresh([target], wait, lambda opened, _: report.files(opened[0], target.prefixes, skipped))
+
+        def read(opened: list[Repository], _: list[str]) -> list[FileInfo]:
+            return report.files(opened[0], target.prefixes, skipped)
+
+        return self._read_fresh([target], _deadline(_FILES_WAIT if self._serve else None), read)[0]
 
     def read(self, where: Where) -> Hit:
         target = only(roots.resolve(where))
@@ -118,138 +141,135 @@ class Engine:
             with self._source(target, opened[0], Query("outline")) as source:
                 return whole_file(source)
 
-        return self._fresh([target], _FILES_WAIT, read)
+        return self._read_fresh([target], _deadline(_FILES_WAIT), read)[0]
 
     def estimate(self, where: Where) -> tuple[int, int]:
         def count(opened: list[Repository], _: list[str]) -> tuple[int, int]:
-            models = self._filler.models
-            counts = [backfill.estimate(each.store, model) for each in opened if (model := models.embedder_for(each))]
+            counts = [
+                backfill.estimate(repository.store, repository.gate, embedder)
+                for repository in opened
+                if (embedder := self._filler.models.embedder_for(repository))
+            ]
             return sum(inputs for inputs, _ in counts), sum(tokens for _, tokens in counts)
 
-        if not self._serve:
-            return self._fresh(roots.resolve(where), None, count)
-        engine = Engine(self.settings)  # of its own, as a service would begin to embed whatever it indexes
-        try:
-            return engine.estimate(where)
-        finally:
-            engine.close()
+        whole = [replace(target, prefixes=()) for target in roots.resolve(where)]
+        return self._read_fresh(whole, math.inf, count)[0]
 
     def configure(self, settings: Settings) -> None:
-        """Takes new settings, all but the store's, without interrupting search."""
+        """Takes new settings, all but the store's. A query that is under way goes on under them."""
         self._filler.configure(settings)
         old, self.settings = self.settings, settings
-        if old.service.watcher != settings.service.watcher:
-            self.unload(0)
-        elif (old.index, old.summaries) != (settings.index, settings.summaries):
-            for repository in self._all():
-                repository.request({""})
+        new_rules = (old.index, old.summaries) != (settings.index, settings.summaries)
+        if new_rules or old.service.watcher != settings.service.watcher:
+            self._catalog.reopen()
 
     def unload(self, idle_seconds: float) -> None:
-        for repository in self._all():
-            idle = time.monotonic() - self._used[repository.root][0] >= idle_seconds
-            working = repository.busy or self._embedding(repository)
-            if not idle_seconds or (idle and not working) or not repository.root.is_dir():
-                self._drop(repository.root)
-        if not self._open:
-            self._pool.trim(0)
+        self._catalog.unload_idle(idle_seconds)
 
     def forget(self, root: Path) -> None:
-        self._drop(root)
-        self._store(root).delete()
+        self._catalog.forget(root)
 
     def clean(self) -> tuple[list[str], int]:
-        self.unload(math.inf)
-        if not self._database:
-            return maintenance.clean()
-        from freshdex.store.postgres.store import clean
+        return self._catalog.clean()
 
-        return clean(self._database, config.state_dir())
+    def release_files(self) -> bool:
+        return self._catalog.release_files()
 
     def close(self) -> None:
-        self._closed = True
-        for repository in self._all():
-            repository.stop.set()
+        self._catalog.stop()
         self._filler.close()
-        for root in list(self._doors):
-            self._drop(root)
-        self._pool.close()
-        if self._database:
-            self._database.close()
-
-    def _all(self) -> list[Repository]:
-        return list(self._open.values())
-
-    def _drop(self, root: Path) -> None:
-        with self._doors.setdefault(root, threading.Lock()):
-            repository = self._open.pop(root, None)
-        if repository:
-            repository.close()
-
-    def _repository(self, target: Target) -> Repository:
-        root = target.root
-        self._used[root] = time.monotonic(), target.name
-        if repository := self._open.get(root):
-            return repository
-        with self._doors.setdefault(root, threading.Lock()):
-            if self._closed:
-                raise FreshdexError("service", "freshdex is shutting down, or this index was closed.")
-            if root not in self._open:
-                store = self._store(root)
-                watcher = open_watcher(root, self.settings.service.watcher == "portable") if self._watch else None
-                repository = Repository(
-                    root, store, self._pool, self._current, watcher, lambda: self._prepare(root, store), self._changed
-                )
-                if self._serve:
-                    threading.Thread(target=repository.listen, name="freshdex-watch", daemon=True).start()
-                self._open[root] = repository
-            return self._open[root]
-
-    def _store(self, root: Path) -> LocalStore | PostgresStore:
-        if not self._database:
-            return LocalStore(config.state_dir(), root)
-        from freshdex.store.postgres.store import for_folder
-
-        return for_folder(self._database, config.state_dir(), root)
+        self._catalog.close()
 
     def _current(self) -> tuple[Settings, str]:
         summarizer = self._filler.models.summarizer
         return self.settings, summarizer.name if summarizer else ""
 
-    def _prepare(self, root: Path, store: Store) -> None:
-        if not (isinstance(store, LocalStore) and maintenance.adopt_sibling(root, store)):
-            self._pool.warm(2)
+    def _read_fresh(
+        self,
+        targets: Sequence[Target],
+        deadline: float,
+        read: Callable[[list[Repository], list[str]], T],
+        query: Query | None = None,
+    ) -> tuple[T, set[tuple[str, str]]]:
+        """Passes the freshness barrier, then reads. `read` is told why any repository may be behind its disk.
 
-    def _changed(self) -> None:
-        if not any(repository.busy for repository in self._all()):
-            self._pool.trim(1)  # one stays warm, as the next save should be searchable at once
-        self._filler.wake()
+        Also gives the root and path of each postponed file that was not waited for, as `query` cannot match it.
+        """
+        attempts_left = _ATTEMPTS
+        while True:
+            attempts_left -= 1
+            with self._catalog.using(targets) as opened:
+                try:
+                    behind, not_awaited = self._pass_barrier(targets, opened, deadline, query)
+                    reopened = any(repository.stop.is_set() for repository in opened) and not self._catalog.closed
+                    if not (reopened and attempts_left):
+                        return read(opened, behind), not_awaited
+                except Damaged:
+                    if not attempts_left:
+                        raise
+                    for repository in opened:
+                        repository.recover()
 
-    def _fresh(
-        self, targets: Sequence[Target], wait: float | None, read: Callable[[list[Repository], list[str]], T]
-    ) -> T:
-        """Passes the freshness barrier, then reads. `read` is told why any repository may be behind its disk."""
-        deadline = math.inf if wait is None else time.monotonic() + wait
-        for last_try in (False, False, True):
-            opened = [self._repository(target) for target in targets]
-            tickets = [repository.look() for repository in opened]
-            notes = [each.await_ticket(ticket, deadline) for each, ticket in zip(opened, tickets, strict=True)]
-            for repository in opened:
-                error = repository.error
-                if error and (error.code in ("bad_settings", "newer_format") or not report.ever_indexed(repository)):
-                    raise error
-            prefix = [f"{target.name}: " if len(targets) > 1 else "" for target in targets]
-            try:
-                return read(opened, [name + note for name, note in zip(prefix, notes, strict=True) if note])
-            except Damaged:
-                if last_try:
-                    raise
-                for repository in opened:
-                    repository.recover()
-        raise AssertionError("unreachable")
+    def _pass_barrier(
+        self, targets: Sequence[Target], opened: list[Repository], deadline: float, query: Query | None
+    ) -> tuple[list[str], set[tuple[str, str]]]:
+        behind, not_awaited = [], set()
+        tickets = [repository.look() for repository in opened]
+        for target, repository, ticket in zip(targets, opened, tickets, strict=True):
+            note, postponed = self._await_files(target, repository, ticket, deadline, query)
+            error = repository.error
+            if error and (error.code in ("bad_settings", "newer_format") or not report.ever_indexed(repository)):
+                raise error
+            if note:
+                behind.append(f"{target.name}: {note}" if len(targets) > 1 else note)
+            not_awaited |= {(str(target.root), path) for path in postponed}
+        return behind, not_awaited
+
+    def _await_files(
+        self, target: Target, repository: Repository, ticket: int, deadline: float, query: Query | None
+    ) -> tuple[str | None, set[str]]:
+        """Waits for the files that the query can match. Gives why it could not, and the postponed files left over."""
+        in_scope, postponed = within(target.prefixes), repository.postponed.paths()
+        note = repository.await_ticket(ticket, deadline, matters=lambda path: in_scope(path) and path not in postponed)
+        postponed = set(filter(in_scope, postponed | repository.postponed.paths()))
+        needed = self._matching(target, repository, query, postponed) if query and postponed else postponed
+        if needed:
+            note = repository.await_ticket(repository.catch_up(needed), deadline)
+        return note, postponed - needed
+
+    def _matching(self, target: Target, repository: Repository, query: Query, files: set[str]) -> set[str]:
+        """Those of these files that the query may match, as they are stored or as they are on the disk."""
+        if not prefilter.reads_only_its_paths(query):
+            return files
+        reader = reading.Reader(target.root, self.settings.index.max_file_bytes)
+        records = repository.store.known(list(files))
+        with self._source(target, repository, query) as source:
+
+            def may_match(path: str) -> bool:
+                record = records.get(path)
+                if record and not source.wanted(record):
+                    return False
+                # Reading a small file twice would cost about as much as indexing it.
+                content = reader.read(path) if record and record.size >= LARGE_BYTES // 2 else None
+                if not (record and content) or bool(record.skipped) != bool(content.skipped):
+                    return True
+                return not record.skipped and prefilter.may_match(source, record, content.data)
+
+            return set(filter(may_match, files))
 
     def _source(self, target: Target, repository: Repository, query: Query) -> AbstractContextManager[Source]:
-        embedder, remote = self._filler.models.embedder_for(repository), repository.own.allow_remote
-        return open_source(target, str(target.root), repository.store, query, embedder, remote)
+        embedder = self._filler.models.embedder_for(repository)
+        return open_source(target, str(target.root), repository.store, query, embedder, repository.gate)
+
+    def _notes(self, repository: Repository, source: Source, *, fresh: bool) -> list[str]:
+        notes = repository.problems.notes() + repository.gate.warnings
+        if lacks_vectors(source):
+            notes.append(vector_note(source.coverage, self._vector_cure(repository)))
+        if source.query.mode == "semantic":
+            notes += report.withheld_notes(source.space)
+        if fresh and (empty := [path for path in source.prefixes or ("",) if not source.snapshot.has(path)]):
+            notes += listing.left_out_notes(repository.root, empty, self.settings.index)
+        return notes
 
     def _finish(self, repository: Repository, ticket: int) -> None:
         self._filling += 1
@@ -261,7 +281,7 @@ class Engine:
                 if repository.stop.is_set() or not self._filler.owes(repository):
                     return
                 self._filler.step(repository)
-                ticket = repository.request(())
+                ticket = repository.barrier.request(())
         finally:
             self._filling -= 1
 
@@ -273,10 +293,10 @@ class Engine:
             self._filler.wake()
         return error or ("The rest are being made." if self._serve else "`freshdex index` makes the rest.")
 
-    def _status(self, repository: Repository) -> Status:
+    def _status(self, name: str, repository: Repository) -> Status:
         return report.status(
             repository,
-            self._used[repository.root][1],
+            name,
             self._filler.models.embedder_for(repository),
             watching=self._serve,
             embedding=self._embedding(repository),
@@ -284,9 +304,5 @@ class Engine:
         )
 
 
-def _open_database(settings: Settings) -> Database | None:
-    if not settings.store.url:
-        return None
-    from freshdex.store.postgres.database import Database
-
-    return Database(settings.store.url)
+def _deadline(wait: float | None) -> float:
+    return math.inf if wait is None else time.monotonic() + wait

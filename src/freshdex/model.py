@@ -8,6 +8,7 @@ INDEX_FORMAT = 1
 MAX_QUERY_BYTES = 32 * 1024
 MAX_K = 1000
 MAX_CONTEXT = 100
+MAX_NUMBER = 2**31 - 1  # of an offset or a line
 KINDS = ("code", "test", "docs", "config")
 TYPE_KINDS = frozenset({"class", "interface", "struct", "enum", "type", "module"})
 MODES = ("auto", "keyword", "semantic")
@@ -148,6 +149,10 @@ class Query:
     body: bool = False
     # related
     line: int = 1
+
+    @property
+    def ranked(self) -> bool:
+        return self.operation in ("search", "related")
 
     def __post_init__(self) -> None:
         size = len(self.text.encode(errors="replace"))

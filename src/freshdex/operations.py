@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, Generic, TypedDict, TypeVar, Unpack
 
-from freshdex.model import Operation, Query, Where
+from freshdex.model import MAX_NUMBER, FreshdexError, Operation, Query, Where
 
 PathLike = str | os.PathLike[str]
 R = TypeVar("R")
@@ -29,6 +29,50 @@ def _strings(value: Any) -> tuple[str, ...]:
     return tuple(os.fspath(each) for each in ([value] if isinstance(value, str | os.PathLike) else value or ()))
 
 
+def _number(name: str, value: Any) -> float:
+    try:
+        return float(value)
+    except OverflowError:
+        return float("inf") if value > 0 else -1
+    except (TypeError, ValueError):
+        raise FreshdexError("bad_request", f"{name} must be a number.") from None
+
+
+def _whole_number(name: str, value: Any) -> int:
+    number = min(_number(name, value), MAX_NUMBER)
+    if not float(number).is_integer():
+        raise FreshdexError("bad_request", f"{name} must be a whole number.")
+    return int(number)
+
+
+def _flag(name: str, value: Any) -> bool:
+    return value.lower() not in ("", "0", "f", "false", "n", "no", "off") if isinstance(value, str) else bool(value)
+
+
+# Callers pass NumPy's numbers, 2.0 for 2, and None for "the default". In process or in JSON, each must mean the same.
+_CONVERTERS: dict[str, Callable[[str, Any], Any]] = {
+    **dict.fromkeys(("k", "offset", "context", "line"), _whole_number),
+    **dict.fromkeys(("wait", "similarity_threshold"), _number),
+    **dict.fromkeys(("fixed", "ignore_case", "word", "multiline", "per_file", "body"), _flag),
+    **dict.fromkeys(("languages", "globs", "kinds"), lambda name, value: _strings(value)),
+    "mode": lambda name, value: str(value),
+}
+
+
+def locate(folder: str, paths: tuple[str, ...]) -> Where:
+    """Where a library call looks, given paths from the caller's `folder`.
+
+    They are read in the repository around that folder, if it indexes them all. Otherwise each is read in its own.
+    """
+    named = tuple(os.path.join(folder, path) for path in paths) or (folder,)
+    if not paths or not os.path.isdir(folder):
+        return Where(named)
+    from freshdex.workspace import roots
+
+    root = roots.around(folder)
+    return Where(named, root=str(root)) if all(roots.holds(root, path) for path in named) else Where(named)
+
+
 class Operations(Generic[R]):
     """A subclass says where a query is aimed and how it is answered."""
 
@@ -41,19 +85,11 @@ class Operations(Generic[R]):
     def _run(self, operation: Operation, text: str, common: Common, *first: PathLike, **own: Any) -> R:
         if unknown := common.keys() - Common.__annotations__.keys():
             raise TypeError(f"{operation}() got an unexpected keyword argument {min(unknown)!r}")
-        query = Query(
-            operation,
-            text,
-            self._where(_strings(first) + _strings(common.get("paths")), _strings(common.get("repos"))),
-            k=common.get("k"),
-            offset=common.get("offset", 0),
-            languages=_strings(common.get("languages")),
-            globs=_strings(common.get("globs")),
-            kinds=_strings(common.get("kinds")),
-            wait=common.get("wait"),
-            **own,
-        )
-        return self._ask(query)
+        given = {name: value for name, value in {**common, **own}.items() if value is not None}
+        paths, repos = _strings(given.pop("paths", ())), _strings(given.pop("repos", ()))
+        options = {name: _CONVERTERS[name](name, value) for name, value in given.items()}
+        text = os.fspath(text)  # `refs` takes a path
+        return self._ask(Query(operation, text, self._where(_strings(first) + paths, repos), **options))
 
     def search(
         self, query: str, *, mode: str = "auto", similarity_threshold: float | None = None, **common: Unpack[Common]

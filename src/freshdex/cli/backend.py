@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, TypeAlias
 from freshdex import config
 from freshdex.cli import output
 from freshdex.client import Remote
+from freshdex.client.wire import Unresponsive
 from freshdex.config import Settings
 from freshdex.model import FreshdexError, Where
 
@@ -28,18 +29,20 @@ def load_settings(args: Namespace) -> Settings:
 
 def use(args: Namespace, settings: Settings, work: Callable[[Backend], int]) -> int:
     """Runs `work`, which prints its own results, so that they are out before an engine takes its time to close."""
+    hung = False
     if not args.no_service:
         with closing(Remote(settings)) as remote:
             try:
                 return work(remote)
             except FreshdexError as error:
-                if error.code != "service" or settings.service.url or remote.health():
+                hung = isinstance(error, Unresponsive)
+                if error.code != "service" or settings.service.url or (not hung and remote.health()):
                     raise
                 output.say(f"{error.message}\nWorking without the service, which is slower.")
     config.limit_blas_threads()
     from freshdex.engine import Engine
 
-    with closing(Engine(settings)) as engine:
+    with closing(Engine(settings, isolated=hung)) as engine:
         return work(engine)
 
 

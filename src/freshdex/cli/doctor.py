@@ -12,13 +12,14 @@ from pathlib import Path
 
 from freshdex import __version__, config
 from freshdex.cli import agents, backend, output
-from freshdex.client import Remote
+from freshdex.client import Remote, launch
 from freshdex.config import Settings
 from freshdex.embedding import open_embedder, open_reranker
 from freshdex.indexing.maintenance import check_indexes
 from freshdex.model import FreshdexError, Where
 from freshdex.render.view import safe
 from freshdex.workspace import repos, roots
+from freshdex.workspace.policy import Policy
 
 Findings = Iterator[tuple[bool, str]]  # whether it is well, and what was found
 _LOW_DISK_BYTES = 200 << 20
@@ -92,7 +93,7 @@ def _folder(settings: Settings) -> Findings:
     except FreshdexError as error:
         yield True, f"not a project, so not checked: {error.message}"
         return
-    warnings = config.load_repo(root).warnings
+    warnings = Policy(root, settings.index).found[""].warnings
     yield from [(False, warning) for warning in warnings] or [(True, str(root))]
 
 
@@ -115,6 +116,7 @@ def _model(settings: Settings) -> Findings:
     with closing(embedder):
         size = len(embedder.embed_query("freshdex doctor"))
         yield True, f"{embedder.name}, {size} dimensions"
+        yield from ((False, note) for note in embedder.notes)
 
 
 def _reranker(settings: Settings) -> Findings:
@@ -134,8 +136,11 @@ def _service(settings: Settings) -> Findings:
         version = health.get("version", __version__)
         ours = "" if version == __version__ else f" (this command is {__version__})"
         yield True, f"running, version {version}{ours}"
+        yield from ((False, note) for note in health.get("notes", ()))
     elif settings.service.url:
         yield False, "Nothing answers at service.url. Start that service, or correct the setting."
+    elif launch.alive():
+        yield False, "It is running but does not answer. `freshdex service stop` ends it."
     else:
         yield True, "not running; the first query starts it"
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import time
 from argparse import Namespace
 from contextlib import closing
 from functools import partial
@@ -16,8 +15,6 @@ from freshdex.client import Remote
 from freshdex.config import Settings
 from freshdex.model import FreshdexError, Status, Where
 from freshdex.render.view import count, safe
-
-_POLL_SECONDS = 0.1
 
 
 def run(args: Namespace) -> int:
@@ -44,10 +41,10 @@ def _index(args: Namespace, where: Where, engine: Backend) -> int:
         return 0
     try:
         with backend.progress(engine, where, vectors=True):
-            statuses = engine.index(where, force=args.force)
-            while isinstance(engine, Remote) and any(map(_busy, statuses)):
-                time.sleep(_POLL_SECONDS)
-                statuses = engine.status(where)
+            if isinstance(engine, Remote):
+                *_, statuses = engine.follow_index(where, force=args.force)
+            else:
+                statuses = engine.index(where, force=args.force)
     except KeyboardInterrupt:
         if isinstance(engine, Remote):
             output.say("Stopped waiting. The service goes on indexing; `freshdex service stop` stops it.")
@@ -59,10 +56,6 @@ def _index(args: Namespace, where: Where, engine: Backend) -> int:
     for error in errors:
         output.say(f"freshdex: {error}")
     return 2 if errors else 0
-
-
-def _busy(status: Status) -> bool:
-    return status.status in ("initializing", "indexing") or status.embedding
 
 
 def _status(args: Namespace, where: Where, engine: Backend) -> int:

@@ -13,7 +13,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from freshdex import config
+from freshdex import cancellation, config
 from freshdex.cli import folders, service, variables
 from freshdex.client import Remote, jsonrpc, launch
 from freshdex.client.jsonrpc import INTERNAL_ERROR, INVALID_REQUEST, PARSE_ERROR, Message
@@ -36,7 +36,7 @@ def run(settings: Settings, *, transport: str, host: str | None, port: int | Non
         raise FreshdexError("bad_request", "--host and --port go with --transport http.")
     if variables.drop_unfilled():
         settings = config.load()
-    relay = Relay(Remote(settings), os.dup(1))
+    relay = Relay(Remote(settings, stand_in=True), os.dup(1))
     os.dup2(2, 1)  # whatever else is printed cannot reach the protocol
     threading.Thread(target=_end_with_parent, daemon=True).start()
     while line := sys.stdin.buffer.readline(MAX_BODY_BYTES + 1):
@@ -57,7 +57,7 @@ class Relay:
         self._remote = remote
         self._output = os.fdopen(output, "wb")
         self._writing = threading.Lock()
-        self._owed: set[str] = set()
+        self._owed: dict[str, threading.Event] = {}  # by request id; each event cancels its request
         self._revision = ""
         self._has_roots = False
         self._folder = os.environ.get("CLAUDE_PROJECT_DIR", "")
@@ -84,7 +84,7 @@ class Relay:
             if message["method"] == "initialize":
                 capabilities = _object(_object(message.get("params")).get("capabilities"))
                 self._has_roots = "roots" in capabilities and not self._fixed
-            self._owed.add(repr(message["id"]))
+            self._owed[repr(message["id"])] = threading.Event()
             _start(self._forward, message, line)
         return None
 
@@ -92,10 +92,13 @@ class Relay:
         self._write(jsonrpc.error(number, code, why))
 
     def drain(self) -> None:
+        """Waits for the answers that are still owed, for as long as anybody could read them."""
         deadline = time.monotonic() + DRAIN_SECONDS
         for thread in threading.enumerate():
-            if thread.name == "request":
-                thread.join(max(0, deadline - time.monotonic()))
+            while thread.name == "request" and thread.is_alive():
+                if time.monotonic() > deadline or _has_no_reader(self._output.fileno()):
+                    return
+                thread.join(cancellation.POLL_SECONDS)
 
     def _receive_batch(self, batch: list[Any]) -> None:
         if refusal := jsonrpc.check_batch(batch):
@@ -106,7 +109,7 @@ class Relay:
             if refusal := jsonrpc.check_member(member):
                 refusals.append(refusal)
             elif jsonrpc.is_request(member):
-                self._owed.add(repr(member["id"]))
+                self._owed[repr(member["id"])] = threading.Event()
                 requests.append(member)
             else:
                 self._notice(member)
@@ -118,7 +121,8 @@ class Relay:
         if method is None and message.get("id") == _ROOTS_ID:
             self._take_roots(_object(message.get("result")).get("roots"))
         elif method == "notifications/cancelled":
-            self._owed.discard(repr(_object(message.get("params")).get("requestId")))
+            if cancelled := self._owed.pop(repr(_object(message.get("params")).get("requestId")), None):
+                cancelled.set()
         elif method in ("notifications/initialized", "notifications/roots/list_changed") and self._has_roots:
             self._folder_known.clear()
             self._write({"jsonrpc": "2.0", "id": _ROOTS_ID, "method": "roots/list"})
@@ -140,8 +144,7 @@ class Relay:
 
         def forward(request: Message) -> None:
             with room:
-                if repr(request["id"]) in self._owed:
-                    answers.append(self._answer(request, json.dumps(request).encode()))
+                answers.append(self._answer(request, json.dumps(request).encode()))
 
         for thread in [_start(forward, request) for request in requests]:
             thread.join()
@@ -151,14 +154,17 @@ class Relay:
     def _still_owed(self, answers: list[Message]) -> list[Message]:
         """Those that were not cancelled. Their ids are freed now, as a client may use one again once it is answered."""
         owed = [answer for answer in answers if repr(answer["id"]) in self._owed]
-        self._owed.difference_update([repr(answer["id"]) for answer in owed])
+        for answer in owed:
+            self._owed.pop(repr(answer["id"]), None)
         return owed
 
     def _answer(self, request: Message, line: bytes) -> Message:
         if request["method"] == "ping":  # answered here, so that it neither starts the service nor keeps it up
             return {"jsonrpc": "2.0", "id": request["id"], "result": {}}
         try:
-            answer = self._ask(request, line)
+            if (cancelled := self._owed.get(repr(request["id"]))) is None:
+                raise cancellation.Cancelled
+            answer = cancellation.run(lambda: self._ask(request, line), cancelled)
         except FreshdexError as error:
             return jsonrpc.error(request["id"], INTERNAL_ERROR, error.message)
         if request["method"] == "initialize":
@@ -204,6 +210,14 @@ def _starting_folder() -> str:
     # An agent that was started from Cursor inherits its variable, and may be at work in another project.
     at_home = current == os.path.realpath(os.path.expanduser("~"))
     return current if current and not at_home and in_work_tree(current) else opened[0]
+
+
+def _has_no_reader(descriptor: int) -> bool:
+    if sys.platform == "win32":
+        return False
+    poller = select.poll()
+    poller.register(descriptor, select.POLLERR | select.POLLHUP)
+    return bool(poller.poll(0))
 
 
 def _start(work: Callable[..., None], *args: object) -> threading.Thread:

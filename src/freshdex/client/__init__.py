@@ -8,10 +8,10 @@ from collections.abc import Callable, Coroutine, Iterator
 from dataclasses import replace
 from typing import Any, Self, TypeVar
 
-from freshdex import config
-from freshdex.client.remote import Remote, in_work_tree
+from freshdex import cancellation, config
+from freshdex.client.remote import Remote, is_busy
 from freshdex.model import FileInfo, FreshdexError, Query, Results, Status, Where
-from freshdex.operations import Operations, PathLike
+from freshdex.operations import Operations, PathLike, locate
 
 __all__ = ["AsyncClient", "Client", "Remote"]
 
@@ -30,16 +30,16 @@ class Client(Operations[Results]):
         if token is None:
             # A token set for one server is never sent to another.
             token = own.token if not url or own.url in ("", url) else ""
-        self._remote = Remote(replace(settings, service=replace(own, url=url or own.url, token=token)))
+        self._remote = Remote(replace(settings, service=replace(own, url=url or own.url, token=token)), stand_in=True)
         self._root = os.path.abspath(os.path.expanduser(os.curdir if root is None else root))
 
     def index(self, force: bool = False) -> Status:
         """Builds the index now, and waits for the vectors too. `force` reads and parses every file again."""
-        return _last(self._progress(force, None, True))
+        return _last(self._indexing(force))
 
     def wait_for_ready(self, timeout: float | None = None, *, vectors: bool = False) -> Status:
         """Waits until the text is indexed, or the vectors too. Raises TimeoutError after `timeout` seconds."""
-        return _last(self._progress(False, timeout, vectors))
+        return _last(self._waiting(timeout, vectors))
 
     def status(self) -> Status:
         """The repository's state and progress."""
@@ -60,29 +60,26 @@ class Client(Operations[Results]):
         self.close()
 
     def _where(self, paths: tuple[str, ...], repos: tuple[str, ...]) -> Where:
-        if repos:
-            return Where(paths, repos)
-        # Outside git, nothing else would tell the service that a subfolder belongs to this root.
-        root = self._root if os.path.isdir(self._root) and not in_work_tree(self._root) else None
-        return Where(tuple(os.path.join(self._root, path) for path in paths) or (self._root,), root=root)
+        return Where(paths, repos) if repos else locate(self._root, paths)
 
     def _ask(self, query: Query) -> Results:
         return self._remote.ask(query)
 
-    def _progress(self, force: bool, timeout: float | None, vectors: bool) -> Iterator[Status]:
+    def _indexing(self, force: bool) -> Iterator[Status]:
         """Starts or joins a run, and yields its state every so often until it is done."""
-        began = time.monotonic()
-        status = self._remote.index(self._where((), ()), force=force)[0]
-        while status.status not in ("watching", "ready") or (vectors and status.embedding):
-            if status.status == "error":
-                raise FreshdexError("storage", status.error or "Indexing failed. Run `freshdex doctor`.")
-            spent = time.monotonic() - began
-            if timeout is not None and spent >= timeout:
-                raise TimeoutError(f"{status.repo} is not ready after {timeout:g} s.")
-            yield status
-            time.sleep(min(0.01 + spent / 20, 0.25))
-            status = self.status()
-        yield status
+        where = self._where((), ())
+        yield from _until_ready(self._remote.follow_index(where, force=force), None, vectors=True)
+
+    def _waiting(self, timeout: float | None, vectors: bool) -> Iterator[Status]:
+        where = self._where((), ())
+        try:
+            yield from _until_ready(self._remote.follow_index(where), timeout, vectors=vectors)
+        except FreshdexError as error:
+            if error.code != "forbidden":
+                raise
+            # A token that can only read cannot order a run, but any query starts one.
+            self._remote.ask(Query("symbol", "ready", where, k=1, wait=0))
+            yield from _until_ready(self._remote.follow_status(where), timeout, vectors=vectors)
 
 
 class AsyncClient(Operations[Coroutine[Any, Any, Results]]):
@@ -93,11 +90,11 @@ class AsyncClient(Operations[Coroutine[Any, Any, Results]]):
 
     async def index(self, force: bool = False) -> Status:
         """Builds the index now, and waits for the vectors too. `force` reads and parses every file again."""
-        return await _last_async(self._client._progress(force, None, True))
+        return await _last_async(self._client._indexing(force))
 
     async def wait_for_ready(self, timeout: float | None = None, *, vectors: bool = False) -> Status:
         """Waits until the text is indexed, or the vectors too. Raises TimeoutError after `timeout` seconds."""
-        return await _last_async(self._client._progress(False, timeout, vectors))
+        return await _last_async(self._client._waiting(timeout, vectors))
 
     async def status(self) -> Status:
         """The repository's state and progress."""
@@ -124,6 +121,18 @@ class AsyncClient(Operations[Coroutine[Any, Any, Results]]):
         return await _in_thread(lambda: self._client._ask(query))
 
 
+def _until_ready(steps: Iterator[list[Status]], timeout: float | None, *, vectors: bool) -> Iterator[Status]:
+    began = time.monotonic()
+    for status, *_ in steps:
+        if status.status == "error":
+            raise FreshdexError("storage", status.error or "Indexing failed. Run `freshdex doctor`.")
+        yield status
+        if not vectors and status.status in ("watching", "ready"):
+            return
+        if timeout is not None and is_busy(status) and time.monotonic() - began >= timeout:
+            raise TimeoutError(f"{status.repo} is not ready after {timeout:g} s.")
+
+
 def _last(steps: Iterator[Status]) -> Status:
     last = next(steps)
     while step := next(steps, None):
@@ -140,6 +149,12 @@ async def _last_async(steps: Iterator[Status]) -> Status:
 
 
 async def _in_thread(work: Callable[[], T]) -> T:
+    """If the task is cancelled, the thread hangs up, which ends the work in the service too."""
     import asyncio
+    import threading
 
-    return await asyncio.to_thread(work)
+    cancelled = threading.Event()
+    try:
+        return await asyncio.to_thread(cancellation.run, work, cancelled)
+    finally:
+        cancelled.set()

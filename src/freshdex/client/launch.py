@@ -13,11 +13,12 @@ import time
 from typing import Any
 
 from freshdex import config
-from freshdex.client.wire import Address, Request, exchange
+from freshdex.client.wire import Address, Request, Unresponsive, exchange
 from freshdex.model import FreshdexError, Where
 
-LOCK, RECORD, LOG, TOKEN = "service.lock", "service.json", "service.log", "service.token"
-SOCKET = "service.sock"
+# A service's name begins the names of its lock, record and socket. The stand-in runs only while the other hangs.
+SERVICE, STAND_IN = "service", "stand-in"
+LOG, TOKEN = "service.log", "service.token"
 FORMAT = 1
 STOP_SECONDS = 6.0  # after which a stopping service ends itself, flushed or not
 START_SECONDS = 30.0
@@ -49,41 +50,48 @@ def lock(name: str, *, shared: bool = False) -> int | None:
     return descriptor
 
 
-def alive() -> bool:
-    if (descriptor := lock(LOCK, shared=True)) is not None:
+def alive(name: str = SERVICE) -> bool:
+    if (descriptor := lock(f"{name}.lock", shared=True)) is not None:
         os.close(descriptor)
     return descriptor is None
 
 
-def record() -> dict[str, Any] | None:
+def record(name: str = SERVICE) -> dict[str, Any] | None:
     """What the live service has written about itself."""
     try:
-        found: dict[str, Any] | None = json.loads((config.state_dir() / RECORD).read_bytes()) if alive() else None
+        path = config.state_dir() / f"{name}.json"
+        found: dict[str, Any] | None = json.loads(path.read_bytes()) if alive(name) else None
     except (FileNotFoundError, ValueError):
-        return _ask_for_record()
+        return _ask_for_record() if name == SERVICE else None
     if found and found["format"] > FORMAT:
         raise FreshdexError("newer_format", "The running service is from a newer freshdex. Upgrade this one.")
     return found
 
 
-def locate() -> Address | None:
+def locate(name: str = SERVICE) -> Address | None:
     """Where the live service listens. None while it is starting or stopping, too."""
-    found = record()
+    found = record(name)
     return Address(*found["address"]) if found and found["address"] else None
 
 
-def start(warm: Where | None = None) -> Address:
+def loading(name: str) -> bool:
+    """Whether the service listens but cannot answer yet, as it is still loading its libraries."""
+    found = record(name)
+    return bool(found and time.time() < found.get("loading_until", 0))
+
+
+def start(warm: Where | None = None, name: str = SERVICE) -> Address:
     """Starts the service, unless another client does so first. It begins to index `warm` while it loads."""
     deadline, turn, process = time.monotonic() + START_SECONDS, None, None
     try:
-        while not (address := locate()):
+        while not (address := locate(name)):
             if time.monotonic() > deadline:
                 raise failure("did not start")
             if turn is None:
                 turn = lock("start.lock")
-            if turn is not None and not alive():
+            if turn is not None and not alive(name):
                 if process is None:
-                    process = _spawn(warm)
+                    process = _spawn(warm, name)
                 elif process.returncode is not None:
                     raise failure("could not start")
             time.sleep(0.005)
@@ -95,11 +103,16 @@ def start(warm: Where | None = None) -> Address:
 
 def stop() -> bool:
     """Ends the service and waits until it is gone. False if there was none."""
+    _stop(STAND_IN)
+    return _stop(SERVICE)
+
+
+def _stop(name: str) -> bool:
     import signal
 
     began = time.monotonic()
-    while not (found := record()):
-        if not alive():
+    while not (found := record(name)):
+        if not alive(name):
             return False
         if time.monotonic() > began + STOP_SECONDS:
             raise failure("does not say which process it is")
@@ -107,7 +120,7 @@ def stop() -> bool:
 
     def gone(seconds: float) -> bool:
         # Another client may start a new one at once; that one has another pid.
-        while (now := record()) and now["pid"] == found["pid"]:
+        while (now := record(name)) and now["pid"] == found["pid"]:
             if time.monotonic() > began + seconds:
                 return False
             time.sleep(0.01)
@@ -123,7 +136,7 @@ def stop() -> bool:
     try:
         if found["address"]:
             exchange(Address(*found["address"]), Request("POST", "/shutdown", b"", {}, 2.0))
-    except OSError:
+    except (OSError, Unresponsive):
         send(signal.SIGTERM)
     if not gone(STOP_SECONDS + 0.3):
         send(getattr(signal, "SIGKILL", signal.SIGTERM))
@@ -144,20 +157,23 @@ def _ask_for_record() -> dict[str, Any] | None:
     if sys.platform == "win32":
         return None
     try:
-        address = Address(str(config.state_dir() / os.path.expanduser(config.load().service.socket or SOCKET)))
+        socket = config.load().service.socket or f"{SERVICE}.sock"
+        address = Address(str(config.state_dir() / os.path.expanduser(socket)))
         about = exchange(address, Request("GET", "/health", b"", {}, 2.0)).json()
     except (OSError, FreshdexError):
         return None  # most likely it is starting, and has not written one yet
     return {"format": FORMAT, "version": about["version"], "pid": about["pid"], "address": address}
 
 
-def _spawn(warm: Where | None) -> Any:
+def _spawn(warm: Where | None, name: str) -> Any:
     import subprocess
     import threading
 
     state = config.state_dir()
     # It outlives us, so it keeps none of our streams, our folder or our terminal. -P: nor does it import from a folder.
     command = [sys.executable, "-P", "-m", "freshdex.service", *([json.dumps(vars(warm))] if warm else [])]
+    if name == STAND_IN:
+        command.append(STAND_IN)
     try:
         with open(state / LOG, "ab", opener=lambda path, flags: os.open(path, flags, 0o600)) as log:
             process = subprocess.Popen(

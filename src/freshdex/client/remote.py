@@ -5,13 +5,14 @@ from __future__ import annotations
 import json
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from freshdex import __version__, config
-from freshdex.client import launch
-from freshdex.client.wire import Address, Reply, Request, exchange
+from freshdex.client import environment, launch
+from freshdex.client.wire import Address, Reply, Request, Unresponsive, exchange, responds
 from freshdex.config import Settings
 from freshdex.model import FileInfo, FreshdexError, Query, Results, Status, Where
 
@@ -25,6 +26,7 @@ ROUTES = {
     "related": ("/related", "path", ("line",)),
 }
 ANSWER_SECONDS = 120.0  # beyond any wait that was asked for
+RECHECK_SECONDS = 0.5  # for a service that hung before to show that it is back
 RETRY_SECONDS = (0.02, 0.1, 0.5)
 _CLIENTS_OWN = ("service.url", "service.token")
 
@@ -47,6 +49,10 @@ def in_work_tree(path: str) -> bool:
     return any(os.path.exists(folder / ".git") for folder in (real, *real.parents))
 
 
+def is_busy(status: Status) -> bool:
+    return status.status in ("initializing", "indexing") or status.embedding
+
+
 def quote(text: str) -> str:
     """Text for a URL or a header. A path keeps its bytes, valid UTF-8 or not."""
     return "".join(chr(b) if b < 128 and chr(b).isalnum() else f"%{b:02X}" for b in os.fsencode(text))
@@ -55,14 +61,18 @@ def quote(text: str) -> str:
 class Remote:
     """Holds no connection, so threads may share it and the service may restart between any two calls."""
 
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
+    def __init__(self, settings: Settings, *, stand_in: bool = False) -> None:
+        """If this user's service hangs, a call raises Unresponsive; or with `stand_in`, goes to a second service."""
+        self.settings, self._stand_in = settings, stand_in
         self._url = Address(url=settings.service.url, token=settings.service.token) if settings.service.url else None
         overrides = fingerprints(settings, config.overrides(), secrets=not self._url)
         self._headers = {
             "Freshdex-Version": __version__,
             "Freshdex-Overrides": ",".join(f"{key}={value}" for key, value in overrides.items()),
         }
+        if not self._url:
+            variables = environment.fingerprints().items()
+            self._headers[environment.HEADER] = ",".join(f"{name}={value}" for name, value in variables)
 
     def ask(self, query: Query) -> Results:
         route, text, own = ROUTES[query.operation]
@@ -78,11 +88,38 @@ class Remote:
         return Results.from_dict(self.call("POST", route, body, timeout=timeout, warm=query.where, about=query.where))
 
     def index(self, where: Where, *, force: bool = False) -> list[Status]:
-        reply = self.call("POST", "/index", vars(where) | {"force_reindex": force}, about=where)
+        reply = self.call("POST", "/index", vars(where) | {"force_reindex": force}, timeout=None, about=where)
         return [Status.from_dict(each) for each in reply["repositories"]]
 
     def status(self, where: Where) -> list[Status]:
         return [Status.from_dict(each) for each in self.call("GET", "/_/status?" + _parameters(where), about=where)]
+
+    def follow_index(self, where: Where, *, force: bool = False) -> Iterator[list[Status]]:
+        """Starts or joins a run, and yields its state every so often until it is done."""
+        reached = None
+        while True:
+            statuses = self.index(where, force=force and reached is None)
+            yield statuses
+            if not any(map(is_busy, statuses)):
+                return
+            for statuses in self.follow_status(where):
+                yield statuses
+            # If the service was restarted meanwhile, it has forgotten the order.
+            coverage = sum(status.vector_coverage for status in statuses)
+            owed = any(status.model and status.vector_coverage < 1 and not status.error for status in statuses)
+            if not owed or (reached is not None and coverage <= reached):
+                return
+            reached = coverage
+
+    def follow_status(self, where: Where) -> Iterator[list[Status]]:
+        """Yields the state every so often until there is no more work. It starts no model."""
+        began = time.monotonic()
+        while True:
+            statuses = self.status(where)
+            yield statuses
+            if not any(map(is_busy, statuses)):
+                return
+            time.sleep(min(0.01 + (time.monotonic() - began) / 20, 0.25))
 
     def files(self, where: Where, *, skipped: bool = False) -> list[FileInfo]:
         reply = self.call("GET", f"/files?skipped={int(skipped)}&{_parameters(where)}", timeout=None, about=where)
@@ -119,7 +156,7 @@ class Remote:
         address = self._url or launch.locate()
         try:
             return exchange(address, Request("GET", "/health", b"", self._headers, 10.0)).json() if address else None
-        except OSError:
+        except (OSError, Unresponsive):
             return None
 
     def close(self) -> None:
@@ -163,9 +200,22 @@ class Remote:
             except OSError as error:
                 message = f"No answer from {self._url.url}: {error.strerror or error}. Check service.url."
                 raise FreshdexError("service", message) from error
+        try:
+            if self._stand_in and launch.locate(launch.STAND_IN) and (usual := launch.locate()):
+                with suppress(OSError):
+                    if not responds(usual, RECHECK_SECONDS):
+                        raise Unresponsive
+            return self._send_local(request, warm, launch.SERVICE)
+        except Unresponsive:
+            if not self._stand_in:
+                raise
+        return self._send_local(request, warm, launch.STAND_IN)
+
+    def _send_local(self, request: Request, warm: Where | None, name: str) -> Reply:
         for pause in (*RETRY_SECONDS, 0):
             try:
-                reply = exchange(launch.locate() or launch.start(warm), request)
+                address = launch.locate(name) or launch.start(warm, name)
+                reply = exchange(address, request, lambda: launch.loading(name))
                 if reply.status != 503:  # it is stopping, perhaps to give way to our version
                     return reply
             except TimeoutError:

@@ -2,14 +2,19 @@
 
 import _socket
 import json
+import time
+from collections.abc import Callable
 from contextlib import closing
 from typing import Any, NamedTuple
 
+from freshdex import cancellation
 from freshdex.model import FreshdexError
 
 MAX_BODY_BYTES = 1 << 20
 TOO_LARGE = "The request is over 1 MiB. Send a smaller one."
-CONNECT_SECONDS = 10.0
+PING_HEADER = "Freshdex-Ping"  # asks /health for a reply that waits for nothing
+PING_EVERY_SECONDS = 1.0  # while a reply is awaited
+PING_SECONDS = 4.0  # a service that is only busy answers a ping well within this
 
 
 class Address(NamedTuple):
@@ -42,60 +47,78 @@ class Reply(NamedTuple):
             raise FreshdexError("service", message) from None
 
 
-def exchange(address: Address, request: Request) -> Reply:
-    """Raises OSError if the service is not there, or leaves before it has answered."""
+class Unresponsive(FreshdexError):
+    def __init__(self, url: str = "") -> None:
+        own = "The service is running but does not answer. `freshdex service stop` ends it."
+        super().__init__(
+            "service", f"The service at {url} does not answer. Try again, or use --no-service." if url else own
+        )
+
+
+def exchange(address: Address, request: Request, loading: Callable[[], bool] = lambda: False) -> Reply:
+    """Raises OSError if the service is not there, or leaves before it has answered; Unresponsive if it hangs.
+
+    A slow answer is told from a hung service by pings, which are spared while it is `loading`.
+    """
     if len(request.body) > MAX_BODY_BYTES:
         raise FreshdexError("too_large", TOO_LARGE)
     request = request._replace(headers={"Content-Type": "application/json", **request.headers})
-    return _over_socket(address.socket, request) if address.socket else _over_url(address, request)
+    began = pinged = time.monotonic()
+
+    def still_waiting() -> None:
+        nonlocal pinged
+        cancellation.check()
+        if request.timeout is not None and time.monotonic() - began > request.timeout:
+            raise TimeoutError("timed out")
+        if PING_HEADER not in request.headers and time.monotonic() - pinged > PING_EVERY_SECONDS:
+            if not loading() and not responds(address, PING_SECONDS):
+                raise Unresponsive(address.url)
+            pinged = time.monotonic()
+
+    if address.socket:
+        return _over_socket(address.socket, request, still_waiting)
+    from freshdex.client.over_url import send
+
+    return Reply(*send(address.url, address.token, *request[:4], still_waiting))
 
 
-def _over_socket(path: str, request: Request) -> Reply:
+def responds(address: Address, seconds: float) -> bool:
+    try:
+        exchange(address, Request("GET", "/health", b"", {PING_HEADER: "1"}, seconds))
+    except (TimeoutError, BlockingIOError):  # the latter: its queue of connections is full
+        return False
+    except OSError:
+        pass  # it is stopping or gone, which the request that waits will find out
+    return True
+
+
+def _over_socket(path: str, request: Request, still_waiting: Callable[[], None]) -> Reply:
     # Importing http.client takes longer than most searches do, and even `socket` half as long.
     headers = {"Host": "localhost", "Connection": "close", "Content-Length": len(request.body), **request.headers}
     lines = [f"{request.method} {request.target} HTTP/1.1", *(f"{name}: {value}" for name, value in headers.items())]
+    unsent = memoryview("\r\n".join([*lines, "", ""]).encode() + request.body)
+    received = bytearray()
     with closing(_socket.socket(_socket.AF_UNIX)) as connection:
-        connection.settimeout(request.timeout)
-        connection.connect(path)
-        connection.sendall("\r\n".join([*lines, "", ""]).encode() + request.body)
-        received = bytearray()
+
+        def patiently(step: Callable[[], Any]) -> Any:
+            while True:
+                try:
+                    return step()
+                except TimeoutError:
+                    still_waiting()
 
         def receive() -> None:
-            if not (block := connection.recv(1 << 18)):
+            if not (block := patiently(lambda: connection.recv(1 << 18))):
                 raise ConnectionResetError("it closed the connection")
             received.extend(block)
 
+        connection.settimeout(cancellation.POLL_SECONDS)
+        connection.connect(path)
+        while unsent:
+            unsent = unsent[patiently(lambda: connection.send(unsent)) :]  # noqa: B023 - called at once
         while (body := received.find(b"\r\n\r\n") + 4) < 4:
             receive()
         length = received[:body].lower().partition(b"\ncontent-length:")[2].partition(b"\r")[0]
         while len(received) < body + int(length or 0):
             receive()
     return Reply(int(received[:body].split()[1]), bytes(received[body:]))
-
-
-def _over_url(address: Address, request: Request) -> Reply:
-    from http.client import HTTPConnection, HTTPException, HTTPSConnection
-    from urllib.parse import urlsplit
-
-    try:
-        url = urlsplit(address.url.strip())
-        kind, port = {"http": (HTTPConnection, 80), "https": (HTTPSConnection, 443)}[url.scheme]
-        if not url.hostname or url.username:
-            raise ValueError(url)
-        connection = kind(url.hostname, url.port or port, timeout=CONNECT_SECONDS)
-    except (KeyError, ValueError, HTTPException):
-        raise FreshdexError("bad_settings", "The service's URL must look like https://HOST[:PORT][/PREFIX].") from None
-    token = address.token.strip()
-    if not (token.isascii() and token.isprintable()):
-        raise FreshdexError("bad_settings", "The service's token must be printable ASCII.")
-    headers = request.headers | ({"Authorization": f"Bearer {token}"} if token else {})
-    try:
-        connection.connect()
-        connection.sock.settimeout(request.timeout)
-        connection.request(request.method, url.path.rstrip("/") + request.target, request.body or None, headers)
-        response = connection.getresponse()
-        return Reply(response.status, response.read())
-    except (HTTPException, UnicodeError) as error:
-        raise ConnectionError(repr(error)) from error
-    finally:
-        connection.close()

@@ -97,7 +97,7 @@ class Endpoint:
             raise FreshdexError("provider", self._problem)
         import httpx2
 
-        from freshdex.embedding import connection
+        from freshdex import connection
 
         with self._lock:
             if self._client is None:
@@ -172,7 +172,7 @@ class Endpoint:
         client = self.prepare()
         import httpx2
 
-        from freshdex.embedding import connection
+        from freshdex import connection
 
         url = f"{self._url.scheme}://{self.address}{path}" + (f"?{self._url.query}" if self._url.query else "")
         deadline, data = time.monotonic() + seconds, bytearray()
@@ -194,7 +194,7 @@ class Endpoint:
         return json.loads(data)
 
     def _unreachable(self, error: Exception) -> FreshdexError:
-        from freshdex.embedding.connection import find_obstacle
+        from freshdex.connection import find_obstacle
 
         if obstacle := find_obstacle(error, self._proxy):
             message = f"Cannot reach {self.address}: {obstacle.advice}"

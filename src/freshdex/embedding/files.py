@@ -106,7 +106,7 @@ def _download(model: str, revision: str, names: list[str], progress: _Progress) 
     from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError
     from huggingface_hub.utils.tqdm import tqdm
 
-    from freshdex.embedding import connection
+    from freshdex import connection
 
     class Bar(tqdm):
         def __init__(self, **options: Any) -> None:

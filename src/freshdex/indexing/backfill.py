@@ -11,9 +11,11 @@ from typing import TypeVar
 
 from freshdex.embedding import Embedder, estimate_tokens
 from freshdex.embedding.summaries import Summarizer
+from freshdex.gate import FileText, Gate
 from freshdex.model import FileRecord
 from freshdex.parsing import cards
 from freshdex.store import Floats, Owed, Space, Store
+from freshdex.workspace import paths
 
 T = TypeVar("T")
 
@@ -21,56 +23,65 @@ _LOCAL_WAVE = 512  # inputs claimed at a time: a few seconds' work, so repositor
 _REMOTE_ROUNDS = 4
 
 
-def space_of(embedder: Embedder) -> Space:
-    return Space(embedder.name, embedder.remote)
+def space_of(embedder: Embedder, gate: Gate) -> Space:
+    return Space(embedder.name, embedder.remote, gate.refusing if embedder.remote else ())
 
 
-def embed_some(store: Store, embedder: Embedder, threads: int, stopped: Callable[[], bool]) -> bool:
-    """Embeds the next wave of what is owed. False when nothing is."""
-    space = space_of(embedder)
-    if store.coverage(space) == 1:
+def embed_some(store: Store, gate: Gate, embedder: Embedder, threads: int, stopped: Callable[[], bool]) -> bool:
+    """Embeds the next wave of what is owed. False when nothing is, or the gate holds all of it back."""
+    if store.coverage(space_of(embedder, gate)) == 1:
         return False
     embedder.load(download=True)
+    space = space_of(embedder, gate)  # a hub model's name may be known only now
     size = embedder.batch_size
+    saved = threading.Event()
     with store.claim(space, size * threads * _REMOTE_ROUNDS if embedder.remote else _LOCAL_WAVE) as owed:
         if owed is None:
             return True
-        inputs = sorted(((_input(each), each.key) for each in owed), key=lambda pair: len(pair[0]))
+        inputs = [(FileText(chunk.path, _input(chunk)), chunk.key) for chunk in owed]
+        inputs.sort(key=lambda pair: len(pair[0].text))
 
-        def embed(batch: list[tuple[str, bytes]], halt: threading.Event) -> None:
+        def embed(batch: list[tuple[FileText, bytes]], halt: threading.Event) -> None:
             def save(positions: list[int], vectors: list[Floats | None]) -> None:
-                store.save_vectors(space, {batch[at][1]: each for at, each in zip(positions, vectors, strict=True)})
+                keys = [batch[position][1] for position in positions]
+                store.save_vectors(space, dict(zip(keys, vectors, strict=True)))
+                saved.set()
 
-            embedder.embed([text for text, _ in batch], save, halt)
+            gate.embed(embedder, [text for text, _ in batch], save, halt)
 
         _each(embed, (inputs[at : at + size] for at in range(0, len(inputs), size)), threads, stopped)
-        return bool(owed)
+        return saved.is_set() or stopped()
 
 
-def estimate(store: Store, embedder: Embedder) -> tuple[int, int]:
+def estimate(store: Store, gate: Gate, embedder: Embedder) -> tuple[int, int]:
     """How many inputs are owed, and about how many tokens they hold."""
-    tokens = [estimate_tokens(_input(each)) for each in store.owed(space_of(embedder))]
+    tokens = [estimate_tokens(_input(chunk)) for chunk in store.owed(space_of(embedder, gate))]
     return len(tokens), sum(tokens)
 
 
-def summarize_some(store: Store, summarizer: Summarizer, stopped: Callable[[], bool]) -> tuple[list[str], bool]:
+def summarize_some(
+    store: Store, gate: Gate, summarizer: Summarizer, stopped: Callable[[], bool]
+) -> tuple[list[str], bool]:
     """Writes the next few summaries. Returns the paths whose records lack theirs, and whether more may be owed."""
+    refusing = set(gate.refusing)
     with store.snapshot() as snapshot:
-        files = [record for record in snapshot.files() if record.chunks]
+        files = [record for record in snapshot.files() if record.chunks and not paths.covers(refusing, record.path)]
         held = store.summaries(summarizer.name, [record.digest for record in files])
         owed = {record.digest: record for record in sorted(files, key=_source_first) if record.digest not in held}
         wave = {record.id: record for record in islice(owed.values(), summarizer.concurrency * _REMOTE_ROUNDS)}
         texts = list(snapshot.texts(list(wave)))
+    held_before = len(held)
 
     def write(file: tuple[int, bytes], halt: threading.Event) -> None:
         record = wave[file[0]]
-        summary = summarizer.summarize(file[1].decode(), record.language, halt)
-        if summary or not halt.is_set():
+        summary = gate.summarize(summarizer, FileText(record.path, file[1].decode()), record.language, halt)
+        if summary is not None and (summary or not halt.is_set()):
             store.save_summary(summarizer.name, record.digest, summary)
             held[record.digest] = summary
 
     _each(write, texts, summarizer.concurrency, stopped)
-    return [record.path for record in files if held.get(record.digest, "") != record.summary], len(owed) > len(wave)
+    lacking = [record.path for record in files if held.get(record.digest, "") != record.summary]
+    return lacking, len(owed) > len(wave) and (len(held) > held_before or stopped())
 
 
 def _source_first(record: FileRecord) -> bool:

@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from freshdex.config import EmbeddingSettings, Settings
@@ -31,7 +32,13 @@ class Models:
     summarizer: Summarizer | None
 
     def embedder_for(self, repository: Repository) -> Embedder | None:
-        return self.embedder if repository.own.allow_remote else self.private
+        return self.private if repository.gate.refuses_all else self.embedder
+
+    @property
+    def remote_names(self) -> frozenset[str]:
+        """Those that would be sent all of a repository."""
+        embedder = self.embedder if self.embedder and self.embedder.remote else None
+        return frozenset(model.name for model in (embedder, self.summarizer) if model)
 
     def close(self) -> None:
         for model in {self.embedder, self.private, self.reranker, self.summarizer}:
@@ -54,19 +61,40 @@ def open_models(settings: Settings, old: Models | None = None) -> Models:
     return Models(settings, embedder, private, reranker, summarizer)
 
 
+class Goal(NamedTuple):
+    """There may be work to do whenever any of this changes."""
+
+    revision: int
+    orders: int
+    models: Models
+    allowed: frozenset[str]
+
+
 @dataclass
 class Progress:
     """Only the filling thread writes `settled`, and only others move the goal, so no work can be forgotten."""
 
     orders: int = 0  # how many times a user has asked for this repository to be indexed now
-    settled: tuple[int, int, Models] | None = None  # the goal last reached, or given up on
+    queried: bool = False  # a look at its status or its files starts no model
+    allowed: frozenset[str] = frozenset()  # the remote models that were set at the last query or order
+    settled: Goal | None = None  # the goal last reached, or given up on
     error: str | None = None
     settled_at: float = 0.0
     failures: dict[str, str] = field(default_factory=dict)  # by stage, on the way to the present goal
 
-    def settle(self, goal: tuple[int, int, Models]) -> None:
+    def settle(self, goal: Goal) -> None:
         self.error, self.failures = " ".join(self.failures.values()) or None, {}
         self.settled_at, self.settled = time.monotonic(), goal
+
+
+def _embedder(repository: Repository, goal: Goal) -> Embedder | None:
+    embedder = goal.models.embedder_for(repository)
+    return embedder if embedder and (not embedder.remote or embedder.name in goal.allowed) else None
+
+
+def _summarizer(repository: Repository, goal: Goal) -> Summarizer | None:
+    summarizer = goal.models.summarizer
+    return summarizer if summarizer and summarizer.name in goal.allowed and not repository.gate.refuses_all else None
 
 
 class Filler:
@@ -90,16 +118,24 @@ class Filler:
     def wake(self) -> None:
         self._wake.set()
 
+    def allow(self, repository: Repository, *, remote: bool) -> None:
+        """Lets local models work on this repository; with `remote`, also the remote ones that are set now."""
+        progress = self._of(repository)
+        allowed = self.models.remote_names if remote else progress.allowed
+        if not progress.queried or allowed != progress.allowed:
+            progress.queried, progress.allowed = True, allowed
+            self.wake()
+
     def order(self, repository: Repository) -> None:
         """Asks for this repository to be filled now, on every core, even if that failed before."""
+        self.allow(repository, remote=True)
         self._of(repository).orders += 1
         self.wake()
 
     def owes(self, repository: Repository) -> bool:
-        models = self.models
-        if repository.error or not (models.embedder or models.summarizer or models.reranker):
-            return False
-        return self._of(repository).settled != self._goal(repository)
+        progress, goal = self._of(repository), self._goal(repository)
+        has_model = _embedder(repository, goal) or _summarizer(repository, goal) or goal.models.reranker
+        return progress.queried and bool(has_model) and not repository.error and progress.settled != goal
 
     def error(self, repository: Repository) -> str | None:
         return None if self.owes(repository) else self._of(repository).error
@@ -107,9 +143,9 @@ class Filler:
     def step(self, repository: Repository) -> None:
         """A few seconds of what is owed."""
         progress, goal = self._of(repository), self._goal(repository)
-        urgent = progress.orders > (progress.settled[1] if progress.settled else 0)
+        urgent = progress.orders > (progress.settled.orders if progress.settled else 0)
         try:
-            if not self._fill(repository, goal[2], urgent):
+            if not self._fill(repository, goal, urgent):
                 progress.settle(goal)
         except Damaged:
             repository.recover()
@@ -125,23 +161,24 @@ class Filler:
     def _of(self, repository: Repository) -> Progress:
         return self._progress.setdefault(repository, Progress())
 
-    def _goal(self, repository: Repository) -> tuple[int, int, Models]:
-        return repository.revision, self._of(repository).orders, self.models
+    def _goal(self, repository: Repository) -> Goal:
+        progress = self._of(repository)
+        return Goal(repository.revision, progress.orders, self.models, progress.allowed)
 
-    def _fill(self, repository: Repository, models: Models, urgent: bool) -> bool:
+    def _fill(self, repository: Repository, goal: Goal, urgent: bool) -> bool:
         """Whether more may be owed. One model's failure does not hold up the others."""
-        allowed = repository.own.allow_remote
+        models, gate, refusing = goal.models, repository.gate, repository.gate.refusing
 
         def stopped() -> bool:
-            return repository.stop.is_set() or self.models is not models or repository.own.allow_remote != allowed
+            return repository.stop.is_set() or self.models is not models or gate.refusing != refusing
 
         def embed() -> bool:
-            if not (embedder := models.embedder_for(repository)):
+            if not (embedder := _embedder(repository, goal)):
                 return False
             if urgent:
                 embedder.load(download=True)  # queries need it, even when no vector is owed
             threads = embedder.concurrency if urgent or embedder.remote else 1
-            return backfill.embed_some(repository.store, embedder, threads, stopped)
+            return backfill.embed_some(repository.store, gate, embedder, threads, stopped)
 
         def fetch_reranker() -> bool:
             if models.reranker:
@@ -149,10 +186,11 @@ class Filler:
             return False
 
         def summarize() -> bool:
-            if not (models.summarizer and allowed):
+            if not (summarizer := _summarizer(repository, goal)):
                 return False
-            paths, more = backfill.summarize_some(repository.store, models.summarizer, stopped)
-            repository.await_ticket(repository.request(paths, quiet=True), math.inf, patient=True)
+            paths, more = backfill.summarize_some(repository.store, gate, summarizer, stopped)
+            ticket = repository.catch_up(path for path in paths if path not in repository.postponed)
+            repository.await_ticket(ticket, math.inf, patient=True)
             return more
 
         progress = self._of(repository)
@@ -172,8 +210,8 @@ class Filler:
             self._wake.clear()
             for repository in self._repositories():
                 progress = self._of(repository)
-                if progress.error and time.monotonic() > progress.settled_at + RETRY_SECONDS:
-                    progress.settled = progress.settled and (-1, *progress.settled[1:])
+                if progress.settled and progress.error and time.monotonic() > progress.settled_at + RETRY_SECONDS:
+                    progress.settled = progress.settled._replace(revision=-1)  # no goal has it, so this is tried again
             while not self._stop.is_set() and (due := [each for each in self._repositories() if self._due(each)]):
                 for repository in due:
                     self._guarded_step(repository)

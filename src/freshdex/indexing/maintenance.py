@@ -4,43 +4,54 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from freshdex import config
+from freshdex.indexing import leases
 from freshdex.model import FreshdexError
 from freshdex.store import Damaged
 from freshdex.store.local.cache import Cache
-from freshdex.store.local.store import LocalStore, folder_of, stored_roots
+from freshdex.store.local.store import LocalStore, folder_of, stored_indexes
 from freshdex.workspace import roots
 
 
 def adopt_sibling(root: Path, store: LocalStore) -> bool:
-    """Starts a new worktree's index from another worktree's, where one is complete and idle."""
+    """Starts a new index from the root's first copy, or another worktree's, where one is complete and idle."""
     state = config.state_dir()
-    for sibling in roots.siblings(root):
+    for sibling in [root, *roots.siblings(root)] if store.copy else roots.siblings(root):
         with closing(LocalStore(state, sibling)) as other:
             if store.adopt(other):
                 return True
     return False
 
 
+def delete_indexes(root: Path) -> None:
+    state = config.state_dir()
+    for copy in {0, *(copy for stored, copy in stored_indexes(state) if stored == root)}:
+        LocalStore(state, root, copy).delete()
+
+
 def clean() -> tuple[list[str], int]:
-    """Drops the indexes of folders that are gone, and the vectors that no index has held for 30 days."""
-    state, dropped = config.state_dir(), []
-    for root in stored_roots(state):
-        with closing(LocalStore(state, root)) as store:
+    """Drops the indexes of folders that are gone, spare copies, and the vectors that no index has held for 30 days."""
+    state, dropped = config.state_dir(), set[str]()
+    for root, copy in stored_indexes(state):
+        with closing(LocalStore(state, root, copy)) as store:
             with suppress(Damaged):
                 store.touch_cache()
             if not root.is_dir():
                 store.delete()
-                dropped.append(str(root))
-        (folder_of(state, root) / "records.sqlite.damaged").unlink(missing_ok=True)
+                dropped.add(str(root))
+            elif copy:
+                with leases.unused(root, copy) as free:
+                    if free:
+                        store.delete()
+        (folder_of(state, root, copy) / "records.sqlite.damaged").unlink(missing_ok=True)
     cache = Cache(state)
     with closing(cache.database):
-        return dropped, cache.drop_unused()
+        return sorted(dropped), cache.drop_unused()
 
 
 def check_indexes() -> list[str]:
     state, problems = config.state_dir(), []
-    for root in stored_roots(state):
-        with closing(LocalStore(state, root)) as store:
+    for root, copy in stored_indexes(state):
+        with closing(LocalStore(state, root, copy)) as store:
             try:
                 store.totals()
             except Damaged:
@@ -49,4 +60,4 @@ def check_indexes() -> list[str]:
                 problems.append(str(error))
         if not root.is_dir():
             problems.append(f"{root} is gone, but still has an index. `freshdex clean` drops it.")
-    return problems
+    return list(dict.fromkeys(problems))

@@ -1,11 +1,13 @@
 """The one operation that changes an index: compare the disk with the records, and commit the difference."""
 
+import os
 import threading
 import time
 from array import array
 from collections import deque
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -19,7 +21,9 @@ from freshdex.parsing.cards import with_summary
 from freshdex.parsing.languages import kind_of, language_of
 from freshdex.store import Change, Damaged, Store
 from freshdex.workspace import reading
+from freshdex.workspace.hard_links import HardLinks
 from freshdex.workspace.listing import Problems, list_files
+from freshdex.workspace.policy import Policy
 
 _LOOKUP = 500  # paths compared at a time
 _JOB_BYTES = 96 << 10  # small files travel together
@@ -36,13 +40,20 @@ class Run:
     store: Store
     pool: ParsePool
     settings: IndexSettings
-    wanted: Callable[[str], bool]
+    policy: Policy
     summary_model: str
     stop: threading.Event
     force: bool = False
+    hard_links: HardLinks | None = None
+    postpone: Callable[[str, os.stat_result], bool] | None = None  # whether a changed file is left for later
+    before_commit: Callable[[Iterable[str]], None] | None = None  # given the paths, and may raise
     todo: list[str] = field(default_factory=list)
     done: int = 0  # how many of `todo` have been dealt with
+    changed: list[str] = field(default_factory=list)  # those of them that were stored anew
     problems: Problems = field(default_factory=Problems)
+
+    def summarizes(self, path: str) -> bool:
+        return bool(self.summary_model) and self.policy.allows_remote(path)
 
 
 # For one path: a change; a new stamp; True if nothing differs; None if it is gone.
@@ -71,9 +82,23 @@ class _Batch:
 
 def reconcile(run: Run, paths: Collection[str]) -> None:
     """Makes the records at and below `paths` match the disk, under the write lock."""
+    apply(run, compare(run, paths))
+
+
+def compare(run: Run, paths: Collection[str]) -> list[str]:
+    """Sets `run.todo` to the files that must be read, and returns those that are gone."""
     reader = reading.Reader(run.root, run.settings.max_file_bytes)
     under = [""] if "" in paths else sorted(paths)
-    run.todo, removed = _compare(run, reader, under, paths)
+    todo, removed, new_link = _compare(run, reader, under, paths)
+    if under != [""] and (new_link or _names_new_link(run, reader, paths)):
+        todo, removed, _ = _compare(run, reader, [""], paths)  # no event tells which file it is another name of
+    run.todo = todo
+    return removed
+
+
+def apply(run: Run, removed: list[str]) -> None:
+    """Commits what `compare` found."""
+    reader = reading.Reader(run.root, run.settings.max_file_bytes)
     batch = _Batch(removed=removed)
     finished = False
     try:
@@ -92,26 +117,47 @@ def reconcile(run: Run, paths: Collection[str]) -> None:
             _commit(run, batch, 1.0 if finished else run.done / (len(run.todo) + 1))
 
 
-def _compare(run: Run, reader: reading.Reader, under: list[str], named: Collection[str]) -> tuple[list[str], list[str]]:
-    """The paths that must be read, source first, and those that are gone. Unchanged ones cost eight bytes each."""
-    todo, kept = [], array("q")
-    listed = list_files(run.root, under, run.wanted, run.problems)
+def _names_new_link(run: Run, reader: reading.Reader, paths: Collection[str]) -> bool:
+    """A name that is ignored, and so never listed, can still be a link to a file that is not."""
+    new_link = False
+    for path in paths:
+        with suppress(OSError):
+            if run.hard_links and (found := reader.lstat(path)):
+                new_link |= run.hard_links.add(path, found)
+    return new_link
+
+
+def _compare(
+    run: Run, reader: reading.Reader, under: list[str], named: Collection[str]
+) -> tuple[list[str], list[str], bool]:
+    """The paths that must be read, source first; those that are gone; and whether a new hard link was seen.
+
+    Unchanged files cost eight bytes each.
+    """
+    todo, kept, new_link = [], array("q"), False
+    listed = list_files(run.root, under, run.policy.wanted, run.problems)
     while paths := list(islice(listed, _LOOKUP)):
         if run.stop.is_set():
-            return [], []
+            return [], [], False
         known = run.store.known(paths)
         for path in paths:
             record = known.get(path)
             try:
-                stamp = reader.stamp(path)
+                found = reader.lstat(path)
             except OSError as error:
                 run.problems.add_folder(path.rpartition("/")[0], str(error.strerror))
                 continue
-            if stamp is None:
+            if found is None:
                 continue
+            if found.st_nlink > 1 and run.hard_links:
+                new_link |= run.hard_links.add(path, found)
             if record:
                 kept.append(record.id)
-            if not record or run.force or stamp != record.stamp or path in named or _outdated(run, record):
+            if not record or run.force or _outdated(run, reader, record):
+                todo.append(path)
+                continue
+            may_differ = reading.stamp(found) != record.stamp or path in named
+            if may_differ and not (run.postpone and run.postpone(path, found)):
                 todo.append(path)
     present = np.frombuffer(kept, np.int64)
     present.sort()
@@ -125,18 +171,19 @@ def _compare(run: Run, reader: reading.Reader, under: list[str], named: Collecti
             removed += [
                 path
                 for (_, path), lost in zip(some, gone.tolist(), strict=True)
-                if lost and not (path.startswith(unreadable) and run.wanted(path))
+                if lost and not (path.startswith(unreadable) and run.policy.wanted(path))
             ]
-    return sorted(todo, key=lambda path: KINDS.index(kind_of(path, language_of(path)))), removed
+    return sorted(todo, key=lambda path: KINDS.index(kind_of(path, language_of(path)))), removed, new_link
 
 
-def _outdated(run: Run, record: FileRecord) -> bool:
-    """Whether the settings have changed in a way that matters to this file."""
+def _outdated(run: Run, reader: reading.Reader, record: FileRecord) -> bool:
+    """Whether the settings or the rules have changed in a way that matters to this file."""
     too_large = record.size > run.settings.max_file_bytes
-    was = record.skipped.startswith(reading.TOO_LARGE)
-    return (
-        (too_large and not record.skipped) or (was and not too_large) or bool(record.summary and not run.summary_model)
-    )
+    if record.skipped:
+        return record.skipped.startswith(reading.TOO_LARGE) and not too_large
+    # The first release judged a secret by its path below the root, which differs only for the root's own files.
+    missed_secret = "/" not in record.path and reader.is_secret(record.path)
+    return too_large or missed_secret or bool(record.summary and not run.summarizes(record.path))
 
 
 def _examine(run: Run, reader: reading.Reader) -> Iterator[tuple[str, Finding]]:
@@ -151,7 +198,7 @@ def _examine(run: Run, reader: reading.Reader) -> Iterator[tuple[str, Finding]]:
                 yield path, None if old else True
                 continue
             record = FileRecord(path, content.stamp, content.digest, content.size, skipped=content.skipped)
-            if run.summary_model and not content.skipped:
+            if run.summarizes(path) and not content.skipped:
                 summaries = run.store.summaries(run.summary_model, [content.digest])
                 record = record._replace(summary=summaries.get(content.digest, ""))
             if old and not run.force and _same(old, record):
@@ -220,6 +267,10 @@ def _collect(run: Run, records: list[FileRecord], future: Future[list[Outcome]])
 
 
 def _commit(run: Run, batch: _Batch, done: float) -> None:
+    paths = [change.record.path for change in batch.changes]
+    if run.before_commit:
+        run.before_commit(paths)
+    run.changed += paths
     for pause in (*_RETRIES, None):
         try:
             run.store.commit(batch.changes, batch.removed, batch.stamps, done)

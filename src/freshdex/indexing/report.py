@@ -7,7 +7,7 @@ from freshdex.embedding import Embedder
 from freshdex.indexing.backfill import space_of
 from freshdex.indexing.repository import Repository
 from freshdex.model import FileInfo, FreshdexError, Status
-from freshdex.store import Damaged, Totals
+from freshdex.store import Damaged, Space, Totals
 
 
 def ever_indexed(repository: Repository) -> bool:
@@ -28,21 +28,28 @@ def status(
     vector_error: str | None,
 ) -> Status:
     indexing, run, error = repository.indexing, repository.run, repository.error
-    notes = [*repository.problems.notes(), *repository.own.warnings]
+    notes = [*repository.problems.notes(), *repository.gate.warnings]
     totals, coverage = Totals(0, 0, 0, 0.0, None), 0.0
     try:
         totals = repository.store.totals()
         if embedder and (totals.chunks or totals.indexed_at):
-            coverage = repository.store.coverage(space_of(embedder))
-            if refused := repository.store.refused(space_of(embedder)):
+            space = space_of(embedder, repository.gate)
+            coverage = repository.store.coverage(space)
+            notes += withheld_notes(space)
+            if refused := repository.store.refused(space):
                 notes.append(f"The model refused {refused:,} of the chunks. Keywords still find them.")
+            if coverage < 1 and embedder.remote and not (embedding or vector_error):
+                notes.append("`freshdex index` sends the rest to the model. `--dry-run` says how much that is.")
     except Damaged:
         repository.recover()
         indexing = True
     except FreshdexError as failure:
         error = failure
+    notes += embedder.notes if embedder else ()
     if repository.watcher and repository.watcher.note:
         notes.append(repository.watcher.note)
+    if changing := repository.postponed.paths():
+        notes.append(f"{min(changing)!r} is changing, and is indexed when it rests or a query can match it.")
 
     progress = totals.progress
     if run and run.todo:
@@ -75,6 +82,15 @@ def status(
         notes=tuple(notes),
         download_progress=embedder.download_progress if embedder else None,
     )
+
+
+def withheld_notes(space: Space | None) -> list[str]:
+    if not (space and space.withheld):
+        return []
+    folders = ", ".join(map(repr, space.withheld[:3])) + (" and more" if len(space.withheld) > 3 else "")
+    return [
+        f"Remote models are refused in {folders}. Keywords find that code, and so does meaning with it as the root."
+    ]
 
 
 def files(repository: Repository, prefixes: Sequence[str], only_skipped: bool) -> list[FileInfo]:

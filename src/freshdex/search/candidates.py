@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence, Set
 from itertools import compress, groupby
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -33,9 +33,16 @@ class Candidate(NamedTuple):
 
 
 def gather(
-    intent: Intent, sources: Sequence[Source], meaning: Meaning, wanted: int, by: str = "auto"
+    intent: Intent,
+    sources: Sequence[Source],
+    meaning: Meaning,
+    wanted: int,
+    by: Literal["auto", "vector", "both"] = "auto",
 ) -> list[Candidate]:
-    """Each source's candidates in turn, by path. `by` is "vector", "both", or "auto": by vector only if need be."""
+    """Each source's candidates in turn, by path. Fewer than `wanted` means that there are no more.
+
+    `by` is "vector", "both", or "auto": by vector only if need be.
+    """
     found: list[list[Candidate]] = [[] for _ in sources]
     if by != "vector":
         for own, source, ids in zip(found, sources, _by_keyword(intent, sources, wanted), strict=True):
@@ -44,7 +51,7 @@ def gather(
     lacking = wanted - sum(map(len, found))
     if by != "auto" or lacking > 0 or not any(_covers(intent, each) for own in found for each in own):
         for own, source in zip(found, sources, strict=True):
-            nearest = set(meaning.nearest(source, max(BY_VECTOR, lacking)))
+            nearest = set(meaning.nearest(source, max(BY_VECTOR, wanted) if lacking > 0 else BY_VECTOR))
             own += _read(intent, source, nearest - {each.chunk.id for each in own}, {})
     # Ids depend on the order of edits. This order does not, so ties fall as they would in a clean build.
     return [each for own in found for each in sorted(own, key=lambda each: (each.record.path, each.chunk.start_byte))]

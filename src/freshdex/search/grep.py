@@ -6,17 +6,19 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from itertools import accumulate
 from typing import Any
 
 import re2
 
-from freshdex import config
+from freshdex import cancellation, config
 from freshdex.model import FileRecord, FreshdexError, Hit, Query, Results
 from freshdex.search.source import Packed, Source, after_offset, enclosing, page
 from freshdex.workspace import reading
 
 _BATCH_BYTES = 1 << 20
+_WINDOW_BYTES = 128 << 10  # a search cannot be interrupted, and a hard pattern takes seconds for a megabyte
 _EDGE = r"[^\pL\pN_]"
 # Packed for each match: its first and last line, the offsets at which those begin and end, and its own offset.
 _FIELDS = 5
@@ -28,6 +30,15 @@ class Pattern:
     as_word: Any  # checked on the few lines that `find` picks, as its edges would slow the scan
     multiline: bool
     by_line: bool  # a match depends on its own line alone, and not on where the file begins or ends
+
+    def search(self, text: bytes, start: int) -> Any:
+        """The first match of `find` from `start`, or None."""
+        while self.by_line and (end := text.find(b"\n", start + _WINDOW_BYTES)) >= 0:
+            cancellation.check()
+            if found := self.find.search(text, start, end):
+                return found
+            start = end + 1
+        return self.find.search(text, start)
 
 
 def grep(query: Query, sources: Sequence[Source]) -> Results:
@@ -41,6 +52,11 @@ def grep(query: Query, sources: Sequence[Source]) -> Results:
     total = sum(len(matches) for _, _, matches in found) // _FIELDS
     hits = (hit for each in after_offset(found, query.offset * _FIELDS) for hit in _hits(*each, query.context))
     return page(query, hits, total, notes=notes)
+
+
+def matches_any(query: Query, texts: Sequence[bytes]) -> bool:
+    pattern = _compile(query)
+    return any(pattern.search(text, 0) for text in texts)
 
 
 def _file_hit(source: Source, record: FileRecord, matches: Packed) -> Hit:
@@ -88,6 +104,7 @@ def _scan(source: Source, pattern: Pattern) -> list[tuple[FileRecord, Packed]]:
 
     def scan(texts: list[tuple[int, bytes]]) -> None:
         for file, text in _promising(pattern, texts):
+            cancellation.check()
             if matches := _matches(pattern, text):
                 found[file] = matches
 
@@ -95,7 +112,7 @@ def _scan(source: Source, pattern: Pattern) -> list[tuple[FileRecord, Packed]]:
     with ThreadPoolExecutor(threads) as pool:
         running = []
         for texts in _batches(source.snapshot.texts([record.id for record in records])):
-            running.append(pool.submit(scan, texts))
+            running.append(pool.submit(cancellation.run, partial(scan, texts), cancellation.current()))
             if len(running) > threads:
                 running.pop(0).result()
         for future in running:
@@ -110,7 +127,7 @@ def _promising(pattern: Pattern, texts: list[tuple[int, bytes]]) -> Iterator[tup
         return
     joined, starts = b"\n".join([text for _, text in texts]), [0, *accumulate(len(text) + 1 for _, text in texts)]
     at = 0
-    while at < len(texts) and (found := pattern.find.search(joined, starts[at])):
+    while at < len(texts) and (found := pattern.search(joined, starts[at])):
         at = bisect_right(starts, found.start())
         yield texts[at - 1]
 
@@ -130,7 +147,8 @@ def _matches(pattern: Pattern, text: bytes) -> Packed:
     position = counted = 0
     line, size = 1, len(text) - text.endswith(b"\n")
     whole_word = pattern.as_word if pattern.multiline else None
-    while text and position <= size and (found := (whole_word or pattern.find).search(text, position)):
+    while text and position <= size and (found := (whole_word or pattern).search(text, position)):
+        cancellation.check()
         at, stop = found.span(1 if whole_word else 0)
         if at > size:
             break

@@ -11,8 +11,9 @@ from functools import cached_property
 from itertools import count, islice
 from typing import Any, TypeAlias
 
-from freshdex import globs
+from freshdex import cancellation, globs
 from freshdex.embedding import Embedder
+from freshdex.gate import Gate
 from freshdex.model import FileRecord, FreshdexError, Hit, Import, Query, Results, Symbol
 from freshdex.parsing import languages
 from freshdex.store import Snapshot, Space
@@ -30,10 +31,10 @@ class Source:
     root: str
     snapshot: Snapshot
     query: Query
+    gate: Gate
     prefixes: tuple[str, ...] = ()
     embedder: Embedder | None = None
     space: Space | None = None
-    allow_remote: bool = False
     guessed: dict[str, str] = field(default_factory=dict)  # the encodings that hits' letters depend on, by path
 
     @cached_property
@@ -89,9 +90,11 @@ class Source:
         return record
 
     def text(self, file: int) -> bytes:
+        cancellation.check()  # here and in `symbols`, as a slow query calls one of them for each file
         return dict(self.snapshot.texts([file]))[file]
 
     def symbols(self, file: int) -> list[Symbol]:
+        cancellation.check()
         return list(map(Symbol._make, json.loads(self.snapshot.part("symbols", [file])[file])))
 
     def imports(self, file: int) -> list[Import]:

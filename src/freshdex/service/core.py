@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import logging
 import os
+import shutil
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from freshdex import config
+from freshdex.client import environment, launch
 from freshdex.client.remote import fingerprints
-from freshdex.client.wire import Address
-from freshdex.config import Settings
+from freshdex.client.wire import Address, Unresponsive
+from freshdex.config import EmbeddingSettings, RerankSettings, Settings, SummarySettings
+from freshdex.embedding.endpoint import SITES
 from freshdex.engine import Engine
 from freshdex.model import FreshdexError, Query, Results, Status, Where
 from freshdex.origins import Clone, clone_at
@@ -25,6 +28,10 @@ if TYPE_CHECKING:
     from freshdex.team.team import Team
 
 WAIT_SECONDS = 20.0  # for text that is still being indexed, unless the caller says otherwise
+NO_GIT = (
+    "The service was started with no git on its PATH. "
+    "Run `freshdex service stop`, then start it from a shell in which `git --version` works."
+)
 
 log = logging.getLogger("freshdex.service")
 
@@ -36,6 +43,7 @@ class Caller:
     writes: bool = False  # may index, change the repository list and stop the service
     owner: bool = False  # came through the socket that only this user can reach
     overrides: dict[str, str] | None = None  # fingerprints of its FRESHDEX_ variables, if it is one of our clients
+    variables: dict[str, str] = field(default_factory=dict)  # likewise, of the others that matter
     folder: str | None = None  # an MCP client's project folder
     clone: Clone | None = None  # where it is, if it came by URL
 
@@ -45,11 +53,17 @@ class Caller:
 
 
 class Service:
-    def __init__(self, settings: Settings, address: Address) -> None:
-        self.settings, self.address = settings, address
+    def __init__(self, name: str, settings: Settings, flags: Mapping[str, Any], address: Address) -> None:
+        """`flags` are the settings that win over the user's."""
+        self.name, self.settings, self._flags, self.address = name, settings, flags, address
+        self._stands_in = name == launch.STAND_IN
         self.team = _join_team(settings)
-        self.engine: Engine | Team = self.team or Engine(settings, serve=True)
+        self.engine: Engine | Team = self.team or Engine(settings, serve=True, isolated=self._stands_in)
         self.problems: dict[str, str] = {}  # by subject; told to every caller until cured
+        if not shutil.which("git"):
+            self.report("git", NO_GIT)
+        if self._stands_in:
+            self.report("stand-in", f"{Unresponsive()} Until then, a stand-in answers for it.")
         self._first = _fixed(settings)
         self._config_path = config.config_path()
         self._config_stamp: object = "unread"
@@ -96,6 +110,11 @@ class Service:
             if differ:
                 cure = " `freshdex service stop` lets the next command start it with yours." if caller.owner else ""
                 notes.append(f"The service's settings differ from yours, and apply: {', '.join(sorted(differ))}.{cure}")
+        names = (environment.SETTINGS_FILE, *environment.IGNORE_RULES, *_key_variables(self.settings))
+        if self.engine.model_failed:
+            names += environment.NETWORK
+        if advice := _environment_advice(caller, names):
+            notes.append(advice)
         return tuple(notes)
 
     def settings_changed(self) -> bool:
@@ -104,7 +123,7 @@ class Service:
     def reload(self) -> None:
         stamp = self._stamp()
         try:
-            settings = config.load()
+            settings = config.load(self._flags)
             if settings != self.settings:
                 self.engine.configure(settings)
                 self.settings = settings
@@ -161,16 +180,18 @@ class Service:
         with self._discovery_lock:
             if self._discovery:
                 self._discovery.close()
-            folders = [Path(repo.root) for repo in repos.registered() if repo.discover and not self.team]
+            folders = [Path(repo.root) for repo in repos.registered() if repo.discover]
+            if self.team or self._stands_in:
+                folders = []
             self._discovery = watcher = watching.open_folder_watcher(folders) if folders else None
             if watcher:
                 self._discover()
                 threading.Thread(target=self._follow, args=(watcher,), name="discover", daemon=True).start()
 
     def warm(self, where: Where) -> None:
-        """Indexes the text in the background, a repository at a time. Any query does that; its answer is not needed."""
-        if not self.team:
-            self._chores.submit(self.attempt, lambda: self.engine.ask(Query("symbol", "_", where, k=1)))
+        """Indexes the text in the background, a repository at a time. Local models follow, but no remote one."""
+        if isinstance(engine := self.engine, Engine):
+            self._chores.submit(self.attempt, lambda: engine.warm(where))
 
     def attempt(self, work: Callable[[], object]) -> None:
         """Does work that no caller waits for, so its failure goes to the log."""
@@ -204,6 +225,34 @@ class Service:
         except OSError:
             return None
         return found.st_size, found.st_mtime_ns, found.st_ctime_ns, found.st_ino
+
+
+def explain(error: FreshdexError, caller: Caller) -> FreshdexError:
+    """If git fails here and might work for the caller, the error says what to do about that."""
+    if error.code != "git":
+        return error
+    if not shutil.which("git"):
+        return FreshdexError("git", NO_GIT)
+    advice = _environment_advice(caller, (*environment.GIT_ACCESS, *environment.NETWORK))
+    return FreshdexError(error.code, f"{error.message} {advice}") if advice else error
+
+
+def _environment_advice(caller: Caller, names: tuple[str, ...]) -> str | None:
+    if not (differing := environment.differing(caller.variables, names)):
+        return None
+    cure = "Run `freshdex service stop`, and the next command starts it with yours."
+    return f"The service was started without your {', '.join(differing)}. {cure}"
+
+
+def _key_variables(settings: Settings) -> tuple[str, ...]:
+    """The variables from which the models that are set would take their keys."""
+    sections: list[tuple[str, EmbeddingSettings | RerankSettings | SummarySettings]] = [
+        (settings.embedding.provider, settings.embedding),
+        (settings.rerank.provider, settings.rerank),
+        ("openai" if settings.summaries.model else "none", settings.summaries),
+    ]
+    sites = [(SITES[provider], section) for provider, section in sections if provider in SITES and not section.api_key]
+    return tuple({site.variable: None for site, section in sites if section.base_url.rstrip("/") in ("", site.url)})
 
 
 def _join_team(settings: Settings) -> Team | None:

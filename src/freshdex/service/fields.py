@@ -9,10 +9,9 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from freshdex.client.remote import ROUTES
-from freshdex.model import MAX_CONTEXT, MAX_K, FreshdexError, Operation, Query, Where
+from freshdex.model import MAX_CONTEXT, MAX_K, MAX_NUMBER, FreshdexError, Operation, Query, Where
 
-MAX_NUMBER = 2**31 - 1
-MAX_ITEMS = 1000
+MAX_ITEMS = 100_000
 
 
 def _text(value: str) -> str:

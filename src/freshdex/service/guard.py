@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import asyncio
 import hmac
 import json
 import os
 import re
+import threading
 import time
 from collections.abc import Mapping
 from typing import Any
@@ -15,9 +17,10 @@ from starlette.datastructures import Headers
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from freshdex import __version__, origins
+from freshdex import __version__, cancellation, origins
+from freshdex.client import environment
 from freshdex.client.remote import ROUTES
-from freshdex.client.wire import MAX_BODY_BYTES, TOO_LARGE
+from freshdex.client.wire import MAX_BODY_BYTES, PING_HEADER, TOO_LARGE
 from freshdex.model import FreshdexError
 from freshdex.service.core import Caller
 from freshdex.service.listeners import Listener
@@ -62,17 +65,18 @@ def guarded(app: ASGIApp, runtime: Runtime) -> ASGIApp:
         counted = scope["path"] not in OPEN  # looking at an idle service does not keep it up
         runtime.requests += counted
         try:
-            await runtime.refresh()
             headers = Headers(scope=scope)
+            if counted or PING_HEADER not in headers:
+                await runtime.refresh()
             _check_source(scope, headers, runtime)
             scope["state"]["caller"] = caller = _identify(scope, headers, runtime)
             if counted and scope["path"] != "/shutdown":
                 _give_way(headers, caller, runtime)
-            receive = await _read_body(headers, receive)
+            body = await _read_body(headers, receive)
         except FreshdexError as error:
             await refusal(error)(scope, receive, send)
         else:
-            await (_STOPPING if runtime.stopping.is_set() else app)(scope, receive, send)
+            await _serve(_STOPPING if runtime.stopping.is_set() else app, scope, body, receive, send)
         finally:
             if counted:
                 runtime.requests -= 1
@@ -126,13 +130,18 @@ def _identify(scope: Scope, headers: Headers, runtime: Runtime) -> Caller:
     caller = Caller(
         writes,
         owner=writes and listener.own,
-        overrides=None if overrides is None else dict(re.findall(r"([\w.]{1,64})=(\w+)", overrides)[:64]),
+        overrides=None if overrides is None else _fingerprints(overrides),
+        variables=_fingerprints(headers.get(environment.HEADER, "")) if writes and listener.own else {},
         folder=os.fsdecode(unquote_to_bytes(folder).replace(b"\0", b"")) if folder else None,
         clone=origins.Clone.from_header(headers.get(origins.HEADER, "")),
     )
     if scope["method"] not in ("GET", "HEAD") and scope["path"] not in READING_POSTS | OPEN:
         caller.must_write()
     return caller
+
+
+def _fingerprints(header: str) -> dict[str, str]:
+    return dict(re.findall(r"([\w.]{1,64})=(\w+)", header)[:64])
 
 
 def _give_way(headers: Headers, caller: Caller, runtime: Runtime) -> None:
@@ -146,8 +155,7 @@ def _release(version: str) -> tuple[int, ...]:
     return (*map(int, found.groups()[:3]), not found[4]) if found else ()
 
 
-async def _read_body(headers: Headers, receive: Receive) -> Receive:
-    """Reads the body, up to its limit, and returns a `receive` that gives it again."""
+async def _read_body(headers: Headers, receive: Receive) -> bytes:
     if int(headers.get("content-length", 0)) > MAX_BODY_BYTES:
         raise FreshdexError("too_large", TOO_LARGE)
     body, more = bytearray(), True
@@ -159,9 +167,28 @@ async def _read_body(headers: Headers, receive: Receive) -> Receive:
         more = message.get("more_body", False)
         if len(body) > MAX_BODY_BYTES:
             raise FreshdexError("too_large", TOO_LARGE)
-    unread: list[Message] = [{"type": "http.request", "body": bytes(body)}]
+    return bytes(body)
 
-    async def again() -> Message:
-        return unread.pop() if unread else await receive()
 
-    return again
+async def _serve(app: ASGIApp, scope: Scope, body: bytes, receive: Receive, send: Send) -> None:
+    """Gives the app the body again, and cancels its work if the client leaves."""
+    unread: list[Message] = [{"type": "http.request", "body": body}]
+    cancelled = scope["state"]["cancelled"] = threading.Event()
+
+    async def listen() -> None:
+        while (await receive())["type"] != "http.disconnect":
+            pass
+        cancelled.set()
+
+    async def receive_again() -> Message:
+        if unread:
+            return unread.pop()
+        await asyncio.wait([listening])
+        return {"type": "http.disconnect"}
+
+    listening = asyncio.create_task(listen())
+    try:
+        with cancellation.bound(cancelled):
+            await app(scope, receive_again, send)
+    finally:
+        listening.cancel()

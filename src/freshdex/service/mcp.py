@@ -12,10 +12,11 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Message, Receive, Scope, Send
 
-from freshdex import __version__
+from freshdex import __version__, cancellation
 from freshdex.client import jsonrpc
 from freshdex.client.wire import Reply
 from freshdex.model import FreshdexError
+from freshdex.service.core import explain
 from freshdex.service.guard import FAULT, reply
 from freshdex.service.runtime import Runtime
 
@@ -88,7 +89,8 @@ class Endpoint:
         return Reply(status, b"".join(message.get("body", b"") for message in sent))
 
     async def _run(self) -> None:
-        manager = await self._runtime.in_thread(lambda: _build(self._runtime))
+        with cancellation.bound(None):  # this outlasts the request that began it
+            manager = await self._runtime.in_thread(lambda: _build(self._runtime))
         async with manager.run():
             self._manager.set_result(manager)
             await asyncio.Future()  # until the process ends
@@ -129,12 +131,13 @@ def _build(runtime: Runtime) -> StreamableHTTPSessionManager:
     async def call_tool(context: Any, call: Any) -> CallToolResult:
         if call.name not in listed:
             raise MCPError(jsonrpc.INVALID_PARAMS, tools.unknown(call.name))
-        caller, failed = context.request.state.caller, True
+        caller, arguments, failed = context.request.state.caller, call.arguments or {}, True
         try:
-            text = await runtime.in_thread(lambda: tools.call(runtime.service, caller, call.name, call.arguments or {}))
+            with cancellation.bound(context.request.state.cancelled):
+                text = await runtime.in_thread(lambda: tools.call(runtime.service, caller, call.name, arguments))
             failed = False
         except FreshdexError as error:
-            text = error.message
+            text = explain(error, caller).message
         except Exception:
             log.exception("The tool %r failed.", call.name)
             text = FAULT

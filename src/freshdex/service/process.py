@@ -6,6 +6,7 @@ import gc
 import json
 import logging
 import os
+import shutil
 import socket
 import sys
 import tempfile
@@ -24,37 +25,53 @@ LOOPBACK = "127.0.0.1"
 MAX_LOG_BYTES = 1 << 20
 MAX_SOCKET_BYTES = 100  # sockaddr_un holds 104 on macOS and 108 on Linux
 BACKLOG = 1024
+USUAL_FOLDERS = ["/opt/homebrew/bin", "/usr/local/bin", "/usr/bin", "/bin", "/run/current-system/sw/bin"]
+# A stand-in only answers this user's clients, and leaves soon after they are back with the service.
+STAND_IN_SETTINGS = {
+    "service.socket": "",
+    "service.host": "",
+    "service.port": 0,
+    "service.role": "search",
+    "service.idle_seconds": 120,
+}
 
 log = logging.getLogger("freshdex.service")
 
 
 def run(
-    *, foreground: bool = False, host: str | None = None, port: int | None = None, warm: Where | None = None
+    *,
+    name: str = launch.SERVICE,
+    foreground: bool = False,
+    host: str | None = None,
+    port: int | None = None,
+    warm: Where | None = None,
 ) -> NoReturn:
     """Serves until told to stop, then ends the process."""
-    settings = config.load()
-    lock = _take_lock()
+    flags = STAND_IN_SETTINGS if name == launch.STAND_IN else {}
+    settings = config.load(flags)
+    lock = _take_lock(name)
     asked = host is not None or port is not None or settings.service.host or settings.service.port
     wanted = tcp_address(settings, host, port) if asked else None
-    own, address = _bind_own(settings.service.socket)
-    _publish(address)
+    own, address = _bind_own(name, settings.service.socket)
+    _publish(name, address, loading_until=time.time() + launch.START_SECONDS)
     _start_log(foreground)
 
     def withdraw() -> None:
         # If the state folder was deleted and made again, these names belong to another service.
         with suppress(OSError, FreshdexError):
-            if os.path.samestat(os.fstat(lock), (config.state_dir() / launch.LOCK).stat()):
-                _publish(None)
+            if os.path.samestat(os.fstat(lock), (config.state_dir() / f"{name}.lock").stat()):
+                _publish(name, None)
                 if address.socket:
                     Path(address.socket).unlink(missing_ok=True)
                 if os.path.basename(folder := os.path.dirname(address.socket)).startswith("freshdex-socket-"):
                     os.rmdir(folder)
 
+    _extend_path()
     config.limit_blas_threads()
     gc.disable()  # loading makes many objects and no garbage
     from freshdex.service.core import Service
 
-    service = Service(settings, address)
+    service = Service(name, settings, flags, address)
     try:
         if warm:
             service.warm(warm)  # parsing gets under way while the web framework loads
@@ -63,6 +80,7 @@ def run(
 
         gc.freeze()
         gc.enable()
+        _publish(name, address)
         serve(service, own, wanted, foreground=foreground, withdraw=withdraw)
     finally:
         withdraw()
@@ -114,22 +132,29 @@ def trim_log() -> None:
             _write(path.with_name(f"{path.name}.1"), tail.decode(errors="ignore"))
 
 
-def _take_lock() -> int:
+def _extend_path() -> None:
+    """A program that is started from a desktop, or by an agent, may have been given a PATH without git."""
+    if not shutil.which("git"):
+        usual = [os.path.expandvars(r"%ProgramFiles%\Git\cmd")] if sys.platform == "win32" else USUAL_FOLDERS
+        os.environ["PATH"] = os.pathsep.join(filter(None, [os.environ.get("PATH"), *usual]))
+
+
+def _take_lock(name: str) -> int:
     deadline = time.monotonic() + launch.STOP_SECONDS + 1
-    while (lock := launch.lock(launch.LOCK)) is None:
-        if launch.locate() or time.monotonic() > deadline:
+    while (lock := launch.lock(f"{name}.lock")) is None:
+        if launch.locate(name) or time.monotonic() > deadline:
             raise FreshdexError("service", "The service is already running. `freshdex service stop` ends it.")
         time.sleep(0.01)
-    _publish(None)
+    _publish(name, None)
     return lock
 
 
-def _bind_own(setting: str) -> tuple[socket.socket, Address]:
+def _bind_own(name: str, setting: str) -> tuple[socket.socket, Address]:
     """The socket that this user's own clients find through the record."""
     if sys.platform == "win32" or not hasattr(socket, "AF_UNIX"):
         own = bind_tcp(LOOPBACK, 0)
         return own, Address(url=f"http://{LOOPBACK}:{own.getsockname()[1]}", token=generated_token())
-    path = config.state_dir() / os.path.expanduser(setting or launch.SOCKET)
+    path = config.state_dir() / os.path.expanduser(setting or f"{name}.sock")
     if not setting and len(bytes(path)) > MAX_SOCKET_BYTES:
         short = None if len(tempfile.gettempdir()) < 50 else "/tmp"
         path = Path(tempfile.mkdtemp(prefix="freshdex-socket-", dir=short), path.name)
@@ -149,9 +174,9 @@ def _bind_own(setting: str) -> tuple[socket.socket, Address]:
     return own, Address(socket=str(path))
 
 
-def _publish(address: Address | None) -> None:
+def _publish(name: str, address: Address | None, **more: float) -> None:
     found = {"format": launch.FORMAT, "version": __version__, "pid": os.getpid(), "address": address}
-    _write(config.state_dir() / launch.RECORD, json.dumps(found))
+    _write(config.state_dir() / f"{name}.json", json.dumps(found | more))
 
 
 def _write(path: Path, text: str) -> None:

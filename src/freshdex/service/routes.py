@@ -15,9 +15,10 @@ from starlette.exceptions import HTTPException
 from freshdex import __version__, config
 from freshdex.client import launch
 from freshdex.client.remote import ROUTES
+from freshdex.client.wire import PING_HEADER
 from freshdex.model import FreshdexError, Where
 from freshdex.service import fields
-from freshdex.service.core import WAIT_SECONDS, Caller
+from freshdex.service.core import WAIT_SECONDS, Caller, explain
 from freshdex.service.fields import Asked, Fields, Filters, Name, Place
 from freshdex.service.guard import FAULT, refusal, reply
 from freshdex.service.listeners import Listener
@@ -98,7 +99,7 @@ async def _failed(request: Request, error: Exception) -> Response:
         else:
             error = fields.invalid([each | {"loc": each["loc"][1:]} for each in found[:3]])
     if isinstance(error, FreshdexError):
-        return refusal(error)
+        return refusal(explain(error, request.state.caller))
     if isinstance(error, HTTPException):
         problem = FreshdexError(
             "not_found" if error.status_code == 404 else "bad_request",
@@ -215,7 +216,9 @@ def _add_control(app: FastAPI, runtime: Runtime) -> None:
     @app.get("/health", summary="Whether the service is up. It says more only on its owner's socket")
     async def health(request: Request) -> Response:
         caller = request.state.caller
-        return await _answer(runtime, lambda: about(caller)) if caller.owner else reply({"status": "ok"})
+        if not caller.owner or PING_HEADER in request.headers:
+            return reply({"status": "ok"})
+        return await _answer(runtime, lambda: about(caller))
 
     @app.post("/shutdown", status_code=202, summary="Flush and stop")
     async def shutdown() -> Response:

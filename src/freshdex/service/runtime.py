@@ -11,6 +11,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+from freshdex import cancellation
 from freshdex.client import launch
 from freshdex.model import FreshdexError
 from freshdex.service import process
@@ -40,7 +41,9 @@ class Runtime:
         self._rethink = asyncio.Event()
 
     async def in_thread(self, work: Callable[[], T]) -> T:
-        return await asyncio.get_running_loop().run_in_executor(self._threads, work)
+        """The work is cancelled if the client of the request under way leaves."""
+        loop = asyncio.get_running_loop()
+        return await loop.run_in_executor(self._threads, cancellation.run, work, cancellation.current())
 
     async def listen(self, host: str, port: int) -> Listener:
         self._ensure_token()
@@ -83,7 +86,7 @@ class Runtime:
                 await asyncio.wait_for(self._rethink.wait(), max(0.05, min(left, settings.unload_seconds / 2)))
                 self._rethink.clear()
             except TimeoutError:
-                if not stay and await self.in_thread(_out_of_reach):
+                if not stay and await self.in_thread(lambda: _out_of_reach(self.service.name)):
                     return self.stop("its state folder was deleted")
                 self._threads.submit(self.service.attempt, self._tidy)
         return None
@@ -97,9 +100,9 @@ class Runtime:
             self.generated_token = process.generated_token()
 
 
-def _out_of_reach() -> bool:
+def _out_of_reach(name: str) -> bool:
     """Whether clients now find another service, or none. Nobody could then stop this one."""
     try:
-        return not launch.alive() or bool((found := launch.record()) and found["pid"] != os.getpid())
+        return not launch.alive(name) or bool((found := launch.record(name)) and found["pid"] != os.getpid())
     except (FreshdexError, OSError):
         return False

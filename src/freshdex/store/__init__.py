@@ -45,6 +45,7 @@ class Space(NamedTuple):
 
     model: str
     whole: bool  # keyed by `text_key`, not `card_key`
+    withheld: tuple[str, ...] = ()  # folders whose chunks must not go to this model, and so are owed no vector
 
 
 class Change(NamedTuple):
@@ -79,6 +80,7 @@ class Owed(NamedTuple):
     """A chunk with no vector. `text` is empty where the card is the input."""
 
     key: bytes
+    path: str
     card: str
     symbol: str
     text: bytes
@@ -105,6 +107,9 @@ class Snapshot(Protocol):
 
     def files(self, under: Sequence[str] = ()) -> list[FileRecord]:
         """The records at or below these paths, skipped ones too, in path order."""
+
+    def has(self, path: str) -> bool:
+        """Whether there is a record at or below this path."""
 
     def records(self, files: Sequence[int]) -> dict[int, FileRecord]: ...
 
@@ -136,6 +141,8 @@ class Snapshot(Protocol):
 
 class Store(Protocol):
     """One repository's records, and the vectors and summaries that it shares with all the others."""
+
+    remote: bool  # whether what is committed leaves this machine
 
     def snapshot(self) -> AbstractContextManager[Snapshot]: ...
 

@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 
 from freshdex.embedding import Embedder
+from freshdex.gate import Gate
 from freshdex.indexing.backfill import space_of
 from freshdex.model import INDEX_FORMAT, FileInfo, FileRecord, Status
 from freshdex.store import Store
@@ -33,10 +34,11 @@ def behind(state: State) -> str | None:
 
 
 def status(state: State, store: Store, embedder: Embedder | None) -> Status:
-    notes, coverage = list(state.notes), 0.0
+    notes, coverage = [*state.notes, *(embedder.notes if embedder else ())], 0.0
     if embedder and state.format == INDEX_FORMAT and (state.chunks or state.commit):
-        coverage = store.coverage(space_of(embedder))
-        if refused := store.refused(space_of(embedder)):
+        space = space_of(embedder, Gate.of_commit(state.allow_remote))
+        coverage = store.coverage(space)
+        if refused := store.refused(space):
             notes.append(f"The model refused {refused:,} of the chunks. Keywords still find them.")
     busy = pending(state)
     if busy and not state.applying:

@@ -7,9 +7,10 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
-from freshdex import asking, config
+from freshdex import asking, cancellation, config
 from freshdex.config import Settings
-from freshdex.indexing import backfill
+from freshdex.gate import Gate
+from freshdex.indexing import backfill, leases
 from freshdex.indexing.filler import open_models
 from freshdex.model import INDEX_FORMAT, FileInfo, FreshdexError, Hit, Query, Results, Status, Where
 from freshdex.origins import Clone
@@ -39,6 +40,7 @@ class Team:
     """Safe to share between threads. Its role says what it does unasked; in any role, it answers."""
 
     busy = True  # a node never stops for being idle: no client could start it again
+    model_failed = False  # a worker's failure, which no variable of a client could cure
 
     def __init__(self, settings: Settings) -> None:
         self._node = node = Node(settings)
@@ -111,7 +113,11 @@ class Team:
     def estimate(self, where: Where) -> tuple[int, int]:
         def count() -> list[tuple[int, int]]:
             node, states = self._node, map(self._state, self._resolve(where))
-            return [backfill.estimate(node.store(each.key), model) for each in states if (model := node.embedder(each))]
+            return [
+                backfill.estimate(node.store(state.key), Gate.of_commit(state.allow_remote), embedder)
+                for state in states
+                if (embedder := node.embedder(state))
+            ]
 
         counts = self._read(count)
         return sum(inputs for inputs, _ in counts), sum(tokens for _, tokens in counts)
@@ -140,7 +146,7 @@ class Team:
 
     def clean(self) -> tuple[list[str], int]:
         with self._scrubbed():
-            return [], clean(self._node.database, config.state_dir())[1]
+            return [], clean(self._node.database, config.state_dir(), leases.unused)[1]
 
     def close(self) -> None:
         self._node.close()
@@ -181,6 +187,7 @@ class Team:
             if not any(each.name.casefold() in wanted and report.pending(each) for each in self._read(self._known)):
                 return
             time.sleep(_WAIT_STEP)
+            cancellation.check()
 
     def _known(self) -> list[State]:
         return registry.registered(self._node.database)
@@ -198,7 +205,8 @@ class Team:
     def _source(self, target: Target, query: Query) -> AbstractContextManager[Source]:
         node, state = self._node, self._state(target)
         store, embedder = node.store(state.key), node.embedder(state)
-        return asking.open_source(target, places.root_of(state), store, query, embedder, state.allow_remote)
+        gate = Gate.of_commit(state.allow_remote)
+        return asking.open_source(target, places.root_of(state), store, query, embedder, gate)
 
     def _one(self, where: Where, use: Callable[[Source], T]) -> T:
         def read() -> T:
@@ -224,7 +232,7 @@ class Team:
             if changed and state.format == INDEX_FORMAT and not node.stop.is_set():
                 with node.store(state.key).snapshot() as snapshot:
                     if embedder := node.embedder(state):
-                        snapshot.coverage(backfill.space_of(embedder))
+                        snapshot.coverage(backfill.space_of(embedder, Gate.of_commit(state.allow_remote)))
                 self._warmed[state.key] = state.generation
 
     def _load_models(self) -> None:

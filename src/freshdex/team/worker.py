@@ -13,7 +13,8 @@ import time
 from functools import partial
 from hashlib import blake2b
 
-from freshdex import config, globs
+from freshdex import config
+from freshdex.gate import Gate
 from freshdex.indexing import backfill
 from freshdex.indexing.pool import ParsePool
 from freshdex.indexing.reconcile import Run, reconcile
@@ -23,7 +24,8 @@ from freshdex.store.postgres.database import Lock
 from freshdex.store.postgres.records import State
 from freshdex.store.postgres.store import PostgresStore, node_of
 from freshdex.team.node import Node, log
-from freshdex.workspace import remote
+from freshdex.workspace import listing, remote
+from freshdex.workspace.policy import Policy
 
 BUILDERS = 2  # each holds a connection
 JOBS = 4  # that are advancing: few, so that the other workers get their share
@@ -159,21 +161,24 @@ class Worker:
     def _build(self, store: PostgresStore, state: State, commit: str) -> None:
         node = self._node
         root, settings, summarizer = node.clone(state), node.settings.index, node.models.summarizer
-        own = config.load_repo(root)
-        summary_model = summarizer.name if summarizer and own.allow_remote else ""
+        allow_remote = not listing.any_refusal(root, settings)
+        summary_model = summarizer.name if summarizer and allow_remote else ""
         recipe = ascii((settings.include, settings.exclude, settings.max_file_bytes, summary_model))
         recipe = blake2b(recipe.encode(), digest_size=8).hexdigest()
-        if (commit, recipe, "", state.asked) == (state.commit, state.recipe, state.applying, state.served):
+        built = state.commit, state.recipe, state.allow_remote, state.applying, state.served
+        if (commit, recipe, allow_remote, "", state.asked) == built:
             store.note(error="", served=state.asked)
             return
-        store.note(applying=commit, clone=self._name, allow_remote=own.allow_remote)
-        users, its = globs.selector(settings.include, settings.exclude), globs.selector(own.include, own.exclude)
-        force = state.forced > state.served
-        run = Run(root, store, self._pool, settings, lambda at: users(at) and its(at), summary_model, node.stop, force)
+        # A refusal begins before its text is stored, and ends only once that text has been replaced.
+        store.note(applying=commit, clone=self._name, allow_remote=allow_remote and state.allow_remote)
+        policy, force = Policy(root, settings), state.forced > state.served
+        run = Run(root, store, self._pool, settings, policy, summary_model, node.stop, force)
         reconcile(run, {""})
         if not node.stop.is_set():
-            notes = [node.scrub(note) for note in (*run.problems.notes(), *own.warnings)]
-            store.note(commit=commit, applying="", recipe=recipe, notes=notes, error="", served=state.asked)
+            warnings = [warning for own in policy.found.values() for warning in own.warnings][:5]
+            notes = [node.scrub(note) for note in (*run.problems.notes(), *warnings)]
+            outcome = {"commit": commit, "recipe": recipe, "allow_remote": allow_remote, "notes": notes}
+            store.note(**outcome, applying="", error="", served=state.asked)
             log.info("%s is at %s.", state.name, commit[:12])
 
     def _fill_each(self) -> bool:
@@ -202,18 +207,19 @@ class Worker:
         """Whether more may be owed. None if that is in another worker's hands."""
         node, models = self._node, self._node.models
         store, embedder, summarizer = node.store(state.key), node.embedder(state), models.summarizer
+        gate = Gate.of_commit(state.allow_remote)
 
         def stopped() -> bool:
             return node.stop.is_set() or node.models is not models
 
-        if embedder and backfill.embed_some(store, embedder, embedder.concurrency, stopped):
+        if embedder and backfill.embed_some(store, gate, embedder, embedder.concurrency, stopped):
             return True
         if not (summarizer and state.allow_remote and state.commit) or state.applying:
             return False
         with node.database.locked(Lock.SUMMARIES, state.id) as held:
             if held is None:
                 return None
-            paths, more = backfill.summarize_some(store, summarizer, stopped)
+            paths, more = backfill.summarize_some(store, gate, summarizer, stopped)
         if paths and not more and state.asked == state.served and not state.error:
             registry.ask(node.database, state, reread=paths)  # the records take their summaries in a reconcile
         return more

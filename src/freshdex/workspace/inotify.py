@@ -14,7 +14,7 @@ from inotify_simple import INotify, flags
 
 from freshdex.config import REPO_SETTINGS
 from freshdex.model import FreshdexError
-from freshdex.workspace import git, mounts, paths, rules
+from freshdex.workspace import git, mounts, paths, policy, rules
 
 MAX_PATHS = 10_000  # past this, one sweep costs less than a look at each
 
@@ -125,7 +125,7 @@ class InotifyWatcher:
                 elif mask & flags.ISDIR:
                     work.rewatch.add(path)
                 else:
-                    work.dirty.add("" if path == REPO_SETTINGS else path)
+                    work.dirty.add(at if name == REPO_SETTINGS else path)
         for at, watch in self._indexes.items() if index_writes else ():
             if index_writes[watch] and (tree := self._folders[at].tree):
                 work.recheck.add(tree)
@@ -202,6 +202,7 @@ class InotifyWatcher:
         else:
             place = _place(path)
             self._probes[""] = [lambda: _place(path) != place]
+            self._probes[""] += [rules.RuleFile(file).changed for file in policy.outer_files(path)]
         if at in self._silent:
             self._deaf[at] = mounts.note(at, self._silent[at])
             return []

@@ -7,8 +7,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
 
+from freshdex.config import IndexSettings
 from freshdex.model import FreshdexError
 from freshdex.workspace import git, paths
+from freshdex.workspace.policy import Policy
 
 # Git tries every pathspec on every file, and Windows allows a command 32,000 characters.
 _MAX_PATHSPECS = 64
@@ -53,14 +55,42 @@ def list_files(root: Path, under: Sequence[str], wanted: Callable[[str], bool], 
             yield path
 
 
-def ignored_notes(root: Path, prefixes: Sequence[str]) -> list[str]:
-    """For paths that turned out to hold no indexed file: which of them git ignores, and how to search them anyway."""
-    ignored = git.checkout(root).ignored(prefixes, unless_tracked=True) if prefixes else ()
-    return [
-        f"{path!r} is ignored by git, so it is not indexed. To search it, "
-        + (f"pass --root {str(root / path)!r}." if (root / path).is_dir() else "add it with `git add -f`.")
-        for path in sorted(ignored)[:_SHOWN]
-    ]
+def any_refusal(root: Path, settings: IndexSettings) -> bool:
+    """Whether any of the root's files must stay on this machine."""
+    policy = Policy(root, settings)
+    files = list_files(root, [""], policy.wanted, Problems())
+    return not (policy.found[""].allow_remote and all(map(policy.allows_remote, files)))
+
+
+def left_out_notes(root: Path, named: Sequence[str], settings: IndexSettings) -> list[str]:
+    """For paths that turned out to hold no indexed file: what leaves each out, and how to search it anyway."""
+    policy = Policy(root, settings)
+    notes = [note for path in named[:_SHOWN] if (note := _left_out_note(root, path, policy))]
+    if len(named) > _SHOWN:
+        notes.append(f"{len(named) - _SHOWN:,} more of the paths hold no indexed file.")
+    return notes
+
+
+def _left_out_note(root: Path, path: str, policy: Policy) -> str | None:
+    if listed := next(list_files(root, [path], bool, Problems()), None):
+        source = policy.excluded_by(listed)
+        return source and f"{path or '.'!r} is not indexed, as `exclude` or `include` in {source} leaves it out."
+    if not is_ignored(root, path):
+        return None
+    cure = f"pass --root {str(root / path)!r}" if (root / path).is_dir() else "add it with `git add -f`"
+    return f"{path!r} is ignored by git, so it is not indexed. To search it, {cure}."
+
+
+def is_ignored(root: Path, path: str) -> bool:
+    """Whether git ignores a path, or a checkout that it is in. Each checkout answers for its own part."""
+    checkout, at = git.checkout(root), ""
+    for folder in reversed(list(paths.lineage(path))):
+        nested = git.git_dir(root / folder)
+        if (nested or folder == path) and checkout.ignored([folder.removeprefix(at)], unless_tracked=True):
+            return True
+        if nested:
+            checkout, at = git.Checkout(root / folder, root / folder, nested), f"{folder}/"
+    return False
 
 
 def _list(

@@ -2,13 +2,15 @@
 
 import hashlib
 import os
+import signal
 import stat
+import sys
 import time
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from freshdex.workspace import paths, secrets
+from freshdex.workspace import mounts, paths, secrets
 
 SYMLINK = "symbolic link"
 SPECIAL = "not a regular file"
@@ -33,7 +35,7 @@ _SECOND = 1_000_000_000
 
 
 class Content(NamedTuple):
-    stamp: str  # empty if it is too recent to trust, or if the read failed and may work later
+    stamp: str  # empty if the file could change without changing it, or if the read failed and may work later
     data: bytes
     digest: bytes
     size: int
@@ -45,38 +47,38 @@ class Reader:
 
     def __init__(self, root: Path, max_bytes: int) -> None:
         self._root = f"{root}/"
+        self._posix_root = f"{root.as_posix()}/"
         self._max_bytes = max_bytes
         self._was_real = lru_cache(maxsize=1024)(self._is_real)
-
-    def stamp(self, path: str) -> str | None:
-        """What changes whenever the file does. None if there is no such file; OSError if that cannot be told."""
-        found = self._lstat(path)
-        return _stamp(found) if found else None
 
     def read(self, path: str) -> Content | None:
         """None if there is no such file."""
         now = time.time_ns()
         try:
-            if (found := self._lstat(path)) is None:
+            if (found := self.lstat(path)) is None:
                 return None
             if reason := self._refusal(path, found):
-                return Content(_trusted(found, now), b"", b"", found.st_size, reason)
+                return Content(trusted_stamp(found, now), b"", b"", found.st_size, reason)
             with open(os.open(self._root + path, _OPEN), "rb") as file:
                 # The file, or a folder above it, may have been swapped for something else since it was looked at.
                 if not self._is_real(paths.parent(path)):
                     return None
                 found = os.fstat(file.fileno())
                 reason = self._refusal(path, found)
+                trusted = trusted_stamp(found, now)
+                if trusted and not reason and self._may_be_mapped(path, file.fileno()):
+                    trusted = ""
                 data = b"" if reason else file.read(found.st_size)
         except (FileNotFoundError, NotADirectoryError):
             return None
         except OSError as error:
             return Content("", b"", b"", 0, f"{UNREADABLE}: {error.strerror}")
         if reason or secrets.holds_private_key(data):
-            return Content(_trusted(found, now), b"", b"", found.st_size, reason or SECRET)
-        return Content(_trusted(found, now), data, hashlib.sha256(data).digest(), len(data), "")
+            return Content(trusted, b"", b"", found.st_size, reason or SECRET)
+        return Content(trusted, data, hashlib.sha256(data).digest(), len(data), "")
 
-    def _lstat(self, path: str) -> os.stat_result | None:
+    def lstat(self, path: str) -> os.stat_result | None:
+        """None if there is no such file; OSError if that cannot be told."""
         try:
             if not self._was_real(path.rpartition("/")[0]):
                 return None
@@ -85,13 +87,25 @@ class Reader:
             return None
         return None if stat.S_ISDIR(found.st_mode) else found
 
+    def is_secret(self, path: str) -> bool:
+        """By its whole path, as the folder that makes it one may be the root."""
+        return secrets.has_secret_name(self._posix_root + path)
+
+    def _may_be_mapped(self, path: str, descriptor: int) -> bool:
+        """A second write to a mapped page changes no time. A network mount says that every file is being written."""
+        return _open_for_writing(descriptor) and not paths.covers(self._network_mounts, path)
+
+    @cached_property
+    def _network_mounts(self) -> dict[str, str]:
+        return mounts.silent(Path(self._root))
+
     def _is_real(self, folder: str) -> bool:
         return all(stat.S_ISDIR(os.lstat(self._root + each).st_mode) for each in [*paths.lineage(folder)][::-1])
 
     def _refusal(self, path: str, found: os.stat_result) -> str:
         if not stat.S_ISREG(found.st_mode):
             return SYMLINK if stat.S_ISLNK(found.st_mode) else SPECIAL
-        if secrets.has_secret_name(path):
+        if self.is_secret(path):
             return SECRET
         if path.lower().endswith(_BINARY_EXTENSIONS):
             return BINARY
@@ -108,9 +122,25 @@ def too_recent(found: os.stat_result, now: int) -> bool:
     )
 
 
-def _stamp(found: os.stat_result) -> str:
+def stamp(found: os.stat_result) -> str:
+    """What changes whenever the file does."""
     return f"{found.st_size}:{found.st_mtime_ns}:{found.st_ctime_ns}:{found.st_ino}"
 
 
-def _trusted(found: os.stat_result, now: int) -> str:
-    return "" if too_recent(found, now) else _stamp(found)
+def trusted_stamp(found: os.stat_result, now: int) -> str:
+    return "" if too_recent(found, now) else stamp(found)
+
+
+def _open_for_writing(descriptor: int) -> bool:
+    """Linux refuses a read lease on a file that any process has open or mapped for writing. Others cannot tell."""
+    if sys.platform == "linux":
+        import fcntl
+
+        try:
+            # A writer that comes in the instant that we hold it sends us a signal. The usual one would be fatal.
+            fcntl.fcntl(descriptor, fcntl.F_SETSIG, signal.SIGURG)
+            fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+            fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_UNLCK)
+        except OSError as error:
+            return isinstance(error, BlockingIOError)  # else it is another user's file, or there are no leases here
+    return False

@@ -11,6 +11,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from freshdex import cancellation
 from freshdex.config import decode, state_dir
 from freshdex.model import FreshdexError
 from freshdex.workspace import names, paths, remote
@@ -66,7 +67,7 @@ def add(source: str, name: str | None = None, *, branch: str | None = None, disc
         key = hashlib.sha256(f"{address}\n{branch or ''}".encode(errors="replace")).hexdigest()[:12]
         root = _clones() / f"{hint[:40]}-{key}"
         names.check_free(name, _others(registered(), root))  # before the long wait, as well as after it
-        remote.fetch(url, branch, root)
+        remote.fetch(url, branch, root, cancellation.requested)
     else:
         root = _folder(source, branch)
         hint = root.name
@@ -79,6 +80,19 @@ def add(source: str, name: str | None = None, *, branch: str | None = None, disc
         listed.found = [each for each in listed.found if each != new.root]
         listed.removed = [each for each in listed.removed if each != new.root]
     return new
+
+
+def fetch(wanted: Iterable[str]) -> None:
+    """Updates the clones of those of these repositories that are URLs. One that fails does not stop the others."""
+    failures = []
+    for repo in named(wanted) if wanted else ():
+        try:
+            if repo.url:
+                remote.fetch(repo.url, repo.branch, Path(repo.root), cancellation.requested)
+        except FreshdexError as error:
+            failures.append(error)
+    if failures:
+        raise failures[0]
 
 
 def remove(name: str) -> Repo:

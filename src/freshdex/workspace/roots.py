@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from freshdex.model import FreshdexError, Where
-from freshdex.workspace import git, paths, repos
+from freshdex.workspace import git, listing, paths, repos
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,22 @@ def resolve(where: Where) -> list[Target]:
         Target(root, names.get(str(root), root.name), () if "" in prefixes else tuple(prefixes))
         for root, prefixes in found.items()
     ]
+
+
+def around(folder: str) -> Path:
+    """The root that a folder belongs to, whether or not it may be indexed."""
+    real = Path(os.path.realpath(folder))
+    return git.work_tree(real) or real
+
+
+def holds(root: Path, path: str) -> bool:
+    """Whether a path is part of this root's index. Only for a path in a nested repository is git asked."""
+    real = Path(os.path.realpath(path))
+    if not real.is_relative_to(root) or paths.too_broad(root):
+        return False
+    top = git.work_tree(real)
+    nested = paths.below(root, top) if top else None
+    return not nested or (top not in siblings(root) and not listing.is_ignored(root, nested))
 
 
 def siblings(root: Path) -> list[Path]:

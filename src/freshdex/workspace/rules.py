@@ -59,13 +59,25 @@ def exceptions(checkout: git.Checkout) -> set[str]:
     return forced | {entry.partition("\t")[2] for entry in staged if entry.startswith("160000")}
 
 
-def _rule_paths(checkout: git.Checkout) -> Iterator[Path]:
-    home = Path(os.path.expanduser("~"))
-    settings = Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config") / "git"
-    chosen = os.environ.get("GIT_CONFIG_GLOBAL")
-    yield from [Path(chosen)] if chosen else [home / ".gitconfig", settings / "config"]
+def git_environment() -> list[str]:
+    """What this process's environment adds to git's ignore rules, or could through its settings."""
+    variables = [f"{name}={value}" for name, value in os.environ.items() if name.startswith("GIT_CONFIG_")]
+    return [*map(str, _global_settings()), str(_settings_folder()), *sorted(variables)]
 
-    excludes = settings / "ignore"
+
+def _settings_folder() -> Path:
+    return Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "git")
+
+
+def _global_settings() -> list[Path]:
+    chosen = os.environ.get("GIT_CONFIG_GLOBAL")
+    return [Path(chosen)] if chosen else [Path(os.path.expanduser("~/.gitconfig")), _settings_folder() / "config"]
+
+
+def _rule_paths(checkout: git.Checkout) -> Iterator[Path]:
+    yield from _global_settings()
+
+    excludes = _settings_folder() / "ignore"
     records = list(checkout.records("config", "-z", "--list", "--show-origin"))
     for origin, setting in zip(records[::2], records[1::2], strict=False):
         key, _, value = setting.partition("\n")

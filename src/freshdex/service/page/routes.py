@@ -10,11 +10,11 @@ from urllib.parse import quote
 from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
-from freshdex.model import KINDS, FreshdexError, Query, Where
+from freshdex.model import KINDS, MAX_NUMBER, FreshdexError, Query, Where
 from freshdex.parsing.languages import LANGUAGES
 from freshdex.service import process
 from freshdex.service.core import Caller, Service
-from freshdex.service.fields import MAX_NUMBER, Fields, Filters, Name, Names, Place, Text, Words
+from freshdex.service.fields import Fields, Filters, Name, Names, Place, Text, Words
 from freshdex.service.guard import LOOPBACK_NAMES, reply
 from freshdex.service.page import excerpts, visitors
 from freshdex.service.page.shelf import Shelf, place
@@ -142,12 +142,12 @@ def _quote(text: str) -> str:
 
 
 def _hits(service: Service, shelf: Shelf, body: Question) -> dict[str, Any]:
-    entries, ranked = shelf.entries(), body.operation == "search"
+    entries = shelf.entries()
     query = Query(
         body.operation,
         body.text,
         place(entries, body.repos, body.path),
-        k=RANKED if ranked else LISTED,
+        k=RANKED if body.operation == "search" else LISTED,
         offset=body.offset,
         languages=tuple(body.filters.languages),
         globs=tuple(body.filters.globs),
@@ -164,7 +164,7 @@ def _hits(service: Service, shelf: Shelf, body: Question) -> dict[str, Any]:
         replace(hit, repo=names.get(hit.root, hit.repo), text="").to_dict() | excerpts.excerpt(hit, mark)
         for hit in results.results
     ]
-    return results.to_dict() | {"results": hits, "more": len(hits) == RANKED if ranked else results.truncated}
+    return results.to_dict() | {"results": hits, "more": results.truncated}
 
 
 def _file(service: Service, shelf: Shelf, body: Chosen) -> dict[str, Any]:

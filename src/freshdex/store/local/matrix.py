@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -38,7 +39,8 @@ class Matrix:
         self._chunks, self._files, self._keys, self._removed = np.zeros((4, capacity), np.int64)
         self._order = np.zeros(capacity, np.int8)
         self._scale = np.zeros(capacity, np.float32)  # 1 / length; NaN with no vector
-        self._settled = np.zeros(capacity, np.bool_)  # has a vector, or was refused
+        self._settled = np.zeros(capacity, np.bool_)  # has a vector, was refused, or is withheld
+        self._withheld = np.zeros(capacity, np.bool_)
         self._vectors = np.zeros((capacity, 0), np.int8)
         self._live: tuple[Version, NDArray[np.bool_]] | None = None
         self._sampled: tuple[NDArray[np.bool_], int, NDArray[np.intp]] | None = None
@@ -71,7 +73,10 @@ class Matrix:
 
     def refused(self, version: Version) -> int:
         live = self._alive(version)
-        return int(np.count_nonzero(live & self._settled[: len(live)] & np.isnan(self._scale[: len(live)])))
+        size = len(live)
+        return int(
+            np.count_nonzero(live & self._settled[:size] & ~self._withheld[:size] & np.isnan(self._scale[:size]))
+        )
 
     def missing(self, version: Version) -> Iterator[list[int]]:
         """The chunks with no vector, a few at a time, source first."""
@@ -122,8 +127,8 @@ class Matrix:
             live = self._live = version, self._removed[:size] > version.generation
         return live[1]
 
-    def _append(self, rows: list[tuple[int, int, str, bytes]]) -> None:
-        chunks, files, kinds, keys = zip(*rows, strict=True)
+    def _append(self, rows: list[tuple[int, int, str, bytes, bytes]]) -> None:
+        chunks, files, kinds, keys, paths = zip(*rows, strict=True)
         found = self._cache.vectors(self._space.model, keys)
         new = slice(self._size, self._size + len(rows))
         self._chunks[new], self._files[new], self._keys[new] = chunks, files, _short(keys)
@@ -131,6 +136,10 @@ class Matrix:
         self._removed[new], self._scale[new] = _NEVER, np.nan
         self._waiting += len(rows)
         self._place([(row, found[key]) for row, key in enumerate(keys, self._size) if key in found])
+        if folders := tuple(os.fsencode(f"{folder}/") for folder in self._space.withheld):
+            self._withheld[new] = ~self._settled[new] & np.array([path.startswith(folders) for path in paths])
+            self._settled[new] |= self._withheld[new]
+            self._waiting -= int(self._withheld[new].sum())
         self._size += len(rows)
 
     def _fill(self, found: dict[bytes, bytes]) -> None:

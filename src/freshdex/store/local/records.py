@@ -70,6 +70,9 @@ class Records:
     def paths(self, under: Sequence[str]) -> Iterator[tuple[int, str]]:
         return ((file, os.fsdecode(path)) for file, path in self._under("id, path", under))
 
+    def has(self, path: str) -> bool:
+        return any(self._under("1", [path]))
+
     def known(self, paths: Sequence[str]) -> dict[str, FileRecord]:
         rows = select(self._db, "SELECT * FROM files WHERE path IN ({})", [os.fsencode(path) for path in paths])
         return {record.path: record for record in map(_record, rows)}
@@ -99,8 +102,8 @@ class Records:
         for row in self._after(f"{_CHUNK}, path, kind", chunk):
             yield StoredChunk._make(row[:-2]), os.fsdecode(row[-2]), row[-1]
 
-    def keys_after(self, chunk: int, space: Space, step: int) -> Iterator[list[tuple[int, int, str, bytes]]]:
-        rows = self._after(f"chunks.id, file, kind, {_key(space)}", chunk)
+    def keys_after(self, chunk: int, space: Space, step: int) -> Iterator[list[tuple[int, int, str, bytes, bytes]]]:
+        rows = self._after(f"chunks.id, file, kind, {_key(space)}, path", chunk)
         return iter(lambda: rows.fetchmany(step), [])
 
     def removed_since(self, generation: int) -> list[tuple[int, int]] | None:
@@ -110,10 +113,11 @@ class Records:
         return self._db.execute("SELECT generation, file FROM removed WHERE generation > ?", (generation,)).fetchall()
 
     def inputs(self, ids: Sequence[int], space: Space) -> Iterator[Owed]:
-        sql = f"SELECT {_key(space)}, card_key, card, {_CHUNK} FROM chunks WHERE id IN ({{}})"
-        for key, card_key, card, *rest in list(select(self._db, sql, ids)):
+        path = "(SELECT path FROM files WHERE files.id = file)"
+        sql = f"SELECT {_key(space)}, {path}, card_key, card, {_CHUNK} FROM chunks WHERE id IN ({{}})"
+        for key, path, card_key, card, *rest in list(select(self._db, sql, ids)):
             chunk = StoredChunk._make(rest)
-            yield Owed(key, card, chunk.symbol, b"" if key == card_key else self.excerpt(chunk))
+            yield Owed(key, os.fsdecode(path), card, chunk.symbol, b"" if key == card_key else self.excerpt(chunk))
 
     def keys(self, files: Sequence[int]) -> list[bytes]:
         """Every key under which the cache may hold something for these files."""

@@ -26,12 +26,19 @@ _KEYWORD_WAIT = 5.0  # seconds for another process to finish the second half of 
 _SIBLING_WAIT = 1.0  # for a worktree that has just been indexed to let go of its lock
 
 
-def folder_of(state: Path, root: Path) -> Path:
-    return state / "indexes" / blake2b(os.fsencode(root), digest_size=10).hexdigest()
+def folder_of(state: Path, root: Path, copy: int = 0) -> Path:
+    name = blake2b(os.fsencode(root), digest_size=10).hexdigest()
+    return state / "indexes" / (f"{name}-{copy}" if copy else name)
 
 
-def stored_roots(state: Path) -> list[Path]:
-    return [Path(os.fsdecode(note.read_bytes())) for note in sorted(state.glob("indexes/*/root"))]
+def stored_indexes(state: Path) -> list[tuple[Path, int]]:
+    """The root of each index, and which copy it is."""
+    notes = sorted(state.glob("indexes/*/root"))
+    copies = [note.parent.name.partition("-")[2] for note in notes]
+    return [
+        (Path(os.fsdecode(note.read_bytes())), int(copy) if copy.isdecimal() else 0)
+        for note, copy in zip(notes, copies, strict=True)
+    ]
 
 
 class LocalSnapshot(Records):
@@ -61,8 +68,11 @@ class LocalSnapshot(Records):
 
 
 class LocalStore:
-    def __init__(self, state: Path, root: Path) -> None:
-        self._root, self._folder = root, folder_of(state, root)
+    remote = False
+
+    def __init__(self, state: Path, root: Path, copy: int = 0) -> None:
+        self.copy = copy
+        self._root, self._folder = root, folder_of(state, root, copy)
         self._database = Database(self._folder / "records.sqlite", SCHEMA, INDEX_FORMAT)
         self._keywords = KeywordIndex(self._folder / "keywords")
         self._cache = Cache(state)

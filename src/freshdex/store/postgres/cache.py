@@ -5,6 +5,7 @@ A vector is stored once, under its model and input. Chunks find theirs by key.
 
 from __future__ import annotations
 
+import os
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -66,12 +67,13 @@ def inputs(session: Session, state: State, space: Space, chunks: Sequence[int]) 
     key, has = key_of(space), of_chunk("true", space, model_of(session, space.model))
     text = "substr(text, start_byte + 1, end_byte - start_byte)"
     sql = (
-        f"SELECT {key}, card, symbol, CASE WHEN {key} = card_key THEN ''::bytea ELSE"
+        f"SELECT {key}, (SELECT path FROM files WHERE repo = chunks.repo AND id = chunks.file),"
+        f" card, symbol, CASE WHEN {key} = card_key THEN ''::bytea ELSE"
         f" (SELECT {text} FROM contents WHERE repo = chunks.repo AND file = chunks.file) END"
         f" FROM chunks WHERE repo = %s AND id = ANY(%s::bigint[]) AND {has} IS NULL ORDER BY urgency, id"
     )
     rows = session.rows(sql, state.id, list(chunks))
-    return [Owed(key, unpack(card), unpack(symbol), text) for key, card, symbol, text in rows]
+    return [Owed(key, os.fsdecode(path), unpack(card), unpack(symbol), text) for key, path, card, symbol, text in rows]
 
 
 @contextmanager

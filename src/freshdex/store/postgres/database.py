@@ -54,6 +54,7 @@ class Lock(IntEnum):
     WRITER = 0x66647802  # the second half is the repository
     SUMMARIES = 0x66647803  # likewise
     CLAIM = 0x66647804  # the second half is the holder
+    FETCH = 0x66647810  # the second half is the repository
 
 
 class Half(bytes):

@@ -6,8 +6,6 @@ from contextlib import ExitStack, suppress
 from freshdex.model import FreshdexError
 from freshdex.store.postgres.database import Database, Lock, Session
 
-_FETCH = 0x66647810  # the first half of an advisory lock's key, as in `Lock`; the second is the repository
-
 
 class FetchClaims:
     """They only keep workers from repeating each other's work: all are lost, unnoticed, if the connection ends."""
@@ -25,7 +23,7 @@ class FetchClaims:
                 if self._session is None:
                     self._session = self._connection.enter_context(self._database.locked(Lock.CLAIM))
                 assert self._session  # nobody else takes a lock on our connection's own id
-                if self._session.rows("SELECT pg_try_advisory_lock(%s::int, %s::int)", _FETCH, repo)[0][0]:
+                if self._session.rows("SELECT pg_try_advisory_lock(%s::int, %s::int)", int(Lock.FETCH), repo)[0][0]:
                     self._held.add(repo)
                 return repo in self._held
             except FreshdexError:
@@ -39,7 +37,7 @@ class FetchClaims:
             if self._session and repo in self._held:
                 self._held.remove(repo)
                 with suppress(FreshdexError):  # the connection has ended, and the claim with it
-                    self._session.rows("SELECT pg_advisory_unlock(%s::int, %s::int)", _FETCH, repo)
+                    self._session.rows("SELECT pg_advisory_unlock(%s::int, %s::int)", int(Lock.FETCH), repo)
             self._close_if_unused()
 
     def _close_if_unused(self) -> None:

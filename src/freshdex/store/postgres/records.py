@@ -232,7 +232,7 @@ class Records:
     def _under(self, columns: str, under: Sequence[str], limit: str = "") -> Iterator[Any]:
         sql = f"SELECT {columns} FROM files WHERE repo = %s::int"
         if not under or "" in under:
-            yield from self.session.rows(sql, self.state.id)
+            yield from self.session.rows(f"{sql} {limit}", self.state.id)
             return
         # "0" is the byte after "/", so the range holds src/x and not src-old.
         sql += f" AND {_HEAD} BETWEEN %s AND %s AND (path = %s OR (path > %s AND path < %s)) {limit}"

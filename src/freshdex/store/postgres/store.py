@@ -7,7 +7,7 @@ import secrets
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from hashlib import blake2b
 from pathlib import Path
@@ -42,20 +42,39 @@ def node_of(state: Path) -> str:
         return blake2b(note.read_bytes(), digest_size=8).hexdigest()
 
 
-def for_folder(database: Database, state: Path, root: Path) -> PostgresStore:
+def for_folder(database: Database, state: Path, root: Path, copy: int = 0) -> PostgresStore:
     """The records of a folder on this machine. They are not registered, so no other node answers from them."""
     key = f"{node_of(state)}-{blake2b(os.fsencode(root), digest_size=10).hexdigest()}"
+    key = f"{key}-{copy}" if copy else key
     return PostgresStore(database, key, state / "keywords" / key, root)
 
 
-def clean(database: Database, state: Path) -> tuple[list[str], int]:
-    """Drops the records of this machine's folders that are gone, and vectors that have long been unused."""
+def delete_folder(database: Database, state: Path, root: Path) -> None:
+    for folder, copy in _stored_folders(database, state):
+        if folder == root:
+            for_folder(database, state, root, copy).delete()
+
+
+def clean(
+    database: Database, state: Path, unused: Callable[[Path, int], AbstractContextManager[bool]]
+) -> tuple[list[str], int]:
+    """Drops this machine's folders that are gone, their spare copies, and vectors that have long been unused."""
+    gone: set[str] = set()
+    for root, copy in _stored_folders(database, state):
+        if not root.is_dir():
+            gone.add(str(root))
+        with unused(root, copy) as free:
+            if str(root) in gone or (copy and free):
+                for_folder(database, state, root, copy).delete()
+    return sorted(gone), cache.drop_unused(database)
+
+
+def _stored_folders(database: Database, state: Path) -> list[tuple[Path, int]]:
+    """Each of this machine's folders that has records, and which copy they are."""
+    sql = "SELECT folder, split_part(key, '-', 3) FROM repositories WHERE starts_with(key, %s)"
     with database.reading() as session:
-        rows = session.rows("SELECT folder FROM repositories WHERE starts_with(key, %s)", f"{node_of(state)}-")
-    gone = [root for (folder,) in rows if not os.path.isdir(root := os.fsdecode(folder))]
-    for root in gone:
-        for_folder(database, state, Path(root)).delete()
-    return gone, cache.drop_unused(database)
+        rows = session.rows(sql, f"{node_of(state)}-")
+    return [(Path(os.fsdecode(folder)), int(copy or 0)) for folder, copy in rows]
 
 
 class PostgresSnapshot(Records):
@@ -76,6 +95,8 @@ class PostgresSnapshot(Records):
 
 
 class PostgresStore:
+    remote = True
+
     def __init__(self, database: Database, key: str, keywords: Path, folder: Path | None = None) -> None:
         """`keywords` is where the keyword index goes. With `folder`, the repository's row is made when it is needed."""
         self._database, self._key, self._keywords, self._folder = database, key, keywords, folder

@@ -1,0 +1,38 @@
+"""Files with more than one name. A write through one name sends no event for the others, so they are polled."""
+
+import os
+import stat
+import time
+from pathlib import Path
+
+from freshdex.workspace import reading
+
+
+class HardLinks:
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._stamps: dict[str, str] = {}  # by path; empty while too recent to trust
+
+    def add(self, path: str, found: os.stat_result) -> bool:
+        """Notes a file before it is read. True if it is newly known to have another name."""
+        if found.st_nlink < 2 or not stat.S_ISREG(found.st_mode) or path in self._stamps:
+            return False
+        self._stamps[path] = reading.trusted_stamp(found, time.time_ns())
+        return True
+
+    def drain(self) -> set[str]:
+        """Those that may have changed. As with a watcher, whoever drains a path must reconcile it."""
+        changed, now = set(), time.time_ns()
+        for path, stamp in self._stamps.copy().items():
+            try:
+                found = os.lstat(f"{self._root}/{path}")
+            except OSError:
+                found = None
+            if found and reading.stamp(found) == stamp:
+                continue
+            changed.add(path)
+            if found and found.st_nlink > 1:
+                self._stamps[path] = reading.trusted_stamp(found, now)
+            else:
+                del self._stamps[path]
+        return changed

@@ -1,0 +1,109 @@
+"""What the settings say about each file of a root: whether it is indexed, and whether it may leave this machine.
+
+A .freshdex.toml covers every file below its folder. So those above the root count, and those inside it.
+"""
+
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from freshdex import config, globs
+from freshdex.config import REPO_SETTINGS, IndexSettings, RepoSettings
+from freshdex.model import FreshdexError
+from freshdex.workspace import paths
+
+
+class _Filter(NamedTuple):
+    """One set of include and exclude patterns."""
+
+    source: str  # where they are set
+    selects: Callable[[str], bool]  # takes a path below the root
+
+
+class _Rules(NamedTuple):
+    """All that applies to the files of one folder."""
+
+    filters: tuple[_Filter, ...] = ()
+    allow_remote: bool = True
+    nested: tuple[tuple[str, RepoSettings], ...] = ()  # the settings files below the root, by folder
+
+
+def outer_files(root: Path) -> list[Path]:
+    """Where a settings file above the root would be. Our own clone of a URL is part of no folder of the user's."""
+    if root.is_relative_to(config.state_dir().resolve()):
+        return []
+    return [folder / REPO_SETTINGS for folder in root.parents]
+
+
+class Policy:
+    """Reads each settings file once, so make one for each pass. Raises if the root's own is broken."""
+
+    def __init__(self, root: Path, settings: IndexSettings) -> None:
+        self._root = root
+        own = config.load_repo(root)
+        filters = _filter("your settings", settings) + _filter(str(root / REPO_SETTINGS), own)
+        allow_remote, warnings = own.allow_remote, own.warnings
+        for file in filter(os.path.lexists, outer_files(root)):
+            outer, own_filter = _load_other(file, prefix=f"{paths.below(file.parent, root)}/")
+            filters += own_filter
+            allow_remote &= outer.allow_remote
+            warnings += outer.warnings
+        self._rules = {"": _Rules(filters, allow_remote)}
+        # By folder, the settings that cover a file which `wanted` has accepted. "" includes those above the root.
+        self.found = {"": RepoSettings(allow_remote=allow_remote, warnings=warnings)}
+
+    def wanted(self, path: str) -> bool:
+        rules = self._rules_of(path.rpartition("/")[0])
+        for _, selects in rules.filters:
+            if not selects(path):
+                return False
+        if rules.nested:
+            self.found.update(rules.nested)
+        return True
+
+    def excluded_by(self, path: str) -> str | None:
+        """Where the pattern that leaves this file out is set."""
+        filters = self._rules_of(paths.parent(path)).filters
+        return next((source for source, selects in filters if not selects(path)), None)
+
+    def allows_remote(self, path: str) -> bool:
+        return self._rules_of(paths.parent(path)).allow_remote
+
+    def _rules_of(self, folder: str) -> _Rules:
+        if folder not in self._rules:
+            for inner in reversed(list(paths.lineage(folder))):
+                if inner not in self._rules:
+                    self._rules[inner] = self._enter(inner, self._rules[paths.parent(inner)])
+        return self._rules[folder]
+
+    def _enter(self, folder: str, outer: _Rules) -> _Rules:
+        file = f"{self._root}/{folder}/{REPO_SETTINGS}"
+        if not os.path.lexists(file):
+            return outer
+        settings, own_filter = _load_other(Path(file), skip=len(folder) + 1)
+        allow_remote = outer.allow_remote and settings.allow_remote
+        return _Rules(outer.filters + own_filter, allow_remote, (*outer.nested, (folder, settings)))
+
+
+def _load_other(file: Path, *, prefix: str = "", skip: int = 0) -> tuple[RepoSettings, tuple[_Filter, ...]]:
+    """A settings file that is not the root's. A broken one stops no search, but it may be trying to refuse."""
+    try:
+        settings = config.load_repo(file.parent)
+        found = _filter(str(file), settings, prefix, skip)
+    except FreshdexError as error:
+        warning = f"{error} Until then, the files below it stay on this machine, and its patterns do not apply."
+        return RepoSettings(allow_remote=False, warnings=(warning,)), ()
+    warnings = tuple(f"{file.parent}{os.sep}{warning}" for warning in settings.warnings)
+    return replace(settings, warnings=warnings), found
+
+
+def _filter(
+    source: str, settings: IndexSettings | RepoSettings, prefix: str = "", skip: int = 0
+) -> tuple[_Filter, ...]:
+    """Its patterns start at another folder than the root if a path must gain `prefix`, or lose `skip` characters."""
+    if not (settings.include or settings.exclude):
+        return ()
+    selects = globs.selector(settings.include, settings.exclude)
+    return (_Filter(source, lambda path: selects(prefix + path[skip:])),)
