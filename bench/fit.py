@@ -13,16 +13,18 @@ from typing import NamedTuple
 import numpy as np
 import queries
 
-from freshdex import config
-from freshdex.embedding import open_embedder
-from freshdex.engine import Engine
+from freshdex.api.query import Query
+from freshdex.core import system
+from freshdex.core.places import Where
+from freshdex.engine.engine import Engine
 from freshdex.indexing.backfill import space_of
-from freshdex.model import Query, Where
-from freshdex.search import candidates, ranking, signals
-from freshdex.search.intent import understand
-from freshdex.search.meaning import of_text
-from freshdex.search.source import Source
-from freshdex.store.local.store import LocalStore
+from freshdex.models import open_embedder
+from freshdex.queries.search import candidates, ranking, signals
+from freshdex.queries.search.intent import understand
+from freshdex.queries.search.meaning import of_text
+from freshdex.queries.source import Source
+from freshdex.store.sqlite.store import SqliteStore
+from freshdex.workspace import config
 
 FOLDS = 9
 OTHER_SHARE = 0.03  # how much each reading learns from the other's queries
@@ -68,7 +70,7 @@ def collect(data, checkouts):
         ):
             root = repo.root(name.startswith("whole"))
             engine.index(Where(root=str(root)))
-            store = LocalStore(config.state_dir(), root)
+            store = SqliteStore(system.state_dir(), root)
             with store.snapshot() as snapshot:
                 for case in cases:
                     query = Query("search", case.query)

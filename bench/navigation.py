@@ -11,7 +11,7 @@ import measuring
 from measuring import percentile, timings
 
 from freshdex import Index, render
-from freshdex.model import Query
+from freshdex.api.query import Query
 
 # Each means the same in RE2 and in git's extended syntax. The flags are shared too.
 PATTERNS = [

@@ -13,8 +13,9 @@ import warnings
 from collections import defaultdict
 from pathlib import Path
 
-from freshdex import config
-from freshdex.parsing import languages, syntax
+from freshdex import languages
+from freshdex.parsing import syntax
+from freshdex.workspace import decoding
 
 # For each language: Ctags' name for it, and its kinds that are functions or types.
 CTAGS = {
@@ -50,7 +51,7 @@ DEFINITIONS = (ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)
 
 
 def read(path):
-    return (config.decode(path.read_bytes()) or "").encode()
+    return (decoding.decode(path.read_bytes()) or "").encode()
 
 
 def against_ast(paths):

@@ -16,9 +16,9 @@ from contextlib import suppress
 from pathlib import Path
 
 import freshdex
-from freshdex.config import cores
-from freshdex.embedding import clip, files
-from freshdex.embedding.encoders import open_encoder
+from freshdex.core.system import cores
+from freshdex.models import clip, files
+from freshdex.models.encoders import open_encoder
 
 Provider = runpy.run_path(str(Path(__file__).parents[1] / "tests" / "providers.py"))["Provider"]
 

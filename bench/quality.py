@@ -11,9 +11,10 @@ from statistics import mean
 import measuring
 import queries
 
-from freshdex import config
-from freshdex.engine import Engine
-from freshdex.model import Query, Where
+from freshdex.api.query import Query
+from freshdex.core.places import Where
+from freshdex.engine.engine import Engine
+from freshdex.workspace import config
 
 
 def main():

@@ -16,8 +16,9 @@ import psutil
 import queries
 from measuring import FRESHDEX, cold, peak_memory, percentile, seconds, timings
 
-from freshdex import Client, Index, config
+from freshdex import Client, Index
 from freshdex.client import Remote
+from freshdex.workspace import config
 
 SEARCH = [FRESHDEX, "search", "--no-service", "how are timeouts handled"]
 

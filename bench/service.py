@@ -19,8 +19,9 @@ from pathlib import Path
 
 import psutil
 
-from freshdex import Client, config
+from freshdex import Client
 from freshdex.client import launch
+from freshdex.core import system
 
 QUERIES = [
     "where is a task woken after a timer fires",
@@ -181,9 +182,9 @@ def main():
     parser.add_argument("--quick", action="store_true", help="a few rounds, only to see that it runs")
     args = parser.parse_args()
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-    package = Path(config.__file__).parent
+    package = Path(system.__file__).parents[1]
     subprocess.run([sys.executable, "-m", "compileall", "-q", package], check=True)
-    show("machine", f"{config.cores()} cores, {platform.machine()}, Python {platform.python_version()}")
+    show("machine", f"{system.cores()} cores, {platform.machine()}, Python {platform.python_version()}")
     with tempfile.TemporaryDirectory() as folder:
         root = shutil.copytree(args.checkout, Path(folder).resolve() / args.checkout.resolve().name, symlinks=True)
         # Not FRESHDEX_HOME, which would spare each command the search for the usual folders.

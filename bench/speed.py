@@ -16,11 +16,13 @@ import queries
 from measuring import FRESHDEX, cold, percentile, seconds, timings
 from tree_sitter import Parser
 
-from freshdex import Index, config
-from freshdex.embedding import open_embedder
+from freshdex import Index, languages
+from freshdex.core import system
 from freshdex.indexing.backfill import space_of
-from freshdex.parsing import languages, syntax
-from freshdex.store.local.store import LocalStore
+from freshdex.models import open_embedder
+from freshdex.parsing import syntax
+from freshdex.store.sqlite.store import SqliteStore
+from freshdex.workspace import config
 
 QUESTION = "how are timeouts handled"
 
@@ -70,7 +72,7 @@ def cold_start(root, semble, runs):
     theirs = median(times["semble"]) if semble else None
     show("first answer", median(times["service"]), theirs)
     show("first answer, --no-service", median(times["direct"]), theirs)
-    show(f"floor: parsing alone, on {config.cores()} cores", parsing_alone(root) / config.cores())
+    show(f"floor: parsing alone, on {system.cores()} cores", parsing_alone(root) / system.cores())
     show("peak memory, --no-service", memory["direct"][0], memory["semble"][0] if semble else None, "MB")
 
 
@@ -101,7 +103,7 @@ def query_time(root, semble, asked):
         show(f"query p{share * 100:.0f}", percentile(ours, share), theirs and percentile(theirs, share), "ms")
     embedder = open_embedder(config.load().embedding)
     show("floor: embedding the query", median(timings(embedder.embed_query, asked)), unit="ms")
-    with LocalStore(config.state_dir(), root).snapshot() as snapshot:
+    with SqliteStore(system.state_dir(), root).snapshot() as snapshot:
         vectors = [embedder.embed_query(QUESTION)] * 50
         scans = timings(lambda vector: snapshot.similarities(space_of(embedder), vector).top(15, None), vectors)
     show("floor: the vector scan alone", median(scans), unit="ms")

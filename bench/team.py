@@ -22,9 +22,10 @@ from pathlib import Path
 import numpy as np
 import psycopg
 
-from freshdex import Client, FreshdexError, config
+from freshdex import Client, FreshdexError
 from freshdex.client import Remote
-from freshdex.model import Where
+from freshdex.core.places import Where
+from freshdex.workspace import config
 
 COMMAND = [sys.executable, "-m", "freshdex"]
 TOKEN = os.urandom(16).hex()

@@ -8,21 +8,22 @@ from contextlib import closing
 from pathlib import Path
 from unittest import mock
 
-from freshdex import Index, config
-from freshdex.store.local.store import LocalStore, folder_of
+from freshdex import Index
+from freshdex.core import system
+from freshdex.store.sqlite.store import SqliteStore, folder_of
 
 
 def folder(root):
-    return folder_of(config.state_dir(), root)
+    return folder_of(system.state_dir(), root)
 
 
 def contents(root):
     """All that is stored for each path, without ids and stamps. Checks that the keywords hold the same chunks."""
-    with closing(LocalStore(config.state_dir(), root)) as store, store.snapshot() as snapshot:
+    with closing(SqliteStore(system.state_dir(), root)) as store, store.snapshot() as snapshot:
         found = {}
         for record in snapshot.files():
             chunks = snapshot.chunks_of(record.id)
-            parts = [snapshot.part(name, [record.id]).get(record.id) for name in ("symbols", "imports", "marks")]
+            parts = snapshot.facts([record.id]).get(record.id)
             text = dict(snapshot.texts([record.id])).get(record.id)
             found[record.path] = record._replace(id=0, stamp=""), [chunk[2:] for chunk in chunks], parts, text
             for chunk in chunks[:3]:
@@ -34,8 +35,8 @@ def contents(root):
 
 def clean_build(root):
     with tempfile.TemporaryDirectory() as home:
-        if config.config_path().exists():
-            (Path(home) / "config.toml").write_bytes(config.config_path().read_bytes())
+        if system.config_path().exists():
+            (Path(home) / "config.toml").write_bytes(system.config_path().read_bytes())
         with mock.patch.dict(os.environ, FRESHDEX_HOME=home), Index(root) as index:
             index.files()
             return contents(root)

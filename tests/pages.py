@@ -6,9 +6,9 @@ from contextlib import contextmanager
 
 import pytest
 
-from freshdex import config
 from freshdex.client import Remote
-from freshdex.model import Where
+from freshdex.core.places import Where
+from freshdex.workspace import config
 
 BROWSERS = ("chromium", "chromium-browser", "google-chrome", "chrome")
 

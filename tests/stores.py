@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 from postgres import sql
 
-from freshdex.model import Chunk, FileRecord, Parsed
+from freshdex.core.records import Chunk, FileRecord, Parsed
 from freshdex.parsing.cards import key
-from freshdex.store import Change, Space
-from freshdex.store.local.store import LocalStore, folder_of
+from freshdex.store import Change, VectorSpace
 from freshdex.store.postgres.database import Database
 from freshdex.store.postgres.store import for_folder
+from freshdex.store.sqlite.store import SqliteStore, folder_of
 
-CARDS, WHOLE = Space("small", False), Space("large", True)
+CARDS, WHOLE = VectorSpace("small", False), VectorSpace("large", True)
 
 
 class Stores:
@@ -25,7 +25,7 @@ class Stores:
 
     def __call__(self, name="a"):
         if not self.url:
-            self._opened.append(LocalStore(self.home, self.home / name))
+            self._opened.append(SqliteStore(self.home, self.home / name))
             return self._opened[-1]
         self._opened.append(Database(self.url))
         return for_folder(self._opened[-1], self.home, self.home / name)
@@ -80,7 +80,7 @@ def unit(text, dimensions=16):
 
 
 def embed(store, space=CARDS, dimensions=16):
-    store.save_vectors(space, {each.key: unit(each.symbol, dimensions) for each in store.owed(space)})
+    store.save_vectors(space, {each.key: unit(each.symbol, dimensions) for each in store.pending(space)})
 
 
 def set_format(stores, change):

@@ -13,7 +13,7 @@ from services import FILES, Stdio
 from support import write
 from test_languages import unmarked
 
-from freshdex.parsing.languages import LANGUAGES
+from freshdex.languages import LANGUAGES
 
 ROOT = Path(__file__).parents[1]
 PLATFORMS = [

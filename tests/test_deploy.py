@@ -22,8 +22,8 @@ from teams import ADMIN, READER, Forge, answers
 from units import Unit, read_keys
 
 import freshdex
-from freshdex import config
 from freshdex.client import Remote, launch
+from freshdex.workspace import config
 
 DEPLOY = Path(__file__).parent.parent / "deploy"
 SECRETS = "POSTGRES_PASSWORD=p\nADMIN_TOKEN=a\nREAD_TOKEN=r\n"
@@ -35,7 +35,7 @@ def run(program, *args, **environment):
     return subprocess.run([program, *args], env=os.environ | environment, capture_output=True, text=True, timeout=60)
 
 
-@pytest.mark.parametrize("unit", ["freshdex", "freshdex-worker", "freshdex-search"])
+@pytest.mark.parametrize("unit", ["freshdex", "freshdex-worker", "freshdex.queries.search"])
 def test_the_units_are_valid(unit, tmp_path):
     scope = ["--user"] if unit == "freshdex" else []
     file = DEPLOY / "systemd" / f"{unit}.service"

@@ -10,8 +10,9 @@ from pathlib import Path
 import pytest
 from support import commit, git, write
 
-from freshdex import config
 from freshdex.client import launch
+from freshdex.core.settings import REPO_SETTINGS, Settings
+from freshdex.workspace import config
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
@@ -79,11 +80,11 @@ def test_programs_run(shell, code):
 def test_settings_load(home, repo, code, monkeypatch):
     monkeypatch.delenv("FRESHDEX_EMBEDDING__PROVIDER")
     if "allow_remote" in code:
-        own = config.load_repo(write(repo, {config.REPO_SETTINGS: code}))
+        own = config.load_repo(write(repo, {REPO_SETTINGS: code}))
         assert (own.allow_remote, own.warnings) == (False, ())
     else:
         write(home, {"config.toml": code})
-        assert config.load() != config.Settings()
+        assert config.load() != Settings()
 
 
 def test_every_command_flag_route_tool_and_setting_is_documented():

@@ -15,14 +15,15 @@ from providers import Provider
 from services import gone, service  # noqa: F401
 from support import until, write
 
-from freshdex import Client, FreshdexError, Index, config
+from freshdex import Client, FreshdexError, Index
 from freshdex.client import launch
-from freshdex.engine import Engine
+from freshdex.core.places import Where
+from freshdex.engine.engine import Engine
 from freshdex.indexing import maintenance
 from freshdex.indexing.pool import ParsePool
-from freshdex.model import Where
 from freshdex.parsing import headings
-from freshdex.store.local.store import LocalStore
+from freshdex.store.sqlite.store import SqliteStore
+from freshdex.workspace import config
 
 DRILLS = Path(__file__).parents[1] / "bench" / "drills"
 SHORT = {"kills": 5, "disk": 2, "soak": 3, "api": 4, "chunker": 8, "limits": 8, "saved": 12}
@@ -99,13 +100,13 @@ def test_a_slow_failure_ends_the_wait_for_an_index(repo, monkeypatch):
     def full(*_):
         raise FreshdexError("storage", "The disk is full.")
 
-    commit = LocalStore.commit
-    monkeypatch.setattr(LocalStore, "commit", full)  # a commit is retried for longer than a status waits
+    commit = SqliteStore.commit
+    monkeypatch.setattr(SqliteStore, "commit", full)  # a commit is retried for longer than a status waits
     where = Where((str(write(repo, many_files(1))),))
     with closing(Engine(config.load(), serve=True)) as engine:
         engine.index(where)
         assert until(lambda: engine.status(where)[0].error, 20) == "The disk is full."
-        monkeypatch.setattr(LocalStore, "commit", commit)
+        monkeypatch.setattr(SqliteStore, "commit", commit)
         until(lambda: engine.status(where)[0].status == "watching")
 
 

@@ -8,9 +8,10 @@ from indexes import function, many_files, python
 from providers import Provider
 from support import commit, git, write
 
-from freshdex import Index, config
-from freshdex.engine import Engine
-from freshdex.store.local import cache
+from freshdex import Index
+from freshdex.engine.engine import Engine
+from freshdex.store.sqlite import cache
+from freshdex.workspace import config
 
 
 @pytest.fixture

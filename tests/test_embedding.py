@@ -18,9 +18,9 @@ from providers import Provider
 from proxies import HOST, LOGIN, HttpProxy, SocksProxy, clear_proxies, make_certificate
 from support import write
 
-from freshdex.config import EmbeddingSettings, RerankSettings
-from freshdex.embedding import files, local, open_embedder, open_reranker
-from freshdex.model import FreshdexError
+from freshdex.core.errors import FreshdexError
+from freshdex.core.settings import EmbeddingSettings, RerankSettings
+from freshdex.models import files, local, open_embedder, open_reranker
 
 WORDS = ["[UNK]", "[CLS]", "[SEP]", "query", "passage", "cookie", "sign", "matrix"]
 ONE_HOT = np.eye(len(WORDS), dtype=np.float32)
@@ -107,7 +107,7 @@ def assert_bag(vector, text):
 
 
 def python(code, **environment):
-    prelude = "from freshdex.config import *\nfrom freshdex.embedding import *\n"
+    prelude = "from freshdex.core.settings import *\nfrom freshdex.models import *\n"
     command = [sys.executable, "-c", prelude + code]
     return subprocess.run(command, env=os.environ | environment, capture_output=True, text=True, timeout=100)
 
@@ -365,7 +365,7 @@ def test_a_sentence_encoder_is_not_taken_for_a_reranker(tmp_path):
 
 LOAD = """
 import os
-from freshdex.model import FreshdexError
+from freshdex.core.errors import FreshdexError
 model = open_embedder(EmbeddingSettings(model=os.environ["MODEL"]))
 try:
     model.load(download=True)

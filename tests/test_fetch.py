@@ -21,7 +21,7 @@ from teams import Forge
 from workspaces import listed, make_repo
 
 from freshdex.client import launch
-from freshdex.model import FreshdexError
+from freshdex.core.errors import FreshdexError
 from freshdex.workspace import remote, repos
 
 

@@ -21,16 +21,18 @@ from postgres import database, own_server, server, sql, url  # noqa: F401
 from providers import vector
 from support import commit, git, until, write
 
-from freshdex import Index, config
-from freshdex.embedding import files
-from freshdex.embedding.endpoint import Endpoint
-from freshdex.embedding.local import LocalEmbedder
-from freshdex.model import INDEX_FORMAT, Query, Where
-from freshdex.store.local.cache import Cache
+from freshdex import Index
+from freshdex.api.query import Query
+from freshdex.core.places import Where
+from freshdex.core.records import INDEX_FORMAT
+from freshdex.engine.team.team import Team
+from freshdex.models import files
+from freshdex.models.endpoint import Endpoint
+from freshdex.models.local import LocalEmbedder
 from freshdex.store.postgres.database import Database
 from freshdex.store.postgres.schema import MIGRATIONS
-from freshdex.team.team import Team
-from freshdex.workspace import repos
+from freshdex.store.sqlite.cache import Cache
+from freshdex.workspace import config, repos
 from freshdex.workspace.repos import Repo
 
 FORMATS = Path(__file__).with_name("formats")
@@ -142,7 +144,7 @@ def surroundings(scratch):
     root = write(scratch / "origin", FILES)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Endpoint, "_post", answer)
-        patch.setattr("freshdex.team.node.POLL_SECONDS", 0.05)
+        patch.setattr("freshdex.engine.team.node.POLL_SECONDS", 0.05)
         patch.setenv("FRESHDEX_HOME", str(scratch / "node"))
         settings = {f"url.{root.as_uri()}.insteadOf": ORIGIN, "user.name": "test", "user.email": "test@example.invalid"}
         patch.setenv("GIT_CONFIG_COUNT", str(len(settings)))

@@ -14,8 +14,8 @@ from shell import run
 from support import commit, until, write
 from workspaces import add_submodule, make_repo
 
-from freshdex import Client, Index, config
-from freshdex.workspace import reading
+from freshdex import Client, Index
+from freshdex.workspace import config, reading
 
 NEEDLES = {"src/a.py": "needle = 1\n", "docs/b.md": "needle\n" * 40}
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's leases")

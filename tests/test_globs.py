@@ -8,7 +8,8 @@ import subprocess
 import pytest
 from support import commit, git, write
 
-from freshdex import FreshdexError, Index, globs
+from freshdex import FreshdexError, Index
+from freshdex.core import globs
 
 NAMES = [
     "a",

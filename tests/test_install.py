@@ -13,7 +13,7 @@ from shell import FRESHDEX, run
 from support import write
 
 from freshdex.cli import agents, arguments, jsonc, toml, variables
-from freshdex.embedding import endpoint
+from freshdex.models import endpoint
 
 VSCODE = "Library/Application Support/Code" if sys.platform == "darwin" else ".config/Code"
 FILES = {

@@ -8,8 +8,8 @@ from textwrap import dedent
 import outlines
 import pytest
 
-from freshdex.parsing import marks, syntax
-from freshdex.parsing.languages import LANGUAGES
+from freshdex.languages import LANGUAGES, marks
+from freshdex.parsing import syntax
 
 # A line that ends in "«kind qualified.name»" defines that; "«import module»" imports it. Nothing else may be found.
 SAMPLES = {

@@ -2,8 +2,10 @@
 
 import pytest
 
-from freshdex.model import FreshdexError
-from freshdex.parsing import headings, imports, languages, marks, syntax
+from freshdex import languages
+from freshdex.core.errors import FreshdexError
+from freshdex.languages import imports, marks
+from freshdex.parsing import headings, syntax
 
 
 @pytest.mark.parametrize(

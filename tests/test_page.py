@@ -15,9 +15,9 @@ from playwright.sync_api import Error, expect
 from services import FILES, cli, service, shared_service, taken_port  # noqa: F401
 from support import until, write
 
-from freshdex import config
 from freshdex.client import launch
-from freshdex.model import FreshdexError
+from freshdex.core.errors import FreshdexError
+from freshdex.core.settings import ServiceSettings
 from freshdex.service.page import visitors
 
 PROJECT = FILES | {
@@ -128,7 +128,7 @@ def test_the_cookie_only_reads_and_only_what_is_listed(running, project, tmp_pat
 
 
 def test_a_token_runs_out(monkeypatch):
-    door, settings = visitors.Visitors(), config.ServiceSettings()
+    door, settings = visitors.Visitors(), ServiceSettings()
     token, later = door.invite(settings), time.time() + visitors.TOKEN_SECONDS + 1
     monkeypatch.setattr(time, "time", lambda: later)
     with pytest.raises(FreshdexError, match="too old"):

@@ -19,11 +19,12 @@ from teams import Forge, nodes
 from workspaces import make_repo
 
 import freshdex
-from freshdex import Client, Index, config
+from freshdex import Client, Index
 from freshdex.cli import arguments
-from freshdex.config import EmbeddingSettings, IndexSettings
-from freshdex.embedding import open_embedder
-from freshdex.gate import FileText, Gate
+from freshdex.core.settings import EmbeddingSettings, IndexSettings
+from freshdex.models import open_embedder
+from freshdex.models.gate import FileText, Gate
+from freshdex.workspace import config
 from freshdex.workspace.policy import Policy
 
 REFUSAL = {".freshdex.toml": "[index]\nallow_remote = false\n"}

@@ -17,10 +17,10 @@ from providers import KEY, Provider, Reply, over_the_limit, overlap, vector
 from proxies import HOST, LOGIN, HttpProxy, SocksProxy, clear_proxies, make_certificate
 from support import until
 
-from freshdex.config import EmbeddingSettings, RerankSettings, SummarySettings
-from freshdex.embedding import endpoint, open_embedder, open_reranker, remote
-from freshdex.embedding.summaries import Summarizer
-from freshdex.model import FreshdexError
+from freshdex.core.errors import FreshdexError
+from freshdex.core.settings import EmbeddingSettings, RerankSettings, SummarySettings
+from freshdex.models import endpoint, open_embedder, open_reranker, remote
+from freshdex.models.summaries import Summarizer
 
 EMBEDDERS = ["openai", "voyage", "ollama"]
 RERANKERS = ["voyage", "cohere", "tei"]

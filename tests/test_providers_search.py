@@ -11,8 +11,8 @@ from providers import KEY, Provider, Reply
 from support import until, write
 
 from freshdex import Index
-from freshdex.config import EmbeddingSettings
-from freshdex.embedding import endpoint, open_embedder
+from freshdex.core.settings import EmbeddingSettings
+from freshdex.models import endpoint, open_embedder
 
 FILES = {
     "cookies.py": "def sign_cookie(value, secret):\n    return hmac(secret, value)\n",

@@ -10,9 +10,9 @@ from indexes import assert_clean, contents, folder, function, many_files, paths
 from support import commit, git, until, write
 
 from freshdex import FreshdexError, Index, render
+from freshdex.api.query import Query
 from freshdex.indexing import pool
-from freshdex.model import Query
-from freshdex.store.local.store import LocalStore
+from freshdex.store.sqlite.store import SqliteStore
 
 
 @pytest.fixture
@@ -183,7 +183,7 @@ def test_a_reader_sees_a_files_old_chunks_or_its_new_ones(repo):
 
 
 def test_a_transient_write_failure_is_retried_and_a_lasting_one_reported(repo, monkeypatch):
-    failures, commit_to_store = [2], LocalStore.commit
+    failures, commit_to_store = [2], SqliteStore.commit
 
     def flaky(self, *args):
         failures[0] -= 1
@@ -191,7 +191,7 @@ def test_a_transient_write_failure_is_retried_and_a_lasting_one_reported(repo, m
             raise FreshdexError("storage", "The disk is busy.")
         commit_to_store(self, *args)
 
-    monkeypatch.setattr(LocalStore, "commit", flaky)
+    monkeypatch.setattr(SqliteStore, "commit", flaky)
     write(repo, {"a.py": function("first")})
     with Index(repo) as index:
         assert index.search("first").fresh
@@ -244,7 +244,7 @@ def test_a_restart_with_no_change_writes_nothing_and_nothing_is_written_into_the
 
 
 def stamps(root):
-    store = LocalStore(folder(root).parents[1], root)
+    store = SqliteStore(folder(root).parents[1], root)
     with store.snapshot() as snapshot:
         found = [record.stamp for record in snapshot.files()]
     store.close()

@@ -13,12 +13,13 @@ from indexes import assert_clean, folder, function, many_files, paths, python
 from providers import Provider
 from support import until, write
 
-from freshdex import FreshdexError, Index, config
-from freshdex.store.local.store import LocalStore
+from freshdex import FreshdexError, Index
+from freshdex.core import system
+from freshdex.store.sqlite.store import SqliteStore
 
 
 def committed(root):
-    with closing(LocalStore(config.state_dir(), root)) as store:
+    with closing(SqliteStore(system.state_dir(), root)) as store:
         return store.totals().files
 
 
@@ -79,7 +80,7 @@ def test_two_processes_on_a_cold_index_both_get_the_whole_answer(repo):
 
 def test_a_busy_index_answers_as_it_is_and_says_so(repo):
     write(repo, {"a.py": function("old")})
-    with Index(repo) as index, closing(LocalStore(config.state_dir(), repo)) as other:
+    with Index(repo) as index, closing(SqliteStore(system.state_dir(), repo)) as other:
         index.index()
         with other.writing(30) as held:
             write(repo, {"b.py": function("new")})
@@ -91,7 +92,7 @@ def test_a_busy_index_answers_as_it_is_and_says_so(repo):
 
 
 def test_constant_saves_do_not_keep_the_write_lock_from_another_process(repo):
-    with Index(repo) as index, closing(LocalStore(config.state_dir(), repo)) as other, ThreadPoolExecutor(1) as pool:
+    with Index(repo) as index, closing(SqliteStore(system.state_dir(), repo)) as other, ThreadPoolExecutor(1) as pool:
 
         def take():
             with other.writing(60) as held:

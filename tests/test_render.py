@@ -9,7 +9,9 @@ from dataclasses import replace
 import pytest
 
 from freshdex import render
-from freshdex.model import Hit, Query, Results, Status, Where
+from freshdex.api.query import Query
+from freshdex.core.places import Where
+from freshdex.core.results import Hit, Results, Status
 from freshdex.render.view import View
 
 ROOT = "/code/shop"

@@ -10,7 +10,8 @@ import pytest
 from support import commit, git, write
 from workspaces import listed, make_repo
 
-from freshdex.model import FreshdexError, Where
+from freshdex.core.errors import FreshdexError
+from freshdex.core.places import Where
 from freshdex.workspace import remote, repos, roots
 from freshdex.workspace.repos import Repo
 

@@ -9,9 +9,11 @@ from indexes import function, many_files, paths
 from providers import Provider, vector
 from support import write
 
-from freshdex import FreshdexError, Index, config
-from freshdex.engine import Engine
-from freshdex.model import Query, Where
+from freshdex import FreshdexError, Index
+from freshdex.api.query import Query
+from freshdex.core.places import Where
+from freshdex.engine.engine import Engine
+from freshdex.workspace import config
 
 PROJECT = {
     "app/sessions.py": '''

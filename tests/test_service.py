@@ -18,9 +18,10 @@ from providers import Provider
 from services import COMMAND, FILES, cli, gone, paths, service, taken_port  # noqa: F401
 from support import commit, git, until, write
 
-from freshdex import Client, FreshdexError, Index, config
+from freshdex import Client, FreshdexError, Index
 from freshdex.client import Remote, launch, remote
 from freshdex.service import process as service_process
+from freshdex.workspace import config
 
 
 def test_start_status_stop(service, repo, home):

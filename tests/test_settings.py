@@ -2,7 +2,10 @@ import platformdirs
 import pytest
 from support import write
 
-from freshdex import FreshdexError, config, globs
+from freshdex import FreshdexError
+from freshdex.core import globs, system
+from freshdex.core.settings import IndexSettings
+from freshdex.workspace import config
 
 TEXT = '# réglages\n\n[index]\nworkers = 3\nexclude = ["données/", "*.min.js"]\n\n[embedding]\nmodel = "m"\n'
 
@@ -13,8 +16,8 @@ def test_the_usual_folders_are_the_platforms(tmp_path, monkeypatch, chosen):
     monkeypatch.setenv("HOME", str(tmp_path))
     for name in ("XDG_DATA_HOME", "XDG_CONFIG_HOME"):
         monkeypatch.setenv(name, str(tmp_path / name) if chosen else "")
-    assert config.state_dir() == platformdirs.user_data_path("freshdex")
-    assert config.config_path().parent == platformdirs.user_config_path("freshdex")
+    assert system.state_dir() == platformdirs.user_data_path("freshdex")
+    assert system.config_path().parent == platformdirs.user_config_path("freshdex")
 
 
 def test_flags_win_over_variables_which_win_over_the_file(home, monkeypatch):
@@ -36,7 +39,7 @@ def test_flags_win_over_variables_which_win_over_the_file(home, monkeypatch):
 def test_settings_as_people_save_them(home, repo, saved):
     write(home, {"config.toml": saved})
     write(repo, {".freshdex.toml": saved})
-    assert config.load().index == config.IndexSettings(workers=3, exclude=("données/", "*.min.js"))
+    assert config.load().index == IndexSettings(workers=3, exclude=("données/", "*.min.js"))
     assert config.load_repo(repo).exclude == ("données/", "*.min.js")
 
 

@@ -13,14 +13,15 @@ from stores import CARDS, commit, file, found, lines, set_format, stores, unit  
 from support import write
 
 from freshdex import FreshdexError, Index
-from freshdex.model import FileRecord
+from freshdex.core.facts import Facts
+from freshdex.core.records import FileRecord
 from freshdex.store import Change
 
 
 def test_a_new_store_is_empty(stores):
     store = stores()
     assert store.totals() == (0, 0, 0, 0.0, None)
-    assert store.known(["a"]) == {} and list(store.paths([""])) == [] and list(store.owed(CARDS)) == []
+    assert store.known(["a"]) == {} and list(store.paths([""])) == [] and list(store.pending(CARDS)) == []
     with store.snapshot() as snapshot:
         assert snapshot.files() == [] and snapshot.keywords.size == 0 and snapshot.coverage(CARDS) == 1
         assert snapshot.similarities(CARDS, unit("q")).top(5, None) == []
@@ -36,8 +37,8 @@ def test_what_is_committed_is_read_back(stores):
         assert (big._replace(id=0), record._replace(id=0)) == (skipped, change.record._replace(summary="a\0b"))
         assert snapshot.records([record.id, 999]) == {record.id: record}
         assert dict(snapshot.texts([big.id, record.id])) == {record.id: change.parsed.text}
-        for name in ("symbols", "imports", "marks"):
-            assert snapshot.part(name, [record.id]) == {record.id: getattr(change.parsed, name)}
+        parsed = change.parsed
+        assert snapshot.facts([record.id]) == {record.id: Facts(parsed.symbols, parsed.imports, parsed.marks)}
         chunks = snapshot.chunks_of(record.id)
         assert [chunk[2:] for chunk in chunks] == [chunk[:8] for chunk in change.parsed.chunks]
         assert list(snapshot.chunks_after(chunks[0].id)) == [(chunk, "src/a.py", "code") for chunk in chunks[1:]]

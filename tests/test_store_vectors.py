@@ -15,16 +15,16 @@ def test_an_input_is_owed_once_for_each_model_in_all_repositories(stores):
     store, other = stores(), stores("b")
     commit(store, file("a", "same", "same", "own\0"), file("doc", "prose", kind="docs"))
     commit(other, file("elsewhere", "same"))
-    assert [(each.card, each.symbol) for each in store.owed(CARDS)] == [
+    assert [(each.card, each.symbol) for each in store.pending(CARDS)] == [
         (f"card {x}", x) for x in ("same", "own\0", "prose")
     ]
-    assert [each.text for each in store.owed(WHOLE)] == [b"same", b"own\0", b"prose"]
+    assert [each.text for each in store.pending(WHOLE)] == [b"same", b"own\0", b"prose"]
     embed(other)
     assert (store.coverage(CARDS), other.coverage(CARDS), store.coverage(WHOLE)) == (0.5, 1, 0)
-    store.save_vectors(CARDS, {each.key: None for each in store.owed(CARDS)})
+    store.save_vectors(CARDS, {each.key: None for each in store.pending(CARDS)})
     assert (store.coverage(CARDS), store.refused(CARDS), other.refused(CARDS)) == (1, 2, 0)
     commit(store, file("renamed", "same"), file("new", "new"), removed=["a"])
-    assert [each.symbol for each in store.owed(CARDS)] == ["new"]
+    assert [each.symbol for each in store.pending(CARDS)] == ["new"]
 
 
 def test_source_is_embedded_before_docs(stores):

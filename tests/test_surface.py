@@ -12,9 +12,12 @@ from typing import get_args
 from services import Stdio, service  # noqa: F401
 
 import freshdex
-from freshdex import config, model, operations
+from freshdex.api import library as operations
 from freshdex.cli import arguments
-from freshdex.parsing.languages import LANGUAGES
+from freshdex.core import errors
+from freshdex.core.settings import RepoSettings
+from freshdex.languages import LANGUAGES
+from freshdex.workspace import config
 
 SNAPSHOT = Path(__file__).with_name("surface.txt")
 
@@ -30,11 +33,11 @@ def python():
                 bare = inspect.Signature([each.replace(annotation=each.empty) for each in parameters])
                 yield f"python {name}.{member}{bare}"
     yield from (f"python keyword {name}" for name in operations.Common.__annotations__)
-    yield from (f"error {code}" for code in get_args(model.ErrorCode))
+    yield from (f"error {code}" for code in get_args(errors.ErrorCode))
     for name, spec in config.known_keys().items():
         yield f"setting {name}"
         yield from (f"setting {name} {choice}" for choice in spec.metadata.get("choices", ()))
-    yield from (f"repository setting {each.name}" for each in dataclasses.fields(config.RepoSettings)[:-1])
+    yield from (f"repository setting {each.name}" for each in dataclasses.fields(RepoSettings)[:-1])
     yield from (f"agent {name}" for name in arguments.AGENTS)
     yield from (f"language {name}" for name in LANGUAGES)
 

@@ -22,11 +22,13 @@ from services import COMMAND, FILES, Stdio, cli, gone
 from support import git, until, write
 from teams import ADMIN, GIT_SECRET, READER, Forge, nodes
 
-from freshdex import FreshdexError, Index, config
-from freshdex.model import Query, Where
-from freshdex.origins import address
+from freshdex import FreshdexError, Index
+from freshdex.api.query import Query
+from freshdex.core.origins import address
+from freshdex.core.places import Where
+from freshdex.engine.team.team import Team
 from freshdex.store.postgres.store import PostgresStore
-from freshdex.team.team import Team
+from freshdex.workspace import config
 from freshdex.workspace.remote import Fetch
 
 TOOLS = {"lib/jar.py": function("bake_cookie") + "\n\n" + function("sign_cookie"), "logo.png": b"\x89PNG"}
@@ -243,7 +245,7 @@ def start(url, tmp_path, monkeypatch):
         started.append(Team(config.load({"store.url": url, "index.workers": 1} | flags)))
         return started[-1]
 
-    monkeypatch.setattr("freshdex.team.node.POLL_SECONDS", 0.05)
+    monkeypatch.setattr("freshdex.engine.team.node.POLL_SECONDS", 0.05)
     yield node
     for each in started:
         each.close()
@@ -274,7 +276,7 @@ def test_a_half_applied_commit_is_not_fresh_and_never_lands_on_a_newer_one(start
         commit(store, *args)
 
     monkeypatch.setattr(PostgresStore, "commit", stalling)
-    monkeypatch.setattr("freshdex.team.worker.Worker._due", lambda self, state: state.asked > state.served)
+    monkeypatch.setattr("freshdex.engine.team.worker.Worker._due", lambda self, state: state.asked > state.served)
     second = push(2)
     stalled.index(Where())
     assert halfway.wait(60)

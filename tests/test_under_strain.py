@@ -19,18 +19,19 @@ from services import COMMAND, FILES, Stdio, gone, service  # noqa: F401
 from shell import run
 from support import until, write
 
-from freshdex import AsyncClient, Client, Index, config
+from freshdex import AsyncClient, Client, Index
 from freshdex.client import launch
+from freshdex.core import system
 from freshdex.indexing import postponed
 from freshdex.indexing.pool import ParsePool
-from freshdex.store.local.store import LocalStore
+from freshdex.store.sqlite.store import SqliteStore
 
 LOG = "".join(f"12:00:{number % 60} GET /health 200 in {number} ms\n" for number in range(30_000))
 
 
 def generation(root):
     """Grows by one with each commit."""
-    store = LocalStore(config.state_dir(), root)
+    store = SqliteStore(system.state_dir(), root)
     with store.snapshot() as snapshot:
         store.close()
         return snapshot.version.generation

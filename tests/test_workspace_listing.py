@@ -7,8 +7,8 @@ import pytest
 from support import commit, git, write
 from workspaces import add_submodule, listed, make_repo, unprivileged
 
-from freshdex.config import IndexSettings
-from freshdex.model import FreshdexError
+from freshdex.core.errors import FreshdexError
+from freshdex.core.settings import IndexSettings
 from freshdex.workspace import git as our_git
 from freshdex.workspace.listing import Problems, left_out_notes, list_files
 
@@ -206,7 +206,8 @@ def test_unreadable_is_not_empty(repo):
         touch(repo, f"{name}/c.py").joinpath(name).chmod(0)
     script = """if True:
         import json, pathlib, sys
-        from freshdex.workspace.listing import Problems, list_files
+        from freshdex.workspace.listing import Problems
+        from freshdex.workspace.listing import list_files
         found = []
         for root, under in (("", ""), ("", "d/new0/c.py"), ("d", "new1")):
             problems = Problems()

@@ -4,7 +4,8 @@ import pytest
 from support import commit, git, write
 from workspaces import make_repo
 
-from freshdex.model import FreshdexError, Where
+from freshdex.core.errors import FreshdexError
+from freshdex.core.places import Where
 from freshdex.workspace import repos
 from freshdex.workspace.roots import Target, resolve, siblings
 

@@ -9,10 +9,10 @@ from random import Random
 
 from test_languages import SAMPLES
 
-from freshdex import config
-from freshdex.parsing import chunks, marks
-from freshdex.parsing.languages import LANGUAGES
+from freshdex.languages import LANGUAGES, marks
+from freshdex.parsing import chunks
 from freshdex.parsing.parse import parse
+from freshdex.workspace import decoding
 
 SIZE = 300
 HANG_SECONDS = 30
@@ -74,7 +74,7 @@ def check(language, data):
             return False
         parsed = found[1]
         text, reached, line = parsed.text, 0, 1
-        assert text.decode() == config.decode(data).encode(errors="replace").decode()
+        assert text.decode() == decoding.decode(data).encode(errors="replace").decode()
         for chunk in parsed.chunks:
             gap, own = text[reached : chunk.start_byte], text[chunk.start_byte : chunk.end_byte]
             assert reached <= chunk.start_byte and not gap.strip(), f"{gap[:80]} is in no chunk"

@@ -16,8 +16,8 @@ from providers import Provider
 from services import Service, cli
 from support import write
 
-from freshdex import config
 from freshdex.client import launch
+from freshdex.core import system
 
 FILES = 20
 ROOM = (0, 20_000, 100_000, 300_000, 600_000, 1_000_000)  # bytes left on the disk
@@ -39,7 +39,7 @@ _CLONE_NEWNS = 0x20000
 
 
 def run(folder, size, random):
-    home = config.state_dir()
+    home = system.state_dir()
     mounted = _mount(home)
     print("The full disk is", "a tmpfs in a private mount namespace." if mounted else "a limit on the size of files.")
     fill = partial(_filled, home) if mounted else _capped
@@ -67,7 +67,7 @@ def run(folder, size, random):
 
 def _case(root, value, name, fault, state):
     launch.stop()
-    _remove(config.state_dir().iterdir())
+    _remove(system.state_dir().iterdir())
     write(root, modules(range(FILES), value))
     Service().start()
     if "new index" not in name:
@@ -85,7 +85,7 @@ def _case(root, value, name, fault, state):
         for command in (("index", root), ("status", root), ("repos", "add", root), ("clean",)):
             yield from _explained(cli(*command), may_fail)
     if name.startswith("repos.json"):
-        _remove(config.state_dir().glob("repos.json"))  # as the message advises
+        _remove(system.state_dir().glob("repos.json"))  # as the message advises
     yield from _ask(root, value + 1, may_fail=False)
     yield from _explained(cli("repos", "add", root), may_fail=False)
     yield from _explained(cli("index", root), may_fail=False)

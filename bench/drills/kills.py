@@ -14,7 +14,8 @@ from providers import Provider
 from services import Service, gone
 from support import write
 
-from freshdex import Client, FreshdexError, config
+from freshdex import Client, FreshdexError
+from freshdex.core import system
 from freshdex.parsing import cards
 
 SIZE = 200
@@ -99,7 +100,7 @@ def _recovery(client, root, asking, edited):
 
 
 def _finished():
-    with closing(sqlite3.connect(config.state_dir() / "vectors.sqlite")) as db:
+    with closing(sqlite3.connect(system.state_dir() / "vectors.sqlite")) as db:
         return {key for (key,) in db.execute("SELECT key FROM vectors")}
 
 

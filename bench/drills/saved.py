@@ -8,8 +8,11 @@ from drills.ground import repository
 from support import write
 from test_languages import SAMPLES
 
-from freshdex import FreshdexError, Index, config
-from freshdex.parsing.languages import LANGUAGES
+from freshdex import FreshdexError, Index
+from freshdex.core import system
+from freshdex.core.settings import REPO_SETTINGS, IndexSettings, RepoSettings
+from freshdex.languages import LANGUAGES
+from freshdex.workspace import config
 
 WESTERN = "Größe des Cafés prüfen, déjà vu à côté"
 # Each encoding, with words that its users would write.
@@ -78,8 +81,8 @@ def _source(index, root, language, words, encoding, end):
 
 def _settings(root, name, words, encoding, end):
     words = "".join(filter(str.isprintable, words))  # TOML allows no control character
-    own = name == config.REPO_SETTINGS
-    path = root / name if own else config.state_dir() / name
+    own = name == REPO_SETTINGS
+    path = root / name if own else system.state_dir() / name
     path.write_bytes(_saved(SETTINGS[name].format(words, words[:5]), encoding, end))
     try:
         found = config.load_repo(root) if own else config.load().index
@@ -88,7 +91,7 @@ def _settings(root, name, words, encoding, end):
     finally:
         path.unlink()
     exclude = (f"{words[:5]}/**",)
-    wanted = config.RepoSettings((), exclude, False) if own else config.IndexSettings(exclude=exclude, workers=3)
+    wanted = RepoSettings((), exclude, False) if own else IndexSettings(exclude=exclude, workers=3)
     return found == wanted or found
 
 

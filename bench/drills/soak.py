@@ -23,7 +23,8 @@ from providers import Provider
 from services import COMMAND, Service, gone
 from support import commit, git, write
 
-from freshdex import Client, FreshdexError, Results, config
+from freshdex import Client, FreshdexError, Results
+from freshdex.core import system
 
 SIZE = 600
 CLIENTS = 16
@@ -264,7 +265,7 @@ def _ask(root, history, end, random):
 def _disk():
     """All state but the vector cache, which keeps the vector of every new chunk on purpose."""
     size = 0
-    for folder, _, names in os.walk(config.state_dir()):
+    for folder, _, names in os.walk(system.state_dir()):
         for name in names:
             with suppress(FileNotFoundError):
                 size += 0 if name.startswith("vectors.") else os.path.getsize(os.path.join(folder, name))

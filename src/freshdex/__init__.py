@@ -8,16 +8,17 @@ __all__ = ["AsyncClient", "Client", "FileInfo", "FreshdexError", "Hit", "Index",
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from freshdex.client import AsyncClient, Client
-    from freshdex.index import Index
-    from freshdex.model import FileInfo, FreshdexError, Hit, Results, Status
+    from freshdex.core.errors import FreshdexError
+    from freshdex.core.results import FileInfo, Hit, Results, Status
+    from freshdex.engine.index import Index
 
 
 def __getattr__(name: str) -> object:
     # Lazy, so that a client never pays for loading the engine.
     if name not in __all__:
         raise AttributeError(f"module 'freshdex' has no attribute {name!r}")
-    module = {"Index": "index", "Client": "client", "AsyncClient": "client"}.get(name, "model")
-    return getattr(import_module(f"freshdex.{module}"), name)
+    modules = {"Index": "engine.index", "Client": "client", "AsyncClient": "client", "FreshdexError": "core.errors"}
+    return getattr(import_module(f"freshdex.{modules.get(name, 'core.results')}"), name)
 
 
 def __dir__() -> list[str]:

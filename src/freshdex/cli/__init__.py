@@ -9,9 +9,9 @@ import sys
 from argparse import Namespace
 from importlib import import_module
 
-from freshdex import config
 from freshdex.cli import arguments, output
-from freshdex.model import FreshdexError
+from freshdex.core.errors import FreshdexError
+from freshdex.workspace import config
 
 ERROR, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
 

@@ -15,7 +15,7 @@ from typing import Any, Literal, NamedTuple
 import platformdirs
 
 from freshdex.cli import jsonc, output, toml, variables
-from freshdex.model import FreshdexError
+from freshdex.core.errors import FreshdexError
 from freshdex.render.view import safe
 
 NAME = "freshdex"

@@ -8,7 +8,9 @@ from functools import partial
 from typing import Any, NoReturn
 
 from freshdex import __version__
-from freshdex.model import KINDS, MODES, FreshdexError
+from freshdex.api.query import MODES
+from freshdex.core.errors import FreshdexError
+from freshdex.core.places import KINDS
 
 AGENTS = ("claude", "cursor", "vscode", "codex", "gemini")
 SHELLS = ("bash", "zsh", "fish")

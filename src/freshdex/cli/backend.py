@@ -9,15 +9,17 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, TypeAlias
 
-from freshdex import config
 from freshdex.cli import output
 from freshdex.client import Remote
 from freshdex.client.wire import Unresponsive
-from freshdex.config import Settings
-from freshdex.model import FreshdexError, Where
+from freshdex.core import system
+from freshdex.core.errors import FreshdexError
+from freshdex.core.places import Where
+from freshdex.core.settings import Settings
+from freshdex.workspace import config
 
 if TYPE_CHECKING:
-    from freshdex.engine import Engine
+    from freshdex.engine.engine import Engine
 
 Backend: TypeAlias = "Engine | Remote"
 _QUICK_SECONDS = 0.5  # work that ends sooner gets no progress bar, and does not load the library that draws one
@@ -39,8 +41,8 @@ def use(args: Namespace, settings: Settings, work: Callable[[Backend], int]) -> 
                 if error.code != "service" or settings.service.url or (not hung and remote.health()):
                     raise
                 output.say(f"{error.message}\nWorking without the service, which is slower.")
-    config.limit_blas_threads()
-    from freshdex.engine import Engine
+    system.limit_blas_threads()
+    from freshdex.engine.engine import Engine
 
     with closing(Engine(settings, isolated=hung)) as engine:
         return work(engine)

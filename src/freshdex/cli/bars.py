@@ -6,7 +6,8 @@ from threading import Event
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
-from freshdex.model import FreshdexError, Status
+from freshdex.core.errors import FreshdexError
+from freshdex.core.results import Status
 from freshdex.render.view import safe
 
 _POLL_SECONDS = 0.2

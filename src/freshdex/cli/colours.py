@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable
 
+from freshdex.api.query import Query
 from freshdex.cli.output import ShellView
-from freshdex.model import Query
 
 # The terminal's own palette, which suits both light and dark backgrounds.
 _COLOURS = {"path": "35", "number": "32", "symbol": "1", "remark": "2", "match": "1;31"}

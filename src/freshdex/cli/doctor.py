@@ -10,15 +10,17 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from pathlib import Path
 
-from freshdex import __version__, config
+from freshdex import __version__
 from freshdex.cli import agents, backend, output
 from freshdex.client import Remote, launch
-from freshdex.config import Settings
-from freshdex.embedding import open_embedder, open_reranker
+from freshdex.core import system
+from freshdex.core.errors import FreshdexError
+from freshdex.core.places import Where
+from freshdex.core.settings import Settings
 from freshdex.indexing.maintenance import check_indexes
-from freshdex.model import FreshdexError, Where
+from freshdex.models import open_embedder, open_reranker
 from freshdex.render.view import safe
-from freshdex.workspace import repos, roots
+from freshdex.workspace import config, repos, roots
 from freshdex.workspace.policy import Policy
 
 Findings = Iterator[tuple[bool, str]]  # whether it is well, and what was found
@@ -61,14 +63,14 @@ def _findings(check: Callable[[Settings], Findings], settings: Settings) -> Find
 
 def _settings(settings: Settings) -> Findings:
     config.load()
-    path = config.config_path()
+    path = system.config_path()
     yield True, str(path) if path.exists() else f"the defaults; there is no {path}"
     if names := sorted(config.overrides()):
         yield True, f"set by variables: {', '.join(names)}"
 
 
 def _state(settings: Settings) -> Findings:
-    folder = config.state_dir()
+    folder = system.state_dir()
     cure = "Free some space (`freshdex clean` may help), or set FRESHDEX_HOME to another folder."
     try:
         tempfile.TemporaryFile(dir=folder).close()

@@ -12,8 +12,10 @@ from freshdex import render
 from freshdex.cli import backend, output
 from freshdex.cli.backend import Backend
 from freshdex.client import Remote
-from freshdex.config import Settings
-from freshdex.model import FreshdexError, Status, Where
+from freshdex.core.errors import FreshdexError
+from freshdex.core.places import Where
+from freshdex.core.results import Status
+from freshdex.core.settings import Settings
 from freshdex.render.view import count, safe
 
 

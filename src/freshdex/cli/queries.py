@@ -8,9 +8,11 @@ from argparse import Namespace
 from typing import Any
 
 from freshdex import render
+from freshdex.api.query import Query
 from freshdex.cli import backend, output
-from freshdex.config import Settings
-from freshdex.model import FreshdexError, Query, Results
+from freshdex.core.errors import FreshdexError
+from freshdex.core.results import Results
+from freshdex.core.settings import Settings
 from freshdex.render.forms import is_folder
 
 FOUND, NOTHING, NOTHING_YET = 0, 1, 3

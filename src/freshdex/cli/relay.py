@@ -13,14 +13,15 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from freshdex import cancellation, config
 from freshdex.cli import folders, service, variables
 from freshdex.client import Remote, jsonrpc, launch
 from freshdex.client.jsonrpc import INTERNAL_ERROR, INVALID_REQUEST, PARSE_ERROR, Message
 from freshdex.client.remote import ANSWER_SECONDS, in_work_tree, quote
 from freshdex.client.wire import MAX_BODY_BYTES, TOO_LARGE, Request, exchange
-from freshdex.config import Settings
-from freshdex.model import FreshdexError
+from freshdex.core import cancellation
+from freshdex.core.errors import FreshdexError
+from freshdex.core.settings import Settings
+from freshdex.workspace import config
 
 ROOTS_SECONDS = 2.0  # for a client to say which folders it has open
 DRAIN_SECONDS = 25.0  # for answers still owed when stdin closes

@@ -9,8 +9,8 @@ from typing import Any
 
 from freshdex import render
 from freshdex.client import Remote, launch
-from freshdex.config import Settings
-from freshdex.model import Status
+from freshdex.core.results import Status
+from freshdex.core.settings import Settings
 
 
 def start(settings: Settings, *, daemon: bool, host: str | None, port: int | None) -> int:

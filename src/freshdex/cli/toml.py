@@ -9,7 +9,7 @@ from typing import Any
 import tomlkit
 from tomlkit.items import InlineTable
 
-from freshdex.model import FreshdexError
+from freshdex.core.errors import FreshdexError
 
 loads = tomllib.loads
 

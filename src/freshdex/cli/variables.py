@@ -3,7 +3,7 @@
 import os
 import re
 
-from freshdex import config
+from freshdex.workspace import config
 
 _PROVIDER_KEYS = ("OPENAI_API_KEY", "VOYAGE_API_KEY", "CO_API_KEY")
 _FOLDERS = ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME", "XDG_RUNTIME_DIR", "LOCALAPPDATA")

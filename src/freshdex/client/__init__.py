@@ -8,10 +8,14 @@ from collections.abc import Callable, Coroutine, Iterator
 from dataclasses import replace
 from typing import Any, Self, TypeVar
 
-from freshdex import cancellation, config
+from freshdex.api.library import Operations, PathLike, locate
+from freshdex.api.query import Query
 from freshdex.client.remote import Remote, is_busy
-from freshdex.model import FileInfo, FreshdexError, Query, Results, Status, Where
-from freshdex.operations import Operations, PathLike, locate
+from freshdex.core import cancellation
+from freshdex.core.errors import FreshdexError
+from freshdex.core.places import Where
+from freshdex.core.results import FileInfo, Results, Status
+from freshdex.workspace import config
 
 __all__ = ["AsyncClient", "Client", "Remote"]
 

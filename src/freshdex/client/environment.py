@@ -6,7 +6,7 @@ Only checksums are sent, and only to this user's own service.
 import os
 import zlib
 
-from freshdex import config
+from freshdex.core import system
 
 HEADER = "Freshdex-Environment"
 SETTINGS_FILE = "XDG_CONFIG_HOME"  # stands for which config.toml is read
@@ -23,7 +23,7 @@ def fingerprints() -> dict[str, str]:
     """32 bits for each of those variables that is set."""
     values = {name: os.environ.get(name, "") for name in (*KEYS, *IGNORE_RULES, *NETWORK, *GIT_ACCESS)}
     git_settings = os.path.join(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "git")
-    values[SETTINGS_FILE] = "\0".join(filter(os.path.exists, (str(config.config_path()), git_settings)))
+    values[SETTINGS_FILE] = "\0".join(filter(os.path.exists, (str(system.config_path()), git_settings)))
     return {name: f"{zlib.crc32(os.fsencode(value)):x}" for name, value in values.items() if value}
 
 

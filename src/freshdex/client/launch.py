@@ -12,9 +12,11 @@ import sys
 import time
 from typing import Any
 
-from freshdex import config
 from freshdex.client.wire import Address, Request, Unresponsive, exchange
-from freshdex.model import FreshdexError, Where
+from freshdex.core import system
+from freshdex.core.errors import FreshdexError
+from freshdex.core.places import Where
+from freshdex.workspace import config
 
 # A service's name begins the names of its lock, record and socket. The stand-in runs only while the other hangs.
 SERVICE, STAND_IN = "service", "stand-in"
@@ -26,7 +28,7 @@ START_SECONDS = 30.0
 
 def lock(name: str, *, shared: bool = False) -> int | None:
     """A descriptor that holds the lock until it is closed, or None if another process has it."""
-    path = config.state_dir() / name
+    path = system.state_dir() / name
     try:
         descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
     except OSError as error:
@@ -59,7 +61,7 @@ def alive(name: str = SERVICE) -> bool:
 def record(name: str = SERVICE) -> dict[str, Any] | None:
     """What the live service has written about itself."""
     try:
-        path = config.state_dir() / f"{name}.json"
+        path = system.state_dir() / f"{name}.json"
         found: dict[str, Any] | None = json.loads(path.read_bytes()) if alive(name) else None
     except (FileNotFoundError, ValueError):
         return _ask_for_record() if name == SERVICE else None
@@ -146,7 +148,7 @@ def _stop(name: str) -> bool:
 
 
 def failure(what: str) -> FreshdexError:
-    log = config.state_dir() / LOG
+    log = system.state_dir() / LOG
     last = log.read_bytes()[-2000:].decode(errors="replace").strip().splitlines()[-1:] if log.is_file() else []
     said = f" {log} ends: {last[0]}\n" if last else " "
     return FreshdexError("service", f"The service {what}.{said}Try `freshdex service stop`, or use --no-service.")
@@ -158,7 +160,7 @@ def _ask_for_record() -> dict[str, Any] | None:
         return None
     try:
         socket = config.load().service.socket or f"{SERVICE}.sock"
-        address = Address(str(config.state_dir() / os.path.expanduser(socket)))
+        address = Address(str(system.state_dir() / os.path.expanduser(socket)))
         about = exchange(address, Request("GET", "/health", b"", {}, 2.0)).json()
     except (OSError, FreshdexError):
         return None  # most likely it is starting, and has not written one yet
@@ -169,7 +171,7 @@ def _spawn(warm: Where | None, name: str) -> Any:
     import subprocess
     import threading
 
-    state = config.state_dir()
+    state = system.state_dir()
     # It outlives us, so it keeps none of our streams, our folder or our terminal. -P: nor does it import from a folder.
     command = [sys.executable, "-P", "-m", "freshdex.service", *([json.dumps(vars(warm))] if warm else [])]
     if name == STAND_IN:

@@ -9,8 +9,8 @@ from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from typing import Any
 from urllib.parse import SplitResult, urlsplit
 
-from freshdex import cancellation
-from freshdex.model import FreshdexError
+from freshdex.core import cancellation
+from freshdex.core.errors import FreshdexError
 
 CONNECT_SECONDS = 10.0
 
@@ -73,7 +73,7 @@ def _uses_proxy(url: SplitResult) -> bool:
     names = ("http_proxy", "https_proxy", "all_proxy")
     if not any(value and name.lower() in names for name, value in os.environ.items()):
         return False
-    from freshdex import connection  # which takes longer to load than a search does
+    from freshdex.core import connection  # which takes longer to load than a search does
 
     return not connection.is_loopback(url.hostname or "") and bool(connection.proxy_variable(url))
 
@@ -102,7 +102,7 @@ def _through_proxy(
 ) -> tuple[int, bytes]:
     import httpx2
 
-    from freshdex import connection
+    from freshdex.core import connection
 
     def trace(event: str, info: dict[str, Any]) -> None:
         if event.endswith(".connect_tcp.complete"):

@@ -10,11 +10,15 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from freshdex import __version__, config
+from freshdex import __version__
+from freshdex.api.query import Query
 from freshdex.client import environment, launch
 from freshdex.client.wire import Address, Reply, Request, Unresponsive, exchange, responds
-from freshdex.config import Settings
-from freshdex.model import FileInfo, FreshdexError, Query, Results, Status, Where
+from freshdex.core.errors import FreshdexError
+from freshdex.core.places import Where
+from freshdex.core.results import FileInfo, Results, Status
+from freshdex.core.settings import Settings
+from freshdex.workspace import config
 
 # For each operation: its route, the name of its text there, and the fields of Query that only it takes.
 ROUTES = {
@@ -180,7 +184,7 @@ class Remote:
         """A header that lets a team's node tell which of its repositories this machine's paths are in."""
         if not self._url or where.repos:
             return {}
-        from freshdex import origins
+        from freshdex.core import origins
 
         path = next(filter(os.path.isabs, (*where.paths, where.root or "")), None)
         try:

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from contextlib import closing
 from typing import Any, NamedTuple
 
-from freshdex import cancellation
-from freshdex.model import FreshdexError
+from freshdex.core import cancellation
+from freshdex.core.errors import FreshdexError
 
 MAX_BODY_BYTES = 1 << 20
 TOO_LARGE = "The request is over 1 MiB. Send a smaller one."

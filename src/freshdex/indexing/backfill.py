@@ -9,12 +9,12 @@ from contextlib import suppress
 from itertools import islice
 from typing import TypeVar
 
-from freshdex.embedding import Embedder, estimate_tokens
-from freshdex.embedding.summaries import Summarizer
-from freshdex.gate import FileText, Gate
-from freshdex.model import FileRecord
+from freshdex.core.records import FileRecord
+from freshdex.models import Embedder, estimate_tokens
+from freshdex.models.gate import FileText, Gate
+from freshdex.models.summaries import Summarizer
 from freshdex.parsing import cards
-from freshdex.store import Floats, Owed, Space, Store
+from freshdex.store import Floats, PendingChunk, Store, VectorSpace
 from freshdex.workspace import paths
 
 T = TypeVar("T")
@@ -23,8 +23,8 @@ _LOCAL_WAVE = 512  # inputs claimed at a time: a few seconds' work, so repositor
 _REMOTE_ROUNDS = 4
 
 
-def space_of(embedder: Embedder, gate: Gate) -> Space:
-    return Space(embedder.name, embedder.remote, gate.refusing if embedder.remote else ())
+def space_of(embedder: Embedder, gate: Gate) -> VectorSpace:
+    return VectorSpace(embedder.name, embedder.remote, gate.refusing if embedder.remote else ())
 
 
 def embed_some(store: Store, gate: Gate, embedder: Embedder, threads: int, stopped: Callable[[], bool]) -> bool:
@@ -55,7 +55,7 @@ def embed_some(store: Store, gate: Gate, embedder: Embedder, threads: int, stopp
 
 def estimate(store: Store, gate: Gate, embedder: Embedder) -> tuple[int, int]:
     """How many inputs are owed, and about how many tokens they hold."""
-    tokens = [estimate_tokens(_input(chunk)) for chunk in store.owed(space_of(embedder, gate))]
+    tokens = [estimate_tokens(_input(chunk)) for chunk in store.pending(space_of(embedder, gate))]
     return len(tokens), sum(tokens)
 
 
@@ -88,7 +88,7 @@ def _source_first(record: FileRecord) -> bool:
     return record.kind != "code"
 
 
-def _input(owed: Owed) -> str:
+def _input(owed: PendingChunk) -> str:
     return cards.whole(owed.symbol, owed.text).decode() if owed.text else owed.card
 
 

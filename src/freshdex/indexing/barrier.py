@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 
-from freshdex import cancellation
+from freshdex.core import cancellation
 from freshdex.workspace import paths
 
 

@@ -14,9 +14,9 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from freshdex import config
-from freshdex.config import IndexSettings
-from freshdex.model import FreshdexError
+from freshdex.core import system
+from freshdex.core.errors import FreshdexError
+from freshdex.core.settings import IndexSettings
 from freshdex.workspace import rules
 
 _WAIT_SECONDS = 10.0
@@ -77,7 +77,7 @@ def _alive(lease: Path) -> bool:
 
 
 def _folder() -> Path:
-    return config.state_dir() / "leases"
+    return system.state_dir() / "leases"
 
 
 def _digest(data: bytes) -> str:

@@ -3,36 +3,36 @@
 from contextlib import closing, suppress
 from pathlib import Path
 
-from freshdex import config
+from freshdex.core import system
+from freshdex.core.errors import FreshdexError
 from freshdex.indexing import leases
-from freshdex.model import FreshdexError
 from freshdex.store import Damaged
-from freshdex.store.local.cache import Cache
-from freshdex.store.local.store import LocalStore, folder_of, stored_indexes
+from freshdex.store.sqlite.cache import Cache
+from freshdex.store.sqlite.store import SqliteStore, folder_of, stored_indexes
 from freshdex.workspace import roots
 
 
-def adopt_sibling(root: Path, store: LocalStore) -> bool:
+def adopt_sibling(root: Path, store: SqliteStore) -> bool:
     """Starts a new index from the root's first copy, or another worktree's, where one is complete and idle."""
-    state = config.state_dir()
+    state = system.state_dir()
     for sibling in [root, *roots.siblings(root)] if store.copy else roots.siblings(root):
-        with closing(LocalStore(state, sibling)) as other:
+        with closing(SqliteStore(state, sibling)) as other:
             if store.adopt(other):
                 return True
     return False
 
 
 def delete_indexes(root: Path) -> None:
-    state = config.state_dir()
+    state = system.state_dir()
     for copy in {0, *(copy for stored, copy in stored_indexes(state) if stored == root)}:
-        LocalStore(state, root, copy).delete()
+        SqliteStore(state, root, copy).delete()
 
 
 def clean() -> tuple[list[str], int]:
     """Drops the indexes of folders that are gone, spare copies, and the vectors that no index has held for 30 days."""
-    state, dropped = config.state_dir(), set[str]()
+    state, dropped = system.state_dir(), set[str]()
     for root, copy in stored_indexes(state):
-        with closing(LocalStore(state, root, copy)) as store:
+        with closing(SqliteStore(state, root, copy)) as store:
             with suppress(Damaged):
                 store.touch_cache()
             if not root.is_dir():
@@ -49,9 +49,9 @@ def clean() -> tuple[list[str], int]:
 
 
 def check_indexes() -> list[str]:
-    state, problems = config.state_dir(), []
+    state, problems = system.state_dir(), []
     for root, copy in stored_indexes(state):
-        with closing(LocalStore(state, root, copy)) as store:
+        with closing(SqliteStore(state, root, copy)) as store:
             try:
                 store.totals()
             except Damaged:

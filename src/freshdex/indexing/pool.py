@@ -10,8 +10,9 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-from freshdex import config
-from freshdex.model import FreshdexError, Parsed
+from freshdex.core import system
+from freshdex.core.errors import FreshdexError
+from freshdex.core.records import Parsed
 
 Worker = subprocess.Popen[bytes]
 Outcome = tuple[str, Parsed] | None  # None: binary
@@ -24,7 +25,7 @@ class ParsePool:
     """One budget of processes for all repositories. They start on demand."""
 
     def __init__(self, workers: int) -> None:
-        self.size = workers or min(config.cores(), _MOST_WORKERS)
+        self.size = workers or min(system.cores(), _MOST_WORKERS)
         self._threads = ThreadPoolExecutor(self.size, "freshdex-parse")
         self._lock = threading.Lock()
         self._idle: list[Worker] = []

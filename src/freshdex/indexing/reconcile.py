@@ -14,11 +14,13 @@ from pathlib import Path
 
 import numpy as np
 
-from freshdex.config import IndexSettings
+from freshdex.core.errors import FreshdexError
+from freshdex.core.places import KINDS
+from freshdex.core.records import FileRecord
+from freshdex.core.settings import IndexSettings
 from freshdex.indexing.pool import Job, Outcome, ParsePool
-from freshdex.model import KINDS, FileRecord, FreshdexError
+from freshdex.languages import kind_of, language_of
 from freshdex.parsing.cards import with_summary
-from freshdex.parsing.languages import kind_of, language_of
 from freshdex.store import Change, Damaged, Store
 from freshdex.workspace import reading
 from freshdex.workspace.hard_links import HardLinks

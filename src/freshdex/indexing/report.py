@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from freshdex.embedding import Embedder
+from freshdex.core.errors import FreshdexError
+from freshdex.core.results import FileInfo, Status
 from freshdex.indexing.backfill import space_of
 from freshdex.indexing.repository import Repository
-from freshdex.model import FileInfo, FreshdexError, Status
-from freshdex.store import Damaged, Space, Totals
+from freshdex.models import Embedder
+from freshdex.store import Damaged, Totals, VectorSpace
 
 
 def ever_indexed(repository: Repository) -> bool:
@@ -84,7 +85,7 @@ def status(
     )
 
 
-def withheld_notes(space: Space | None) -> list[str]:
+def withheld_notes(space: VectorSpace | None) -> list[str]:
     if not (space and space.withheld):
         return []
     folders = ", ".join(map(repr, space.withheld[:3])) + (" and more" if len(space.withheld) > 3 else "")

@@ -4,8 +4,8 @@ import math
 import threading
 from contextlib import ExitStack, suppress
 
+from freshdex.core.errors import FreshdexError
 from freshdex.indexing.barrier import Barrier
-from freshdex.model import FreshdexError
 from freshdex.store import Store
 
 LOCK_PATIENCE = 2.0  # seconds that a query waits for another process's write lock

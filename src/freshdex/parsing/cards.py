@@ -2,8 +2,8 @@
 
 from hashlib import blake2b
 
-from freshdex.model import Parsed
-from freshdex.terms import GRAMMAR, terms, words_except
+from freshdex.core.records import Parsed
+from freshdex.core.terms import GRAMMAR, terms, words_except
 
 CARD_WORDS = 20  # a model's time grows in step with this
 

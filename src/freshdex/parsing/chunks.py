@@ -14,7 +14,7 @@ from itertools import pairwise
 from typing import TYPE_CHECKING
 from zlib import crc32
 
-from freshdex.model import Symbol
+from freshdex.core.records import Symbol
 
 if TYPE_CHECKING:
     from tree_sitter import Tree

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from freshdex.model import Symbol
+from freshdex.core.records import Symbol
 
 MAX_TITLE = 200
 

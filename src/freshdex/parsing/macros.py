@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from freshdex.parsing.marks import Span
+from freshdex.languages.marks import Span
 
 _NEAR = 200  # how far from a macro its context is looked for
 

@@ -3,18 +3,20 @@
 import json
 from bisect import bisect_left
 
-from freshdex import config
-from freshdex.model import TYPE_KINDS, Chunk, Import, Parsed, Symbol
-from freshdex.parsing import cards, chunks, headings, languages, marks, syntax
-from freshdex.terms import exact, terms
+from freshdex import languages
+from freshdex.core.records import TYPE_KINDS, Chunk, Import, Parsed, Symbol
+from freshdex.core.terms import exact, terms
+from freshdex.languages import marks
+from freshdex.parsing import cards, chunks, headings, syntax
+from freshdex.workspace import decoding
 
 _MINIFIED_LINE = 1000  # a bundle's mean line is longer than this. It is slow to parse, and its names mean nothing.
 
 
 def parse(path: str, data: bytes, *, plain: bool = False) -> tuple[str, Parsed] | None:
     """The file's language and contents, or None if it is binary. `plain` cuts it by lines, with no grammar."""
-    encoding = config.encoding_of(data)
-    if (text := config.decode(data, encoding)) is None:
+    encoding = decoding.encoding_of(data)
+    if (text := decoding.decode(data, encoding)) is None:
         return None
     source = text.encode(errors="replace")
     language = languages.language_of(path, source)

@@ -7,7 +7,7 @@ from operator import itemgetter
 
 from tree_sitter import Node
 
-from freshdex.model import Symbol
+from freshdex.core.records import Symbol
 from freshdex.parsing.wording import Wording
 
 MAX_NAME = 300  # also bounds a scope, which would otherwise grow with the square of the nesting

@@ -15,9 +15,9 @@ from typing import NamedTuple
 
 from tree_sitter import Language, Parser, Query, QueryCursor, Tree
 
-from freshdex.model import Import, Symbol
-from freshdex.parsing import macros, marks, symbols
-from freshdex.parsing.languages import LANGUAGES
+from freshdex.core.records import Import, Symbol
+from freshdex.languages import LANGUAGES, marks
+from freshdex.parsing import macros, symbols
 from freshdex.parsing.wording import Wording
 
 MAX_MODULE = 2000

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from bisect import bisect_left
 
-from freshdex.parsing.marks import Span
+from freshdex.languages.marks import Span
 
 MAX_SIGNATURE = 200
 MAX_DOCSTRING = 600

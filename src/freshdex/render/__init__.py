@@ -6,7 +6,8 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from freshdex.model import Hit, Query, Results, Status
+from freshdex.api.query import Query
+from freshdex.core.results import Hit, Results, Status
 from freshdex.render.forms import Form, forms
 from freshdex.render.view import View, count, safe
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from freshdex.model import Hit
+from freshdex.core.results import Hit
 
 _MAX_WORDS = 40  # bounds the work for a pasted page
 _FILLER = frozenset(

@@ -7,7 +7,8 @@ from functools import partial
 from itertools import groupby
 from typing import NamedTuple
 
-from freshdex.model import Hit, Query
+from freshdex.api.query import Query
+from freshdex.core.results import Hit
 from freshdex.render import excerpt
 from freshdex.render.view import View, clip, count, safe
 

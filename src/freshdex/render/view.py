@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 
-from freshdex.model import Hit
+from freshdex.core.results import Hit
 
 # Whatever a terminal would obey or that ends a line, the marks that reorder text, and bytes that are not UTF-8.
 _UNSAFE = "[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]"

@@ -4,7 +4,8 @@ import json
 import sys
 
 from freshdex.client import launch
-from freshdex.model import FreshdexError, Where
+from freshdex.core.errors import FreshdexError
+from freshdex.core.places import Where
 from freshdex.service import process
 
 if __name__ == "__main__":

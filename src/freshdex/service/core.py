@@ -12,20 +12,23 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from freshdex import config
+from freshdex.api.query import Query
 from freshdex.client import environment, launch
 from freshdex.client.remote import fingerprints
 from freshdex.client.wire import Address, Unresponsive
-from freshdex.config import EmbeddingSettings, RerankSettings, Settings, SummarySettings
-from freshdex.embedding.endpoint import SITES
-from freshdex.engine import Engine
-from freshdex.model import FreshdexError, Query, Results, Status, Where
-from freshdex.origins import Clone, clone_at
-from freshdex.workspace import remote, repos, watching
+from freshdex.core import system
+from freshdex.core.errors import FreshdexError
+from freshdex.core.origins import Clone, clone_at
+from freshdex.core.places import Where
+from freshdex.core.results import Results, Status
+from freshdex.core.settings import EmbeddingSettings, RerankSettings, Settings, SummarySettings
+from freshdex.engine.engine import Engine
+from freshdex.models.endpoint import SITES
+from freshdex.workspace import config, remote, repos, watching
 from freshdex.workspace.repos import Repo
 
 if TYPE_CHECKING:
-    from freshdex.team.team import Team
+    from freshdex.engine.team.team import Team
 
 WAIT_SECONDS = 20.0  # for text that is still being indexed, unless the caller says otherwise
 NO_GIT = (
@@ -65,7 +68,7 @@ class Service:
         if self._stands_in:
             self.report("stand-in", f"{Unresponsive()} Until then, a stand-in answers for it.")
         self._first = _fixed(settings)
-        self._config_path = config.config_path()
+        self._config_path = system.config_path()
         self._config_stamp: object = "unread"
         self._chores = ThreadPoolExecutor(1, "warm")
         self._discovery: watching.Watcher | None = None
@@ -258,7 +261,7 @@ def _key_variables(settings: Settings) -> tuple[str, ...]:
 def _join_team(settings: Settings) -> Team | None:
     if not settings.store.url:
         return None
-    from freshdex.team.team import Team
+    from freshdex.engine.team.team import Team
 
     return Team(settings)
 

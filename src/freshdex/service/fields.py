@@ -8,8 +8,10 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
+from freshdex.api.query import MAX_CONTEXT, MAX_K, MAX_NUMBER, Operation, Query
 from freshdex.client.remote import ROUTES
-from freshdex.model import MAX_CONTEXT, MAX_K, MAX_NUMBER, FreshdexError, Operation, Query, Where
+from freshdex.core.errors import FreshdexError
+from freshdex.core.places import Where
 
 MAX_ITEMS = 100_000
 

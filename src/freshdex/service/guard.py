@@ -17,11 +17,12 @@ from starlette.datastructures import Headers
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from freshdex import __version__, cancellation, origins
+from freshdex import __version__
 from freshdex.client import environment
 from freshdex.client.remote import ROUTES
 from freshdex.client.wire import MAX_BODY_BYTES, PING_HEADER, TOO_LARGE
-from freshdex.model import FreshdexError
+from freshdex.core import cancellation, origins
+from freshdex.core.errors import FreshdexError
 from freshdex.service.core import Caller
 from freshdex.service.listeners import Listener
 from freshdex.service.page import visitors

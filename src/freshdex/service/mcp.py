@@ -12,10 +12,11 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Message, Receive, Scope, Send
 
-from freshdex import __version__, cancellation
+from freshdex import __version__
 from freshdex.client import jsonrpc
 from freshdex.client.wire import Reply
-from freshdex.model import FreshdexError
+from freshdex.core import cancellation
+from freshdex.core.errors import FreshdexError
 from freshdex.service.core import explain
 from freshdex.service.guard import FAULT, reply
 from freshdex.service.runtime import Runtime

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING
 from fastapi import FastAPI, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from freshdex.model import FreshdexError
+from freshdex.core.errors import FreshdexError
 from freshdex.service.runtime import Runtime
 
 if TYPE_CHECKING:
-    from freshdex.team.team import Team
+    from freshdex.engine.team.team import Team
 
 BOUNDS = ("0.01", "0.025", "0.05", "0.1", "0.3", "1.0", "3.0", "10.0", "+Inf")  # seconds
 

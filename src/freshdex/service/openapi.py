@@ -9,7 +9,8 @@ from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from freshdex.client.remote import ROUTES
-from freshdex.model import ErrorCode, FileInfo, Results, Status
+from freshdex.core.errors import ErrorCode
+from freshdex.core.results import FileInfo, Results, Status
 from freshdex.workspace.repos import Repo
 
 _REFERENCE = "#/components/schemas/{model}"

@@ -15,10 +15,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
-from freshdex import __version__, config
+from freshdex import __version__
 from freshdex.client import launch
 from freshdex.client.wire import Address
-from freshdex.model import FreshdexError, Where
+from freshdex.core import system
+from freshdex.core.errors import FreshdexError
+from freshdex.core.places import Where
+from freshdex.core.settings import Settings
+from freshdex.workspace import config
 
 DEFAULT_PORT = 9328
 LOOPBACK = "127.0.0.1"
@@ -59,7 +63,7 @@ def run(
     def withdraw() -> None:
         # If the state folder was deleted and made again, these names belong to another service.
         with suppress(OSError, FreshdexError):
-            if os.path.samestat(os.fstat(lock), (config.state_dir() / f"{name}.lock").stat()):
+            if os.path.samestat(os.fstat(lock), (system.state_dir() / f"{name}.lock").stat()):
                 _publish(name, None)
                 if address.socket:
                     Path(address.socket).unlink(missing_ok=True)
@@ -67,7 +71,7 @@ def run(
                     os.rmdir(folder)
 
     _extend_path()
-    config.limit_blas_threads()
+    system.limit_blas_threads()
     gc.disable()  # loading makes many objects and no garbage
     from freshdex.service.core import Service
 
@@ -90,7 +94,7 @@ def run(
     os._exit(0)
 
 
-def tcp_address(settings: config.Settings, host: str | None, port: int | None) -> tuple[str, int]:
+def tcp_address(settings: Settings, host: str | None, port: int | None) -> tuple[str, int]:
     """Flags, then settings, then the defaults. As a flag, port 0 takes any free one."""
     return host or settings.service.host or LOOPBACK, (settings.service.port or DEFAULT_PORT) if port is None else port
 
@@ -114,7 +118,7 @@ def generated_token() -> str:
     """The token for TCP when the settings give none. It is kept, so that clients' settings outlast a restart."""
     import secrets
 
-    path = config.state_dir() / launch.TOKEN
+    path = system.state_dir() / launch.TOKEN
     if not (token := path.read_text(errors="replace").strip() if path.exists() else ""):
         _write(path, token := secrets.token_urlsafe(32))
     return token
@@ -123,7 +127,7 @@ def generated_token() -> str:
 def trim_log() -> None:
     # Copied and emptied in place, because our stderr and our workers' stay open on it.
     with suppress(OSError, FreshdexError):
-        path = config.state_dir() / launch.LOG
+        path = system.state_dir() / launch.LOG
         if path.stat().st_size > MAX_LOG_BYTES:
             with path.open("r+b") as file:
                 file.seek(-MAX_LOG_BYTES, os.SEEK_END)
@@ -154,7 +158,7 @@ def _bind_own(name: str, setting: str) -> tuple[socket.socket, Address]:
     if sys.platform == "win32" or not hasattr(socket, "AF_UNIX"):
         own = bind_tcp(LOOPBACK, 0)
         return own, Address(url=f"http://{LOOPBACK}:{own.getsockname()[1]}", token=generated_token())
-    path = config.state_dir() / os.path.expanduser(setting or f"{name}.sock")
+    path = system.state_dir() / os.path.expanduser(setting or f"{name}.sock")
     if not setting and len(bytes(path)) > MAX_SOCKET_BYTES:
         short = None if len(tempfile.gettempdir()) < 50 else "/tmp"
         path = Path(tempfile.mkdtemp(prefix="freshdex-socket-", dir=short), path.name)
@@ -176,7 +180,7 @@ def _bind_own(name: str, setting: str) -> tuple[socket.socket, Address]:
 
 def _publish(name: str, address: Address | None, **more: float) -> None:
     found = {"format": launch.FORMAT, "version": __version__, "pid": os.getpid(), "address": address}
-    _write(config.state_dir() / f"{name}.json", json.dumps(found | more))
+    _write(system.state_dir() / f"{name}.json", json.dumps(found | more))
 
 
 def _write(path: Path, text: str) -> None:
@@ -196,7 +200,7 @@ class _Log(logging.FileHandler):
 
 
 def _start_log(foreground: bool) -> None:
-    path = config.state_dir() / launch.LOG
+    path = system.state_dir() / launch.LOG
     path.touch(0o600)
     file = _Log(path, encoding="utf-8", errors="backslashreplace")
     handlers: list[logging.Handler] = [file, logging.StreamHandler()] if foreground else [file]

@@ -12,11 +12,13 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import Field, create_model
 from starlette.exceptions import HTTPException
 
-from freshdex import __version__, config
+from freshdex import __version__
 from freshdex.client import launch
 from freshdex.client.remote import ROUTES
 from freshdex.client.wire import PING_HEADER
-from freshdex.model import FreshdexError, Where
+from freshdex.core import system
+from freshdex.core.errors import FreshdexError
+from freshdex.core.places import Where
 from freshdex.service import fields
 from freshdex.service.core import WAIT_SECONDS, Caller, explain
 from freshdex.service.fields import Asked, Fields, Filters, Name, Place
@@ -200,7 +202,7 @@ def _add_control(app: FastAPI, runtime: Runtime) -> None:
     service = runtime.service
 
     def about(caller: Caller) -> dict[str, Any]:
-        state, urls = config.state_dir(), [listener.url for listener in runtime.listeners.tcp]
+        state, urls = system.state_dir(), [listener.url for listener in runtime.listeners.tcp]
         return {
             "status": "ok",
             "version": __version__,

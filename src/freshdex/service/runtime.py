@@ -11,9 +11,9 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-from freshdex import cancellation
 from freshdex.client import launch
-from freshdex.model import FreshdexError
+from freshdex.core import cancellation
+from freshdex.core.errors import FreshdexError
 from freshdex.service import process
 from freshdex.service.core import Service
 from freshdex.service.listeners import Listener, Listeners

@@ -11,7 +11,7 @@ import sys
 from collections.abc import Callable
 
 from freshdex import __version__
-from freshdex.model import FreshdexError
+from freshdex.core.errors import FreshdexError
 from freshdex.service import guard, metrics, routes
 from freshdex.service.core import Service
 from freshdex.service.listeners import Listener, Listeners

@@ -10,7 +10,8 @@ from pydantic import Field, ValidationError
 
 from freshdex import render
 from freshdex.client.remote import in_work_tree
-from freshdex.model import FreshdexError, Where
+from freshdex.core.errors import FreshdexError
+from freshdex.core.places import Where
 from freshdex.service import fields
 from freshdex.service.core import WAIT_SECONDS, Caller, Service
 from freshdex.service.fields import Asked, Fields, Filters, Name, Names

@@ -1,4 +1,4 @@
-"""Where an index is kept: `local` on SQLite, `postgres` for a team. Nothing above this package writes SQL."""
+"""Where an index is kept: `sqlite` on this machine, `postgres` for a team. Nothing above this package writes SQL."""
 
 from __future__ import annotations
 
@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from freshdex.model import FileRecord, FreshdexError, Parsed
+from freshdex.core.errors import FreshdexError
+from freshdex.core.facts import Facts
+from freshdex.core.records import FileRecord, Parsed
 
 if TYPE_CHECKING:
     from freshdex.store.keywords import Keywords
@@ -40,11 +42,11 @@ class Version(NamedTuple):
     last_chunk: int
 
 
-class Space(NamedTuple):
+class VectorSpace(NamedTuple):
     """One model's vectors."""
 
     model: str
-    whole: bool  # keyed by `text_key`, not `card_key`
+    full_text: bool  # keyed by `text_key`, not `card_key`
     withheld: tuple[str, ...] = ()  # folders whose chunks must not go to this model, and so are owed no vector
 
 
@@ -76,7 +78,7 @@ class StoredChunk(NamedTuple):
     terms: str
 
 
-class Owed(NamedTuple):
+class PendingChunk(NamedTuple):
     """A chunk with no vector. `text` is empty where the card is the input."""
 
     key: bytes
@@ -118,8 +120,7 @@ class Snapshot(Protocol):
 
     def excerpt(self, chunk: StoredChunk) -> bytes: ...
 
-    def part(self, name: str, files: Sequence[int]) -> dict[int, str | bytes]:
-        """The field of `Parsed` called `symbols`, `imports` or `marks`, for each file."""
+    def facts(self, files: Sequence[int]) -> dict[int, Facts]: ...
 
     def chunks(self, ids: Sequence[int]) -> list[StoredChunk]: ...
 
@@ -131,12 +132,12 @@ class Snapshot(Protocol):
     def removed_since(self, generation: int) -> list[tuple[int, int]] | None:
         """(generation, file) for each file removed after that generation; None if that is too long ago to tell."""
 
-    def coverage(self, space: Space) -> float:
+    def coverage(self, space: VectorSpace) -> float:
         """The share of chunks that are owed no vector."""
 
-    def vector(self, space: Space, chunk: int) -> Floats | None: ...
+    def vector(self, space: VectorSpace, chunk: int) -> Floats | None: ...
 
-    def similarities(self, space: Space, vector: Floats) -> Similarities: ...
+    def similarities(self, space: VectorSpace, vector: Floats) -> Similarities: ...
 
 
 class Store(Protocol):
@@ -148,7 +149,7 @@ class Store(Protocol):
 
     def totals(self) -> Totals: ...
 
-    def coverage(self, space: Space) -> float: ...
+    def coverage(self, space: VectorSpace) -> float: ...
 
     def writing(self, wait: float) -> AbstractContextManager[bool]:
         """Takes the write lock, and gives False if another process still has it after `wait` seconds."""
@@ -164,16 +165,16 @@ class Store(Protocol):
     def commit(self, changes: Sequence[Change], removed: Sequence[str], stamps: Mapping[str, str], done: float) -> None:
         """One transaction, under the write lock. `done` is the progress of the reconcile, 1 at its end."""
 
-    def owed(self, space: Space) -> Iterator[Owed]:
+    def pending(self, space: VectorSpace) -> Iterator[PendingChunk]:
         """Streams every distinct input that has no vector, source before tests and docs."""
 
-    def claim(self, space: Space, limit: int) -> AbstractContextManager[list[Owed] | None]:
+    def claim(self, space: VectorSpace, limit: int) -> AbstractContextManager[list[PendingChunk] | None]:
         """The first of `owed`, which nobody else will embed meanwhile. None if others hold all that is left."""
 
-    def save_vectors(self, space: Space, vectors: Mapping[bytes, Floats | None]) -> None:
+    def save_vectors(self, space: VectorSpace, vectors: Mapping[bytes, Floats | None]) -> None:
         """None sets an input aside for good."""
 
-    def refused(self, space: Space) -> int:
+    def refused(self, space: VectorSpace) -> int:
         """How many chunks were set aside."""
 
     def summaries(self, model: str, digests: Sequence[bytes]) -> dict[bytes, str]: ...

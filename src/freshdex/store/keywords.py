@@ -10,9 +10,10 @@ from typing import Literal
 import tantivy
 from tantivy import Document, Occur, Query
 
-from freshdex.model import KINDS, FreshdexError
+from freshdex.core.errors import FreshdexError
+from freshdex.core.places import KINDS
+from freshdex.core.terms import path_terms
 from freshdex.store import Damaged, Snapshot, Version
-from freshdex.terms import path_terms
 
 _NOTE = 0  # the file id of the one document that holds the version
 _HEAP_BYTES = 40_000_000

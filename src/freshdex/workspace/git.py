@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
-from freshdex.config import state_dir
-from freshdex.model import FreshdexError
+from freshdex.core.errors import FreshdexError
+from freshdex.core.system import state_dir
 from freshdex.workspace import lifetime, paths
 
 # The variables that describe the user. The others, as set inside a hook, point git at some other repository.

@@ -12,8 +12,8 @@ from pathlib import Path
 
 from inotify_simple import INotify, flags
 
-from freshdex.config import REPO_SETTINGS
-from freshdex.model import FreshdexError
+from freshdex.core.errors import FreshdexError
+from freshdex.core.settings import REPO_SETTINGS
 from freshdex.workspace import git, mounts, paths, policy, rules
 
 MAX_PATHS = 10_000  # past this, one sweep costs less than a look at each

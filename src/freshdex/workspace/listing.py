@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
 
-from freshdex.config import IndexSettings
-from freshdex.model import FreshdexError
+from freshdex.core.errors import FreshdexError
+from freshdex.core.settings import IndexSettings
 from freshdex.workspace import git, paths
 from freshdex.workspace.policy import Policy
 

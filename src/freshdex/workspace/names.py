@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from itertools import count
 from typing import Protocol, TypeVar
 
-from freshdex.model import FreshdexError
+from freshdex.core.errors import FreshdexError
 
 _NAME = re.compile(r"\w[\w.@+-]{0,99}")
 

@@ -4,8 +4,8 @@ import os
 from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 
-from freshdex.config import state_dir
-from freshdex.model import FreshdexError
+from freshdex.core.errors import FreshdexError
+from freshdex.core.system import state_dir
 
 
 def parent(path: str) -> str:

@@ -9,10 +9,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from freshdex import config, globs
-from freshdex.config import REPO_SETTINGS, IndexSettings, RepoSettings
-from freshdex.model import FreshdexError
-from freshdex.workspace import paths
+from freshdex.core import globs, system
+from freshdex.core.errors import FreshdexError
+from freshdex.core.settings import REPO_SETTINGS, IndexSettings, RepoSettings
+from freshdex.workspace import config, paths
 
 
 class _Filter(NamedTuple):
@@ -32,7 +32,7 @@ class _Rules(NamedTuple):
 
 def outer_files(root: Path) -> list[Path]:
     """Where a settings file above the root would be. Our own clone of a URL is part of no folder of the user's."""
-    if root.is_relative_to(config.state_dir().resolve()):
+    if root.is_relative_to(system.state_dir().resolve()):
         return []
     return [folder / REPO_SETTINGS for folder in root.parents]
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from freshdex.model import FreshdexError
+from freshdex.core.errors import FreshdexError
 from freshdex.workspace import git
 
 STALL_SECONDS = 60.0  # for a fetch to show progress

@@ -11,10 +11,11 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from freshdex import cancellation
-from freshdex.config import decode, state_dir
-from freshdex.model import FreshdexError
+from freshdex.core import cancellation
+from freshdex.core.errors import FreshdexError
+from freshdex.core.system import state_dir
 from freshdex.workspace import names, paths, remote
+from freshdex.workspace.decoding import decode
 
 FORMAT = 1
 

@@ -6,7 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from freshdex.model import FreshdexError, Where
+from freshdex.core.errors import FreshdexError
+from freshdex.core.places import Where
 from freshdex.workspace import git, listing, paths, repos
 
 
@@ -15,6 +16,7 @@ class Target:
     root: Path
     name: str
     prefixes: tuple[str, ...]  # files or folders below the root; none means all of it
+    origin: str | None = None  # the file that a query starts from, if that is here
 
 
 def resolve(where: Where) -> list[Target]:

@@ -10,9 +10,10 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import islice, pairwise
 from typing import Any
 
-from freshdex.model import Hit, Query
-from freshdex.search.symbols import split_name
-from freshdex.terms import terms
+from freshdex.api.query import Query
+from freshdex.core.results import Hit
+from freshdex.core.terms import terms
+from freshdex.languages.names import split_name
 
 LINES = 9
 WIDTH = 240

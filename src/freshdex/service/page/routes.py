@@ -10,8 +10,10 @@ from urllib.parse import quote
 from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
-from freshdex.model import KINDS, MAX_NUMBER, FreshdexError, Query, Where
-from freshdex.parsing.languages import LANGUAGES
+from freshdex.api.query import MAX_NUMBER, Query
+from freshdex.core.errors import FreshdexError
+from freshdex.core.places import KINDS, Where
+from freshdex.languages import LANGUAGES
 from freshdex.service import process
 from freshdex.service.core import Caller, Service
 from freshdex.service.fields import Fields, Filters, Name, Names, Place, Text, Words

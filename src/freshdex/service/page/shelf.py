@@ -11,7 +11,8 @@ from collections.abc import Sequence
 from itertools import count
 from typing import NamedTuple
 
-from freshdex.model import FreshdexError, Where
+from freshdex.core.errors import FreshdexError
+from freshdex.core.places import Where
 from freshdex.service.core import Service
 
 

@@ -14,8 +14,8 @@ from pathlib import Path
 from starlette.datastructures import Headers
 from starlette.requests import cookie_parser
 
-from freshdex.config import ServiceSettings
-from freshdex.model import FreshdexError
+from freshdex.core.errors import FreshdexError
+from freshdex.core.settings import ServiceSettings
 
 TOKEN_SECONDS = 600
 MAX_KEPT = 1000

@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from freshdex.model import FreshdexError
+from freshdex.core.errors import FreshdexError
 
 if find_spec("psycopg") is None:
     raise FreshdexError(

@@ -11,8 +11,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
-from freshdex.model import FreshdexError
-from freshdex.store import Floats, Owed, Space, check_dimensions
+from freshdex.core.errors import FreshdexError
+from freshdex.store import Floats, PendingChunk, VectorSpace, check_dimensions
 from freshdex.store.postgres.database import Database, Half, Lock, Session, pack, unpack
 from freshdex.store.postgres.records import State, state_of
 
@@ -35,23 +35,23 @@ def model_of(session: Session, name: str) -> Model:
     return model
 
 
-def key_of(space: Space) -> str:
-    return "text_key" if space.whole else "card_key"
+def key_of(space: VectorSpace) -> str:
+    return "text_key" if space.full_text else "card_key"
 
 
-def of_chunk(expression: str, space: Space, model: Model) -> str:
+def of_chunk(expression: str, space: VectorSpace, model: Model) -> str:
     """SQL for something about a chunk's vector, NULL if it has no row. As a subquery, it is always an index lookup."""
     return f"(SELECT {expression} FROM vectors WHERE key = chunks.{key_of(space)} AND model = {model.id})"
 
 
-def tally(session: Session, repo: int, space: Space) -> tuple[int, int]:
+def tally(session: Session, repo: int, space: VectorSpace) -> tuple[int, int]:
     """How many chunks are owed a vector, and how many were refused one."""
     refused = of_chunk("vector IS NULL", space, model_of(session, space.model))
     counts = dict(session.rows(f"SELECT {refused}, count(*) FROM chunks WHERE repo = %s GROUP BY 1", repo))
     return counts.get(None, 0), counts.get(True, 0)
 
 
-def missing(session: Session, state: State, space: Space, unclaimed: int | None = None) -> dict[bytes, int]:
+def missing(session: Session, state: State, space: VectorSpace, unclaimed: int | None = None) -> dict[bytes, int]:
     """A chunk for each input with no vector, source first. With `unclaimed`, that many of those that nobody holds."""
     key, has = key_of(space), of_chunk("true", space, model_of(session, space.model))
     owed = f"SELECT {key}, min(id) FROM chunks WHERE repo = %s AND {has} IS NULL"
@@ -62,7 +62,7 @@ def missing(session: Session, state: State, space: Space, unclaimed: int | None 
     return dict(session.rows(f"{owed} AND {free} {order} LIMIT %s", state.id, pack(space.model), unclaimed))
 
 
-def inputs(session: Session, state: State, space: Space, chunks: Sequence[int]) -> list[Owed]:
+def inputs(session: Session, state: State, space: VectorSpace, chunks: Sequence[int]) -> list[PendingChunk]:
     """Those of these chunks that still have no vector."""
     key, has = key_of(space), of_chunk("true", space, model_of(session, space.model))
     text = "substr(text, start_byte + 1, end_byte - start_byte)"
@@ -73,11 +73,14 @@ def inputs(session: Session, state: State, space: Space, chunks: Sequence[int]) 
         f" FROM chunks WHERE repo = %s AND id = ANY(%s::bigint[]) AND {has} IS NULL ORDER BY urgency, id"
     )
     rows = session.rows(sql, state.id, list(chunks))
-    return [Owed(key, os.fsdecode(path), unpack(card), unpack(symbol), text) for key, path, card, symbol, text in rows]
+    return [
+        PendingChunk(key, os.fsdecode(path), unpack(card), unpack(symbol), text)
+        for key, path, card, symbol, text in rows
+    ]
 
 
 @contextmanager
-def claim(database: Database, key: str, space: Space, limit: int) -> Iterator[list[Owed] | None]:
+def claim(database: Database, key: str, space: VectorSpace, limit: int) -> Iterator[list[PendingChunk] | None]:
     """A claim is a row for each input, and counts for as long as its holder's connection keeps one lock.
 
     A lock for each input would overflow the server's lock table.
@@ -95,7 +98,7 @@ def claim(database: Database, key: str, space: Space, limit: int) -> Iterator[li
             # Read again: another holder may have finished these meanwhile, or a new commit have refused remote models.
             session.seen.clear()
             owed = inputs(session, state, space, [wanted[each] for (each,) in won])
-            if space.whole and not state_of(session, key).allow_remote:
+            if space.full_text and not state_of(session, key).allow_remote:
                 yield []
             elif owed or not tally(session, state.id, space)[0]:
                 yield owed

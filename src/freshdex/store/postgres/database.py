@@ -16,7 +16,7 @@ from psycopg.adapt import Dumper
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import Format
 
-from freshdex.model import FreshdexError
+from freshdex.core.errors import FreshdexError
 from freshdex.store import Floats
 from freshdex.store.postgres.schema import MIGRATIONS
 

@@ -3,7 +3,7 @@
 import threading
 from contextlib import ExitStack, suppress
 
-from freshdex.model import FreshdexError
+from freshdex.core.errors import FreshdexError
 from freshdex.store.postgres.database import Database, Lock, Session
 
 

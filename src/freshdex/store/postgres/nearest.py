@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from freshdex.store import Floats, Space, check_dimensions
+from freshdex.store import Floats, VectorSpace, check_dimensions
 from freshdex.store.postgres.cache import INDEXED_DIMENSIONS, key_of, model_of, of_chunk
 from freshdex.store.postgres.database import Half
 from freshdex.store.postgres.records import Records
@@ -16,13 +16,13 @@ STEP_COST = 10  # what a step through the index costs, in exact comparisons
 _MEAN_SAMPLE = 4000
 
 
-def vector_of(records: Records, space: Space, chunk: int) -> Floats | None:
+def vector_of(records: Records, space: VectorSpace, chunk: int) -> Floats | None:
     vector = of_chunk("vector::real[]", space, model_of(records.session, space.model))
     rows = records.session.rows(f"SELECT {vector} FROM chunks WHERE repo = %s AND id = %s", records.state.id, chunk)
     return np.array(rows[0][0], np.float32) if rows and rows[0][0] else None
 
 
-def centre(records: Records, space: Space) -> Floats | None:
+def centre(records: Records, space: VectorSpace) -> Floats | None:
     """The mean vector. A query's product with it is the mean similarity."""
     vector = of_chunk("vector::vector", space, model_of(records.session, space.model))
     sql = f"SELECT avg({vector})::real[] FROM chunks WHERE repo = %s AND id %% %s = 0"
@@ -31,7 +31,9 @@ def centre(records: Records, space: Space) -> Floats | None:
 
 
 class Nearest:
-    def __init__(self, records: Records, space: Space, vector: Floats, centre: Callable[[], Floats | None]) -> None:
+    def __init__(
+        self, records: Records, space: VectorSpace, vector: Floats, centre: Callable[[], Floats | None]
+    ) -> None:
         self._records, self._space, self._centre = records, space, centre
         self._model = model_of(records.session, space.model)
         if self._model.dimensions:

@@ -7,7 +7,9 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from freshdex.model import INDEX_FORMAT, KINDS, FileRecord
+from freshdex.core.facts import Facts
+from freshdex.core.places import KINDS
+from freshdex.core.records import INDEX_FORMAT, FileRecord
 from freshdex.store import Change, StoredChunk, Totals, Version
 from freshdex.store.postgres.database import Session, pack, unpack
 from freshdex.store.postgres.schema import HEAD, KEYED_TABLES
@@ -124,9 +126,9 @@ class Records:
         size = chunk.end_byte - chunk.start_byte
         return bytes(self.session.rows(sql, chunk.start_byte + 1, size, self.state.id, chunk.file)[0][0])
 
-    def part(self, name: str, files: Sequence[int]) -> dict[int, str | bytes]:
-        rows = self._among(f"file, {name}", "contents", "file", files)
-        return {file: data if name == "marks" else unpack(data) for file, data in rows}
+    def facts(self, files: Sequence[int]) -> dict[int, Facts]:
+        rows = self._among("file, symbols, imports, marks", "contents", "file", files)
+        return {file: Facts(unpack(symbols), unpack(imports), marks) for file, symbols, imports, marks in rows}
 
     def chunks(self, ids: Sequence[int]) -> list[StoredChunk]:
         return list(map(_chunk, self._among(_CHUNK, "chunks", "id", ids)))

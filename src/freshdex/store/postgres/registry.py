@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Callable, Sequence
 
-from freshdex.model import INDEX_FORMAT
+from freshdex.core.records import INDEX_FORMAT
 from freshdex.store.postgres.database import Database, Lock
 from freshdex.store.postgres.records import Records, State, state_of, states
 

@@ -15,8 +15,9 @@ from typing import Any, NamedTuple
 
 from filelock import FileLock
 
-from freshdex.model import INDEX_FORMAT, FileRecord, FreshdexError
-from freshdex.store import Change, Damaged, Floats, Owed, Similarities, Space, Totals
+from freshdex.core.errors import FreshdexError
+from freshdex.core.records import INDEX_FORMAT, FileRecord
+from freshdex.store import Change, Damaged, Floats, PendingChunk, Similarities, Totals, VectorSpace
 from freshdex.store.keywords import KeywordIndex, Keywords
 from freshdex.store.postgres import cache, nearest, records
 from freshdex.store.postgres.database import Database, Lock, Session, pack, unpack
@@ -84,13 +85,13 @@ class PostgresSnapshot(Records):
         super().__init__(session, state)
         self._store = store
 
-    def coverage(self, space: Space) -> float:
+    def coverage(self, space: VectorSpace) -> float:
         return 1 - self._store.tally(self, space).owed / max(self.state.chunks, 1)
 
-    def vector(self, space: Space, chunk: int) -> Floats | None:
+    def vector(self, space: VectorSpace, chunk: int) -> Floats | None:
         return nearest.vector_of(self, space, chunk)
 
-    def similarities(self, space: Space, vector: Floats) -> Similarities:
+    def similarities(self, space: VectorSpace, vector: Floats) -> Similarities:
         return nearest.Nearest(self, space, vector, lambda: self._store.centre(self, space))
 
 
@@ -105,8 +106,8 @@ class PostgresStore:
         self._following = threading.Lock()
         self._recent: deque[Keywords] = deque(maxlen=_RECENT_KEYWORDS)
         self._followed_at = 0.0
-        self._tallies: dict[Space, Tally] = {}
-        self._centres: dict[Space, tuple[Tally, Floats | None]] = {}
+        self._tallies: dict[VectorSpace, Tally] = {}
+        self._centres: dict[VectorSpace, tuple[Tally, Floats | None]] = {}
 
     @contextmanager
     def snapshot(self) -> Iterator[PostgresSnapshot]:
@@ -141,7 +142,7 @@ class PostgresStore:
             self._followed_at = time.monotonic()
             return self._recent[-1]
 
-    def tally(self, snapshot: Records, space: Space) -> Tally:
+    def tally(self, snapshot: Records, space: VectorSpace) -> Tally:
         """Counted again only if the records have changed, or vectors were owed and some have been saved."""
         generation, held = snapshot.version.generation, self._tallies.get(space)
         if held and held.generation == generation and not held.owed:
@@ -152,7 +153,7 @@ class PostgresStore:
             self._tallies[space] = held
         return held
 
-    def centre(self, snapshot: Records, space: Space) -> Floats | None:
+    def centre(self, snapshot: Records, space: VectorSpace) -> Floats | None:
         tally, held = self.tally(snapshot, space), self._centres.get(space)
         if not held or (held[0].generation, held[0].owed) != (tally.generation, tally.owed):
             held = self._centres[space] = tally, nearest.centre(snapshot, space)
@@ -162,11 +163,11 @@ class PostgresStore:
         with self._reading() as snapshot:
             return snapshot.totals()
 
-    def coverage(self, space: Space) -> float:
+    def coverage(self, space: VectorSpace) -> float:
         with self._reading() as snapshot:
             return snapshot.coverage(space)
 
-    def refused(self, space: Space) -> int:
+    def refused(self, space: VectorSpace) -> int:
         with self._reading() as snapshot:
             return self.tally(snapshot, space).refused
 
@@ -214,7 +215,7 @@ class PostgresStore:
                 settings += ", fetched_at = now()"
             held.session.rows(f"UPDATE repositories SET {settings} WHERE id = %s", *fields.values(), state.id)
 
-    def owed(self, space: Space) -> Iterator[Owed]:
+    def pending(self, space: VectorSpace) -> Iterator[PendingChunk]:
         with self._reading() as snapshot:
             chunks = list(cache.missing(snapshot.session, snapshot.state, space).values())
         for at in range(0, len(chunks), _INPUTS):
@@ -222,10 +223,10 @@ class PostgresStore:
                 some = cache.inputs(snapshot.session, snapshot.state, space, chunks[at : at + _INPUTS])
             yield from some
 
-    def claim(self, space: Space, limit: int) -> AbstractContextManager[list[Owed] | None]:
+    def claim(self, space: VectorSpace, limit: int) -> AbstractContextManager[list[PendingChunk] | None]:
         return cache.claim(self._database, self._key, space, limit)
 
-    def save_vectors(self, space: Space, vectors: Mapping[bytes, Floats | None]) -> None:
+    def save_vectors(self, space: VectorSpace, vectors: Mapping[bytes, Floats | None]) -> None:
         cache.save(self._database, space.model, vectors)
 
     def summaries(self, model: str, digests: Sequence[bytes]) -> dict[bytes, str]:

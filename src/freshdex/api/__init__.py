@@ -1,0 +1,1 @@
+"""What can be asked: a request type for each operation, and the table that every front end is made from."""

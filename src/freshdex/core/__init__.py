@@ -1,0 +1,1 @@
+"""Values, errors, settings and text as terms: what every other package shares."""

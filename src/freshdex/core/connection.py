@@ -1,0 +1,148 @@
+"""What lies between this process and a server: proxies and certificates, and what to do when they are in the way."""
+
+from __future__ import annotations
+
+import ipaddress
+import os
+import re
+import ssl
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+from urllib.parse import SplitResult
+from urllib.request import getproxies, proxy_bypass
+
+import httpx2
+from socksio import SOCKSError
+
+from freshdex.core.errors import FreshdexError
+
+# httpx2 lets the last two through as they are.
+ERRORS = (httpx2.HTTPError, httpx2.InvalidURL, OSError, SOCKSError)
+
+_OUT_OF_DATE = (9, 10)  # OpenSSL's codes for a certificate that is not yet valid, or has expired
+_WRONG_NAME = (62, 64)  # and for one that is for another host, or another IP address
+_PROXY_SCHEMES = ("http", "https", "socks5", "socks5h")
+
+
+class Obstacle(NamedTuple):
+    advice: str  # the cause and the cure, to follow "Cannot reach the server: "
+    lasting: bool  # whether another try would end the same way
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return host.rstrip(".").rpartition(".")[2] == "localhost"
+    address = getattr(address, "ipv4_mapped", None) or address
+    return address.is_loopback or address.is_unspecified  # a connection to 0.0.0.0 stays on this machine too
+
+
+def tls_context(url: SplitResult) -> ssl.SSLContext:
+    """Made here, as httpx2 reads the certificate variables only if it may use proxies too, and then only one."""
+    file, folder = os.environ.get("SSL_CERT_FILE") or None, os.environ.get("SSL_CERT_DIR") or None
+    if url.scheme == "https" and (file or folder):
+        return ssl.create_default_context(cafile=file, capath=folder)
+    return httpx2.create_ssl_context(trust_env=False)
+
+
+def proxy_variable(url: SplitResult) -> str:
+    """The name of the variable that gives the proxy for `url`, or "". Its value may hold a password."""
+    proxies = getproxies()
+    scheme = next((scheme for scheme in (url.scheme, "all") if proxies.get(scheme)), None)
+    return _variable(scheme) if scheme and not proxy_bypass(url.netloc.rpartition("@")[2]) else ""
+
+
+@contextmanager
+def reading_variables() -> Iterator[None]:
+    """Around the making of a client, names the variable that it could not use."""
+    try:
+        yield
+    except OSError as error:
+        cause = "it holds no certificate" if isinstance(error, ssl.SSLError) else error.strerror
+        message = f"Cannot use SSL_CERT_FILE: {cause}. Set it to a file of PEM certificates, or unset it."
+        raise FreshdexError("provider", message) from None
+    except (ValueError, httpx2.InvalidURL):
+        names = [_variable(scheme) for scheme, url in getproxies().items() if _is_bad_proxy(scheme, url)]
+        cure = f"Write it as SCHEME://HOST:PORT, where the scheme is one of {', '.join(_PROXY_SCHEMES)}."
+        message = f"Cannot use the proxy in {' or '.join(names) or 'the environment'}. {cure}"
+        raise FreshdexError("provider", message) from None
+
+
+def find_obstacle(error: BaseException, proxy: str) -> Obstacle | None:
+    """None unless a certificate, or the proxy in the variable `proxy`, is to blame."""
+    causes = list(_causes(error))
+    for cause in causes:
+        if isinstance(cause, ssl.SSLCertVerificationError):
+            return _bad_certificate(cause)
+        if isinstance(cause, ssl.SSLError) and getattr(cause, "reason", "") == "WRONG_VERSION_NUMBER":
+            whose = f"its address or in {proxy}" if proxy else "its address"
+            return Obstacle(f"the reply was not TLS. Write http:// for https:// in {whose}.", lasting=True)
+
+    for cause in causes:
+        if isinstance(cause, httpx2.ProxyError):
+            return _proxy_refusal(str(cause), proxy)
+        if isinstance(cause, httpx2.HTTPStatusError) and cause.response.status_code == 407:
+            return login_needed(proxy)
+        if isinstance(cause, SOCKSError):
+            return Obstacle(f"{_the_proxy(proxy)} gave no SOCKS5 reply. Check its scheme and port.", lasting=False)
+        if proxy and isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout):
+            cure = "Check the proxy, or list this host in NO_PROXY."
+            return Obstacle(f"no connection could be made through {_the_proxy(proxy)}. {cure}", lasting=False)
+    return None
+
+
+def login_needed(proxy: str) -> Obstacle:
+    cure = f"Put the right ones in {proxy or 'HTTPS_PROXY or HTTP_PROXY'}, as SCHEME://USER:PASSWORD@HOST:PORT."
+    return Obstacle(f"the proxy wants a user name and password. {cure}", lasting=True)
+
+
+def _proxy_refusal(reply: str, proxy: str) -> Obstacle:
+    """httpx2 gives only text: an HTTP proxy's status line, or its own words for a SOCKS reply."""
+    if re.match(r"407|Invalid username|Requested NO AUTH", reply):
+        return login_needed(proxy)
+    if reply.startswith("Requested USERNAME"):
+        return Obstacle(f"{_the_proxy(proxy)} takes no user name and password. Leave them out.", lasting=True)
+
+    status = f" (HTTP {reply[:3]})" if reply[:3].isdigit() else ""
+    if re.match(r"40[0-5]|.*not allowed by ruleset", reply):
+        cure = "Have the proxy allow this host, or list it in NO_PROXY."
+        return Obstacle(f"{_the_proxy(proxy)} refuses to connect to it{status}. {cure}", lasting=True)
+    cure = "Check the address and that it is running, or list it in NO_PROXY."
+    return Obstacle(f"{_the_proxy(proxy)} could not connect to it{status}. {cure}", lasting=False)
+
+
+def _bad_certificate(error: ssl.SSLCertVerificationError) -> Obstacle:
+    code, reason = getattr(error, "verify_code", 0), getattr(error, "verify_message", "") or str(error)
+    if code in _OUT_OF_DATE:
+        cure = "Renew it, or correct this machine's clock."
+    elif code in _WRONG_NAME:
+        cure = "Use the host name that it was issued for."
+    else:
+        cure = "Set SSL_CERT_FILE to a PEM file with the authority that signed it, which may be a proxy's."
+    return Obstacle(f"its certificate was not accepted ({reason.rstrip('.')}). {cure}", lasting=True)
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error:
+        yield error
+        error = error.__cause__ or error.__context__
+
+
+def _is_bad_proxy(scheme: str, url: str) -> bool:
+    try:
+        if scheme in ("http", "https", "all"):
+            httpx2.Proxy(url if "://" in url else f"http://{url}")
+    except (ValueError, httpx2.InvalidURL):
+        return True
+    return False
+
+
+def _variable(scheme: str) -> str:
+    name = f"{scheme}_proxy"
+    return name if name in list(os.environ) else name.upper()  # lower case wins; a list, as Windows ignores case
+
+
+def _the_proxy(variable: str) -> str:
+    return f"the proxy in {variable}" if variable else "the proxy"

@@ -1,0 +1,50 @@
+"""This machine: the user's folders for settings and state, and its cores."""
+
+from __future__ import annotations
+
+import os
+import sys
+from pathlib import Path
+
+from freshdex.core.errors import FreshdexError
+
+
+def state_dir() -> Path:
+    """Indexes, vectors, the repository list and the log. Made on demand, for its owner alone."""
+    folder = _home() or _usual_dir("XDG_DATA_HOME", ".local/share")
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if folder.stat().st_mode & 0o077 and os.name == "posix":
+            folder.chmod(0o700)
+    except OSError as error:
+        message = f"Cannot use {folder}: {error.strerror}. Set FRESHDEX_HOME to a folder of your own."
+        raise FreshdexError("storage", message) from error
+    return folder
+
+
+def config_path() -> Path:
+    return (_home() or _usual_dir("XDG_CONFIG_HOME", ".config")) / "config.toml"
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def limit_blas_threads() -> None:
+    """For our own processes, before NumPy loads. Its threads spin as they start, and we give them no work."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+def _home() -> Path | None:
+    home = os.environ.get("FRESHDEX_HOME")
+    return Path(home).expanduser().absolute() if home else None
+
+
+def _usual_dir(variable: str, below_home: str) -> Path:
+    # Importing platformdirs would be a tenth of a warm command.
+    if sys.platform == "win32":
+        variable, below_home = "LOCALAPPDATA", "AppData/Local"
+    elif sys.platform == "darwin":
+        below_home = "Library/Application Support"
+    chosen = os.environ.get(variable, "")
+    return Path(chosen if os.path.isabs(chosen) else Path.home() / below_home, "freshdex")

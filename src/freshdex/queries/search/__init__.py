@@ -1,0 +1,1 @@
+"""The ranked queries: candidates, their signals, and the order that those give."""

@@ -1,0 +1,186 @@
+"""The two queries whose answers are ranked: `search` and `related`."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import compress
+
+import numpy as np
+
+from freshdex.api.query import Query
+from freshdex.core.errors import FreshdexError
+from freshdex.core.results import Hit, Results
+from freshdex.models import Reranker, gate
+from freshdex.queries.search import ranking, signals
+from freshdex.queries.search.candidates import Candidate, gather, similarities
+from freshdex.queries.search.intent import Intent, understand
+from freshdex.queries.search.meaning import Meaning, of_text
+from freshdex.queries.source import Source, enclosing, page
+
+DEFAULT_K = 10
+RERANKED = 100
+DEEPEST = 2000  # how far `offset` can go
+# Scores depend on which candidates are ranked together. So that every page is a slice of one order, the candidates
+# come in rounds of these fixed depths, and a round only adds to the end of the order that the earlier ones made.
+DEPTHS = (DEFAULT_K, 250, DEEPEST)
+
+Ranked = list[tuple[Candidate, float]]
+
+
+@dataclass(frozen=True)
+class _Round:
+    ranked: Ranked
+    exhausted: bool  # a deeper round would find nothing more
+    weak: bool = False
+    notes: list[str] = field(default_factory=list)
+
+
+def search(query: Query, sources: Sequence[Source], reranker: Reranker | None) -> Results:
+    meaning = Meaning() if query.mode == "keyword" else of_text(query.text, sources)
+    intent = understand(query.text, [source.snapshot.keywords for source in sources])
+    first = _search_round(query, intent, sources, meaning, RERANKED if reranker else DEPTHS[0])
+    if reranker and first.ranked:
+        first = _reranked(first, reranker, query.text, sources)
+    ranked = _extended(query, first, lambda depth: _search_round(query, intent, sources, meaning, depth))
+    return _answer(query, intent, ranked, weak=first.weak, notes=(*meaning.notes, *first.notes))
+
+
+def related(query: Query, sources: Sequence[Source], home: Source, path: str) -> Results:
+    record = home.file(path)
+    if query.line > record.lines or not record.chunks:
+        message = f"{path!r} has {record.lines:,} lines{'' if record.chunks else ' and no text'}. Give a line in it."
+        raise FreshdexError("bad_request", message)
+    origin = min(
+        home.snapshot.chunks_of(record.id),
+        key=lambda chunk: max(chunk.start_line - query.line, query.line - chunk.end_line, 0),
+    )
+    vector = home.snapshot.vector(home.space, origin.id) if home.space else None
+    intent = understand(home.snapshot.excerpt(origin).decode(), [source.snapshot.keywords for source in sources])
+    intent = replace(intent, names={}, places=[], kinds=frozenset({record.kind} - {"code"}))
+    meaning = Meaning(lambda source: vector if source.embedder is home.embedder else None)
+
+    def related_round(depth: int) -> _Round:
+        found = gather(intent, sources, meaning, depth + 2, "both")
+        candidates = [other for other in found if _place(other) != (home.root, record.id, origin.start_byte)]
+        if not candidates:
+            return _Round([], exhausted=True)
+        measured = signals.measure(intent, candidates, signals.file_numbers(candidates))
+        measured |= signals.meaning(intent, similarities(candidates, meaning)[1])
+        alike = np.mean([measured[name] for name in ("keywords", "coverage", "meaning") if name in measured], axis=0)
+        scores = alike * np.where([candidate.kind == record.kind for candidate in candidates], 1, 0.75)
+        return _Round(_in_order(candidates, scores), exhausted=len(found) < depth + 2)
+
+    ranked = _extended(query, related_round(DEPTHS[0]), related_round)
+    return _answer(query, intent, ranked, notes=tuple(meaning.notes))
+
+
+def _search_round(query: Query, intent: Intent, sources: Sequence[Source], meaning: Meaning, depth: int) -> _Round:
+    notes = []
+    candidates = gather(intent, sources, meaning, depth, "vector") if query.mode == "semantic" else []
+    if not (semantic := bool(candidates)):
+        candidates = gather(intent, sources, meaning, depth)
+        if query.mode == "semantic":
+            notes.append("There are no vectors to search by meaning, so this answer is by keywords.")
+    exhausted = len(candidates) < depth
+    if query.similarity_threshold is not None and candidates:
+        cosines, _ = similarities(candidates, meaning)
+        if np.isnan(cosines).all():
+            notes.append("The similarity threshold was not applied, as no vectors were used.")
+        else:
+            candidates = list(compress(candidates, cosines >= query.similarity_threshold))
+    if not candidates:
+        return _Round([], exhausted=True, weak=True, notes=notes)
+
+    file = signals.file_numbers(candidates)
+    measured = signals.measure(intent, candidates, file)
+    breadth = signals.breadth(intent, measured)
+    cosines, near = similarities(candidates, meaning)
+    measured |= signals.meaning(intent, near)
+    weights = ranking.weights_for(measured)
+    answerable = ranking.answerable(measured, signals.fit(intent, measured), weights)
+    if semantic:
+        scores = cosines.astype(float)
+    else:
+        broad, kinds = ranking.chance(breadth, weights.breadth), [candidate.kind for candidate in candidates]
+        scores = answerable * ranking.rank(measured, file, kinds, broad, weights)
+    return _Round(_in_order(candidates, scores), exhausted, answerable < ranking.WEAK, notes)
+
+
+def _extended(query: Query, first: _Round, deeper: Callable[[int], _Round]) -> Ranked:
+    """The order, far enough to fill the page and to tell whether more follow."""
+    ranked, last = first.ranked, first
+    for depth in DEPTHS[1:]:
+        if last.exhausted or len(ranked) > query.offset + (query.k or DEFAULT_K):
+            break
+        last, seen = deeper(depth), {_place(candidate) for candidate, _ in ranked}
+        ranked = _appended(ranked, [pair for pair in last.ranked if _place(pair[0]) not in seen])
+    return ranked[:DEEPEST]
+
+
+def _appended(ranked: Ranked, more: Ranked) -> Ranked:
+    """Scores never rise along an order."""
+    return ranked + [(candidate, min(score, ranked[-1][1])) for candidate, score in more]
+
+
+def _place(candidate: Candidate) -> tuple[str, int, int]:
+    """The same for a summary's chunk and its file's first, which show the same lines."""
+    return candidate.source.root, candidate.chunk.file, candidate.chunk.start_byte
+
+
+def _in_order(candidates: Sequence[Candidate], scores: signals.Column) -> Ranked:
+    best: dict[tuple[str, int, int], tuple[Candidate, float]] = {}
+    for at in np.argsort(-scores, kind="stable").tolist():
+        best.setdefault(_place(candidates[at]), (candidates[at], float(scores[at])))
+    return list(best.values())
+
+
+def _reranked(first: _Round, reranker: Reranker, text: str, sources: Sequence[Source]) -> _Round:
+    top = [candidate for candidate, _ in first.ranked[:RERANKED]]
+    try:
+        if reranker.remote and any(source.gate.refuses_all for source in sources):
+            raise gate.Refused
+        scores = gate.rerank(reranker, text, [(candidate.source.gate, _shown(candidate)) for candidate in top])
+    except gate.Refused:
+        note = "Not reranked, as some of the best hits may not go to a remote provider."
+    except FreshdexError as error:
+        note = f"The reranker failed, so the first order stands. {error}"
+    else:
+        scored = sorted(zip(top, scores, strict=True), key=lambda pair: -pair[1])
+        return replace(first, ranked=_appended(scored, first.ranked[RERANKED:]))
+    return replace(first, notes=[*first.notes, note])
+
+
+def _shown(candidate: Candidate) -> gate.FileText:
+    path, excerpt = candidate.record.path, candidate.source.snapshot.excerpt(candidate.chunk)
+    return gate.FileText(path, f"{path} {candidate.chunk.symbol}\n{excerpt.decode()}")
+
+
+def _answer(query: Query, intent: Intent, ranked: Ranked, *, notes: tuple[str, ...], weak: bool = False) -> Results:
+    end = query.offset + (query.k or DEFAULT_K)
+    shown = ranked[query.offset : end]
+    hits = [_hit(candidate, score, _label(candidate, intent), query.signatures) for candidate, score in shown]
+    results = page(query, hits, min(len(ranked), end), weak=weak, notes=notes)
+    return replace(results, truncated=results.truncated or len(ranked) > end)
+
+
+def _label(candidate: Candidate, intent: Intent) -> str:
+    """A chunk may hold several definitions. It goes by the one that was asked for, or else by its largest."""
+    chunk = candidate.chunk
+    asked = intent.names.keys() & f"{chunk.types} {chunk.names}".split()
+    if not asked or not asked.isdisjoint(chunk.symbol.split(".")):
+        return chunk.symbol
+    inside = (each for each in candidate.source.facts(chunk.file).symbols if chunk.start_line <= each.start_line)
+    return next((each.qualified for each in inside if each.name in asked), chunk.symbol)
+
+
+def _hit(candidate: Candidate, score: float, label: str, with_signature: bool) -> Hit:
+    source, record, chunk = candidate.source, candidate.record, candidate.chunk
+    around = (
+        next(enclosing(source.facts(record.id).symbols, [chunk.start_line]))
+        if with_signature and chunk.symbol
+        else None
+    )
+    inside = around and around.start_line < chunk.start_line and around.qualified == chunk.symbol
+    text = source.snapshot.excerpt(chunk).decode()
+    rounded = float(f"{min(max(score, 0.0), 1.0):.4g}")
+    signature = around.signature if around and inside else None
+    return source.hit(record, chunk.start_line, chunk.end_line, label, text, rounded, signature=signature)

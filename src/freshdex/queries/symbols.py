@@ -1,0 +1,125 @@
+"""Where a name is defined, and what a file or folder defines."""
+
+import re
+from collections.abc import Iterator, Sequence
+from difflib import get_close_matches
+
+from freshdex.api.query import Query
+from freshdex.core.places import KINDS
+from freshdex.core.records import TYPE_KINDS, FileRecord, Symbol
+from freshdex.core.results import Hit, Results
+from freshdex.core.terms import exact, terms
+from freshdex.languages.names import ROOT_QUALIFIERS, bare_name, is_test, macro_name, split_name
+from freshdex.queries.source import Source, page
+
+_SUGGESTIONS = 5
+
+
+def _defined(text: str, sources: Sequence[Source]) -> list[tuple[int, Source, FileRecord, Symbol]]:
+    parts = split_name(text)
+    # A name may itself hold a separator, as an Elixir module's does.
+    names = {parts[-1], text.strip(), *(".".join(parts[at:]) for at in range(min(len(parts), 8)))}
+    return [
+        (fit, source, record, symbol)
+        for source in sources
+        for record in source.among(
+            set[int]().union(*(source.snapshot.keywords.files_with("defines", exact(name)) for name in names))
+        )
+        for symbol in source.facts(record.id).symbols
+        if symbol.name in names and (fit := _fit(parts, record, symbol))
+    ]
+
+
+def definitions(query: Query, sources: Sequence[Source]) -> Results:
+    found, bare = _defined(query.text, sources), bare_name(query.text)
+    if not found and bare != query.text:
+        found = _defined(bare, sources)
+    if not found and (macro := macro_name(bare)):  # only a macro: Ruby's save! is not its save
+        found = [each for each in _defined(macro, sources) if each[3].kind == "macro"]
+    if not found:
+        return page(query, [], 0, suggestions=_near(split_name(bare)[-1], sources))
+    best = max(fit for fit, *_ in found)
+    found = [each for each in found if each[0] == best]
+    found.sort(key=lambda each: _order(*each[2:]))
+    return page(query, _shown(found[query.offset :], query.body), len(found))
+
+
+def _shown(found: list[tuple[int, Source, FileRecord, Symbol]], body: bool) -> Iterator[Hit]:
+    last, lines = None, list[bytes]()
+    for _, source, record, symbol in found:
+        if body and last is not record:
+            last, lines = record, source.text(record.id).split(b"\n")
+        text = b"\n".join(lines[symbol.start_line - 1 : symbol.end_line]).decode() if body else symbol.signature
+        yield _hit(source, record, symbol, text, symbol.docstring)
+
+
+def _order(record: FileRecord, symbol: Symbol) -> tuple[int, bool, bool, bool]:
+    """Source before tests, a definition before its prototype, and a type before its constructor."""
+    prototype = symbol.signature.endswith(";")
+    return KINDS.index(record.kind), prototype, symbol.kind not in TYPE_KINDS, symbol.kind == "module"
+
+
+def _fit(parts: list[str], record: FileRecord, symbol: Symbol) -> int:
+    """3: the qualifiers are its scope. 2: they lie along its path and scope. 1: it is only a heading. 0: no match."""
+    own = split_name(symbol.qualified)
+    if own[-len(parts) :] == parts:
+        return 1 if symbol.kind == "section" else 3
+    trail = iter([*re.split(r"[/.]", record.path.replace("-", "_")), *own[:-1]])
+    return 2 * (symbol.kind != "section" and all(part in trail for part in parts[:-1] if part not in ROOT_QUALIFIERS))
+
+
+def _near(name: str, sources: Sequence[Source]) -> tuple[str, ...]:
+    known: dict[str, str] = {}
+    for source in sources:
+        keywords = source.snapshot.keywords
+        ids = keywords.nearly_defining(exact(name), 60)
+        ids += keywords.top(dict.fromkeys(terms(name).split()[:16], 1.0), source.file_ids, 40)
+        chunks = source.snapshot.chunks(ids)
+        allowed = {record.id for record in source.among({chunk.file for chunk in chunks}) if record.kind != "docs"}
+        for chunk in chunks:
+            if chunk.file in allowed:
+                known |= {each.lower(): each for each in f"{chunk.types} {chunk.names}".split()}
+    return tuple(known[near] for near in get_close_matches(exact(name).lower(), known, _SUGGESTIONS, 0.7))
+
+
+def outline(query: Query, sources: Sequence[Source]) -> Results:
+    for source in sources:
+        for record in source.files:
+            if record.skipped and record.path in source.prefixes:
+                source.file(record.path)  # raises, with the reason
+    files = [(source, record) for source in sources for record in source.files if not record.skipped]
+    return page(query, (hit for each, record in files for hit in _outline(each, record, record.path in each.prefixes)))
+
+
+def _outline(source: Source, record: FileRecord, whole: bool) -> Iterator[Hit]:
+    yield source.hit(record, 1, max(record.lines, 1), None, "", kind="file", summary=record.summary or None)
+    for module, line in source.facts(record.id).imports if whole else ():
+        yield source.hit(record, line, line, None, module, kind="import")
+    symbols = source.facts(record.id).symbols
+    around: list[Symbol] = []
+    for symbol in symbols if whole else _main(symbols, record):
+        while around and not _inside(symbol, around[-1]):
+            around.pop()
+        yield _hit(source, record, symbol, symbol.signature, symbol.docstring.partition("\n")[0], len(around) * whole)
+        around.append(symbol)
+
+
+def _main(symbols: list[Symbol], record: FileRecord) -> list[Symbol]:
+    """What a folder's map shows of a file: not the members of its own types and functions, nor its tests."""
+    owners = {symbol.qualified for symbol in symbols if symbol.kind != "module"}
+    return [
+        symbol
+        for symbol in symbols
+        if symbol.scope not in owners and not (record.kind == "code" and is_test(symbol.qualified))
+    ]
+
+
+def _inside(symbol: Symbol, outer: Symbol) -> bool:
+    return symbol.end_line <= outer.end_line and len(symbol.scope) > len(outer.scope)
+
+
+def _hit(
+    source: Source, record: FileRecord, symbol: Symbol, text: str, docstring: str, depth: int | None = None
+) -> Hit:
+    more = {"kind": symbol.kind, "signature": symbol.signature, "docstring": docstring or None, "depth": depth}
+    return source.hit(record, symbol.start_line, symbol.end_line, symbol.qualified, text, 1.0, **more)

@@ -1,0 +1,250 @@
+"""The local store: keeps records, keywords and vectors in step, between threads and between processes."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from hashlib import blake2b
+from itertools import islice
+from pathlib import Path
+
+from freshdex.core.errors import FreshdexError
+from freshdex.core.records import INDEX_FORMAT, FileRecord
+from freshdex.store import Change, Floats, PendingChunk, Similarities, Totals, VectorSpace
+from freshdex.store.keywords import KeywordIndex, Keywords
+from freshdex.store.sqlite.cache import Cache
+from freshdex.store.sqlite.database import Database
+from freshdex.store.sqlite.matrix import Matrix, quantize
+from freshdex.store.sqlite.records import SCHEMA, Records
+
+_FEW_FILES, _MANY_FILES = 500, 100_000  # a listing between these sizes is worth keeping in memory
+_KEYWORD_WAIT = 5.0  # seconds for another process to finish the second half of its commit
+_SIBLING_WAIT = 1.0  # for a worktree that has just been indexed to let go of its lock
+
+
+def folder_of(state: Path, root: Path, copy: int = 0) -> Path:
+    name = blake2b(os.fsencode(root), digest_size=10).hexdigest()
+    return state / "indexes" / (f"{name}-{copy}" if copy else name)
+
+
+def stored_indexes(state: Path) -> list[tuple[Path, int]]:
+    """The root of each index, and which copy it is."""
+    notes = sorted(state.glob("indexes/*/root"))
+    copies = [note.parent.name.partition("-")[2] for note in notes]
+    return [
+        (Path(os.fsdecode(note.read_bytes())), int(copy) if copy.isdecimal() else 0)
+        for note, copy in zip(notes, copies, strict=True)
+    ]
+
+
+class SqliteSnapshot(Records):
+    keywords: Keywords
+
+    def __init__(self, db: sqlite3.Connection, store: SqliteStore) -> None:
+        super().__init__(db)
+        self._store = store
+
+    def files(self, under: Sequence[str] = ()) -> list[FileRecord]:
+        # Reading them is a third of a grep. Only their stamps can change within a version, and no query uses those.
+        key, listed = (self.version, tuple(under)), self._store.listed
+        if listed and listed[0] == key:
+            return listed[1]
+        files = super().files(under)
+        self._store.listed = (key, files) if _FEW_FILES < len(files) < _MANY_FILES else listed
+        return files
+
+    def coverage(self, space: VectorSpace) -> float:
+        return self._store.matrix(space, self).coverage(self.version)
+
+    def vector(self, space: VectorSpace, chunk: int) -> Floats | None:
+        return self._store.matrix(space, self).vector(chunk)
+
+    def similarities(self, space: VectorSpace, vector: Floats) -> Similarities:
+        return self._store.matrix(space, self).scan(self.version, vector)
+
+
+class SqliteStore:
+    remote = False
+
+    def __init__(self, state: Path, root: Path, copy: int = 0) -> None:
+        self.copy = copy
+        self._root, self._folder = root, folder_of(state, root, copy)
+        self._database = Database(self._folder / "records.sqlite", SCHEMA, INDEX_FORMAT)
+        self._keywords = KeywordIndex(self._folder / "keywords")
+        self._cache = Cache(state)
+        self._committing = threading.RLock()  # held from the records' commit to the keywords'
+        self._following = threading.Lock()
+        self._matrices: dict[VectorSpace, Matrix] = {}
+        self.listed: tuple[object, list[FileRecord]] | None = None
+
+    @contextmanager
+    def snapshot(self) -> Iterator[SqliteSnapshot]:
+        """Records and keywords of one version. If the keywords cannot be made to match, their `version` shows it."""
+        deadline = time.monotonic() + _KEYWORD_WAIT
+        while True:
+            with self._database.transaction() as db:
+                with self._committing:
+                    snapshot = SqliteSnapshot(db, self)
+                    snapshot.keywords = self._keywords.read(snapshot.version)
+                empty = not snapshot.version.last_chunk
+                if empty or snapshot.keywords.version == snapshot.version or time.monotonic() > deadline:
+                    yield snapshot
+                    return
+            with self.writing(0.02):  # catches the keywords up, if their writer has died
+                pass
+
+    def totals(self) -> Totals:
+        with self._reading() as records:
+            return records.totals()
+
+    def coverage(self, space: VectorSpace) -> float:
+        with self._reading() as records:
+            return records.coverage(space)
+
+    def refused(self, space: VectorSpace) -> int:
+        with self._reading() as records:
+            return self.matrix(space, records).refused(records.version)
+
+    def matrix(self, space: VectorSpace, records: Records) -> Matrix:
+        with self._following:
+            matrix = self._matrices.pop(space, None)
+            if not (matrix and matrix.follow(records)):
+                self._matrices.clear()
+                matrix = Matrix(space, records, self._cache)
+                matrix.follow(records)
+            self._matrices[space] = matrix
+            return matrix
+
+    @contextmanager
+    def writing(self, wait: float) -> Iterator[bool]:
+        with self._write_lock(wait) as held:
+            try:
+                if held:
+                    self._follow()
+                yield held
+            finally:
+                if held:
+                    self._keywords.release()
+
+    def may_keep_lock(self) -> bool:
+        with suppress(FreshdexError), self._database.locked("next", 0) as nobody_waits:
+            return nobody_waits
+        return False
+
+    @contextmanager
+    def _write_lock(self, wait: float) -> Iterator[bool]:
+        """Whoever waits for it holds the lock "next". So the writer knows to let go, and cannot jump the queue."""
+        deadline = time.monotonic() + wait
+        with ExitStack() as stack:
+            with self._database.locked("next", wait) as first:
+                left = max(deadline - time.monotonic(), 0)
+                held = first and stack.enter_context(self._database.locked("writer", left))
+            yield held
+
+    def known(self, paths: Sequence[str]) -> dict[str, FileRecord]:
+        with self._reading() as records:
+            return records.known(paths)
+
+    def paths(self, under: Sequence[str]) -> Iterator[tuple[int, str]]:
+        with self._reading() as records:
+            yield from records.paths(under)
+
+    def commit(self, changes: Sequence[Change], removed: Sequence[str], stamps: Mapping[str, str], done: float) -> None:
+        with self._committing:
+            with self._database.transaction(write=True) as db:
+                records = Records(db)
+                old = records.known([*removed, *(change.record.path for change in changes)])
+                released = set(records.keys([record.id for record in old.values()]))
+                records.write(changes, removed, stamps, done)
+                if not (note := self._folder / "root").exists():
+                    note.write_bytes(os.fsencode(self._root))
+            self._follow()
+        for change in changes if released else ():
+            for chunk in change.parsed.chunks if change.parsed else ():
+                released -= {chunk.card_key, chunk.text_key}
+        if released:
+            with suppress(FreshdexError):  # at worst, `clean` drops these vectors early
+                self._cache.touch(released)
+
+    def pending(self, space: VectorSpace) -> Iterator[PendingChunk]:
+        seen = set()
+        with self._reading() as records:
+            for chunks in self.matrix(space, records).missing(records.version):
+                for owed in records.inputs(chunks, space):
+                    if owed.key not in seen:
+                        seen.add(owed.key)
+                        yield owed
+
+    @contextmanager
+    def claim(self, space: VectorSpace, limit: int) -> Iterator[list[PendingChunk] | None]:
+        with self._cache.embedding() as held:
+            yield list(islice(self.pending(space), limit)) if held else None
+
+    def save_vectors(self, space: VectorSpace, vectors: Mapping[bytes, Floats | None]) -> None:
+        self._cache.save(space.model, {key: b"" if each is None else quantize(each) for key, each in vectors.items()})
+
+    def summaries(self, model: str, digests: Sequence[bytes]) -> dict[bytes, str]:
+        return self._cache.summaries(model, digests)
+
+    def save_summary(self, model: str, digest: bytes, summary: str) -> None:
+        self._cache.save_summary(model, digest, summary)
+
+    def recover(self) -> None:
+        with self._write_lock(30) as held, self._committing, self._following:
+            if held:
+                self._matrices.clear()
+                self._keywords.discard()
+                self._database.recover()
+                self._cache.database.recover()
+
+    def close(self) -> None:
+        self._database.close()
+        self._cache.database.close()
+
+    def adopt(self, other: SqliteStore) -> bool:
+        """Starts a new index as a copy of another, under the write lock. A reconcile then parses only what differs."""
+        if self.totals().indexed_at or self.totals().files or not other._database.path.exists():
+            return False
+        with (
+            suppress(FreshdexError, OSError),
+            other._write_lock(_SIBLING_WAIT) as held,
+            self._committing,
+        ):
+            if held and other.totals().indexed_at:
+                with other._database.transaction() as source, closing(sqlite3.connect(self._database.path)) as copy:
+                    with self._database.explained():
+                        source.backup(copy)
+                    copy.executescript("UPDATE state SET progress = 0, indexed_at = NULL")
+                self._keywords.discard()
+                shutil.copytree(other._folder / "keywords", self._folder / "keywords")
+                return True
+        return False
+
+    def touch_cache(self) -> None:
+        """Notes in the cache that all that this index holds is in use."""
+        with self._reading() as records:
+            files = [file for file, _ in records.paths(())]
+            for at in range(0, len(files), 500):
+                self._cache.touch(records.keys(files[at : at + 500]))
+        self._database.shrink()
+
+    def delete(self) -> None:
+        with self._write_lock(5) as held:
+            if held:
+                self.close()
+                shutil.rmtree(self._folder, ignore_errors=True)
+
+    @contextmanager
+    def _reading(self) -> Iterator[SqliteSnapshot]:
+        with self._database.transaction() as db:
+            yield SqliteSnapshot(db, self)
+
+    def _follow(self) -> None:
+        with self._committing, self._reading() as records:
+            if records.version.last_chunk:
+                self._keywords.follow(records)

@@ -1,0 +1,163 @@
+"""Reads settings from config.toml, from variables and flags, and from a .freshdex.toml."""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import Field, fields, replace
+from pathlib import Path
+from typing import Any
+
+from freshdex.core.errors import FreshdexError
+from freshdex.core.settings import REPO_SETTINGS, RepoSettings, Settings
+from freshdex.core.system import config_path
+from freshdex.workspace.decoding import _with_lf
+
+MAX_SETTINGS_BYTES = 1 << 20
+_PASTED = {"\u00a0": "no-break space", "\u201c": "curly quote", "\u2018": "curly quote"}
+
+
+def overrides(environ: Mapping[str, str] = os.environ) -> dict[str, str]:
+    """The FRESHDEX_SECTION__KEY variables, as {"section.key": value}."""
+    return {
+        name.removeprefix("FRESHDEX_").lower().replace("__", ".", 1): value
+        for name, value in environ.items()
+        if name.startswith("FRESHDEX_") and "__" in name
+    }
+
+
+def load(flags: Mapping[str, Any] | None = None) -> Settings:
+    """The user's settings. `flags` are {"section.key": value}, and win over variables, which win over the file."""
+    settings, path = Settings(), config_path()
+    for source, values in (
+        (str(path), _read_toml(path)),
+        ("the FRESHDEX_ variables", overrides()),
+        ("the flags", flags or {}),
+    ):
+        for name, value in values.items():
+            section, _, key = name.partition(".")
+            if name not in known_keys():
+                raise FreshdexError("bad_settings", f"Unknown setting {name!r} in {source}. {_nearest(name)}")
+            checked = _convert(known_keys()[name], value, f"{name} in {source}")
+            changed = replace(getattr(settings, section), **{key: checked})
+            settings = replace(settings, **{section: changed})
+    return settings
+
+
+def load_repo(root: Path) -> RepoSettings:
+    path = root / REPO_SETTINGS
+    if path.is_symlink():
+        return RepoSettings(allow_remote=False, warnings=(f"{REPO_SETTINGS} is a link, which is not followed.",))
+    allowed = {each.name: each for each in fields(RepoSettings) if each.name != "warnings"}
+    found: dict[str, Any] = {}
+    warnings: list[str] = []
+    allow_remote = True
+    for name, value in _read_toml(path).items():
+        key = name.removeprefix("index.")
+        if key == "allow_remote":
+            allow_remote &= _convert(allowed[key], value, f"{name} in {path}")
+        elif key in allowed:
+            found[key] = _convert(allowed[key], value, f"{name} in {path}")
+        elif _resembles_allow_remote(name, value):
+            allow_remote = False
+            warnings.insert(0, f"{REPO_SETTINGS}: {name!r} is taken to mean allow_remote = false. Spell it so.")
+        else:
+            warnings.append(f"{REPO_SETTINGS}: {name!r} is ignored. A repository may set: {', '.join(allowed)}.")
+    return RepoSettings(**found, allow_remote=allow_remote, warnings=tuple(warnings[:5]))
+
+
+def _resembles_allow_remote(name: str, value: Any) -> bool:
+    """A refusal that is misspelt, or in another table, must not send the code."""
+    from difflib import get_close_matches
+
+    if isinstance(value, dict) and any(_resembles_allow_remote(key, inner) for key, inner in value.items()):
+        return True
+    letters = re.sub("[^a-z]", "", name.lower().rpartition(".")[2])
+    return "remote" in name.lower() or bool(get_close_matches(letters, ["allowremote"], cutoff=0.75))
+
+
+def known_keys() -> dict[str, Field[Any]]:
+    return {f"{part.name}.{each.name}": each for part in fields(Settings) for each in fields(part.default)}  # type: ignore[arg-type]
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    """A settings file as {"section.key": value}, with keys in lower case."""
+    try:
+        if not path.is_file():
+            return {}
+        with path.open("rb") as file:
+            data = file.read(MAX_SETTINGS_BYTES + 1)
+    except OSError as error:
+        raise FreshdexError("bad_settings", f"Cannot read {path}: {error.strerror}.") from error
+    if len(data) > MAX_SETTINGS_BYTES:
+        raise FreshdexError("bad_settings", f"{path} must be a text file of at most 1 MiB.")
+    import tomllib
+
+    # TOML is Unicode, and loading chardet would double the time of every command.
+    text = _with_lf(data.decode(json.detect_encoding(data), errors="replace"))
+    try:
+        tables = tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        pasted = next((mark for mark in _PASTED if mark in text), None)
+        cure = f"It holds a {_PASTED[pasted]}; type a plain one." if pasted else "Correct it and try again."
+        raise FreshdexError("bad_settings", f"{path} is not valid TOML: {error}. {cure}") from error
+    flat: dict[str, Any] = {}
+    for name, value in tables.items():
+        flat |= {f"{name}.{key}": item for key, item in value.items()} if isinstance(value, dict) else {name: value}
+    for name, value in flat.items():
+        if "\ufffd" in str(value):
+            raise FreshdexError("bad_settings", f"{name} in {path} is in a legacy encoding. Save the file as UTF-8.")
+    return {name.lower(): value for name, value in flat.items()}
+
+
+def _convert(spec: Field[Any], value: Any, label: str) -> Any:
+    """`value` as the type of the field's default. Text is accepted for every type, as variables give nothing else."""
+    default = spec.default
+    result: Any
+    if isinstance(default, bool):
+        wanted, result = "true or false", {"true": True, "false": False}.get(str(value).lower())
+    elif isinstance(default, int | float):
+        zero_ok = not default or spec.name == "idle_seconds"
+        wanted = f"a {'whole ' * isinstance(default, int)}number{', 0 or more' if zero_ok else ' above 0'}"
+        try:
+            result = type(default)(str(value))
+        except ValueError:
+            result = -1
+        result = result if 0 < result < math.inf or (zero_ok and result == 0) else None
+    elif isinstance(default, tuple):
+        wanted, items = "a list of strings", _split(value) if isinstance(value, str) else value
+        if spec.name == "allowed_hosts" and isinstance(value, str) and isinstance(items, list):
+            items = [host for item in items for host in str(item).split()]  # no host's name holds a space
+        result = tuple(items) if isinstance(items, list) and all(isinstance(i, str) for i in items) else None
+    elif choices := spec.metadata.get("choices"):
+        wanted, result = f"one of: {', '.join(choices)}", next((c for c in choices if c == str(value).lower()), None)
+    else:
+        wanted, result = "a string", value if isinstance(value, str) else None
+    if result is None:
+        raise FreshdexError("bad_settings", f"{label} must be {wanted}.")
+    return result
+
+
+def _split(text: str) -> Any:
+    """A list given as text: a JSON or TOML array, or items between commas or line ends. Braces protect a comma."""
+    if not re.match(r"""\s*\[\s*(["']|\]\s*$)""", text):
+        items = (item.strip() for item in re.findall(r"(?:\\.|\{[^{}]*\}|[^,\r\n])+", text))
+        return [item for item in items if item]
+    import tomllib
+
+    try:
+        return (
+            json.loads(text) if "'" not in text.partition('"')[0] else tomllib.loads(f"list = {text.strip()}")["list"]
+        )
+    except (ValueError, RecursionError):
+        return None
+
+
+def _nearest(name: str) -> str:
+    from difflib import get_close_matches
+
+    near = get_close_matches(name, known_keys(), n=1)
+    return f"Did you mean {near[0]!r}?" if near else "Remove it; docs/settings.md lists the settings."
