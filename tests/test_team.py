@@ -26,7 +26,7 @@ from freshdex import FreshdexError, Index
 from freshdex.api.query import Query
 from freshdex.core.origins import address
 from freshdex.core.places import Where
-from freshdex.engine.team.team import Team
+from freshdex.engine.engine import Engine
 from freshdex.store.postgres.store import PostgresStore
 from freshdex.workspace import config
 from freshdex.workspace.remote import Fetch
@@ -242,13 +242,17 @@ def start(url, tmp_path, monkeypatch):
 
     def node(**flags):
         monkeypatch.setenv("FRESHDEX_HOME", str(tmp_path / f"node{len(started)}"))
-        started.append(Team(config.load({"store.url": url, "index.workers": 1} | flags)))
+        started.append(Engine(config.load({"store.url": url, "index.workers": 1} | flags), serve=True))
         return started[-1]
 
     monkeypatch.setattr("freshdex.engine.team.node.POLL_SECONDS", 0.05)
     yield node
     for each in started:
         each.close()
+
+
+def add(node, url, name=None, branch=None):
+    return node.catalog.add(url, name, branch=branch, discover=False, owner=False)
 
 
 def grep(node, text, wait=None):
@@ -260,7 +264,7 @@ def test_a_half_applied_commit_is_not_fresh_and_never_lands_on_a_newer_one(start
         return forge.push("shop", {f"f{at}.py": f"version = {version}\n" for at in range(4)})
 
     first, stalled = push(1), start(**{"index.batch_chunks": 1})
-    stalled.add(forge.url("shop"), None, None, owner=False)
+    add(stalled, forge.url("shop"))
     assert grep(stalled, "version").commits == {"shop": first}
     commit, halfway, resume, outcome = PostgresStore.commit, threading.Event(), threading.Event(), []
 
@@ -312,7 +316,7 @@ def test_a_revision_is_not_applied_after_one_that_was_fetched_later(start, forge
     monkeypatch.setattr(PostgresStore, "note", noting)
     forge.push("shop", {"a.py": "version = 1\n"})
     late = start()
-    late.add(forge.url("shop"), None, None, owner=False)
+    add(late, forge.url("shop"))
     assert fetched.wait(60)
     (job,) = [thread for thread in threading.enumerate() if thread.name == "freshdex-job"]
 
@@ -345,14 +349,14 @@ def test_stalled_fetches_hold_up_nothing_and_end_with_the_worker(forge, url, tmp
 def test_one_worker_fetches_a_repository_until_it_is_removed(start, forge):
     first, _ = start(), start()
     with Silent() as silent:
-        first.add(silent.url(), None, None, owner=False)
+        add(first, silent.url())
         until(lambda: silent.connections)
         for name in ("shop", "tools"):  # time for both workers to have looked
             forge.push(name, FILES)
-            first.add(forge.url(name), None, None, owner=False)
+            add(first, forge.url(name))
             until(lambda name=name: first.status(Where(repos=(name,)))[0].commit)
         (fetch,) = fetchers(psutil.Process())
-        first.remove("stalled")
+        first.catalog.remove("stalled")
         until(lambda: gone(fetch), 20)
 
 
@@ -360,7 +364,7 @@ def test_a_worker_reports_a_stalled_fetch(start, monkeypatch):
     monkeypatch.setattr("freshdex.workspace.remote.STALL_SECONDS", 1)
     node = start()
     with Silent() as silent:
-        node.add(silent.url(), None, None, owner=False)
+        add(node, silent.url())
         assert "no progress" in until(lambda: node.status(Where())[0].error)
 
 
@@ -370,7 +374,7 @@ def test_a_worker_follows_a_url_to_another_object_format(start, forge, tmp_path)
         shutil.rmtree(forge.folder / "shop", ignore_errors=True)
         git(tmp_path, "init", "-q", f"--object-format={kind}", forge.folder / "shop")
         tip = forge.push("shop", {"a.py": f"kind = '{kind}'\n"})
-        node.add(forge.url("shop"), None, None, owner=False)
+        add(node, forge.url("shop"))
         found = grep(node, kind)
         assert (found.total, found.commits) == (1, {"shop": tip})
 
@@ -379,10 +383,10 @@ def test_a_schedule_follows_each_branch(start, forge):
     forge.push("shop", {"a.py": "on = 'old'\n", "gone.py": "on = 'gone'\n"})
     git(forge.folder / "shop", "branch", "stable")
     node = start(**{"service.fetch_seconds": 0.2})
-    names = [node.add(forge.url("shop"), None, branch, owner=False).name for branch in (None, "stable", None)]
+    names = [add(node, forge.url("shop"), None, branch).name for branch in (None, "stable", None)]
     assert names == ["shop", "shop-2", "shop"] and grep(node, "on").total == 2
     with pytest.raises(FreshdexError, match="taken"):
-        node.add(forge.url("other"), "SHOP", None, owner=False)
+        add(node, forge.url("other"), "SHOP", None)
     (forge.folder / "shop/gone.py").unlink()
     tip = forge.push("shop", {"a.py": "on = 'new'\n"})
     until(lambda: grep(node, "on").commits == {"shop": tip})
@@ -393,7 +397,7 @@ def test_a_schedule_follows_each_branch(start, forge):
 
 def test_with_no_worker_an_answer_says_that_it_is_incomplete(start, forge):
     node = start(**{"service.role": "search"})
-    node.add(forge.url("shop"), None, None, owner=False)
+    add(node, forge.url("shop"))
     found = grep(node, "x", wait=0.1)
     assert (found.fresh, found.commits) == (False, {}) and "waiting for a worker" in found.notes[0]
     assert node.status(Where())[0].status == "initializing"
@@ -406,11 +410,11 @@ def test_workers_embed_and_summarize_each_input_once(start, forge, monkeypatch):
         provider.fault = lambda body: Reply(401)
         first, _ = start(), start()
         forge.push("shop", many_files(6, 8))
-        first.add(forge.url("shop"), None, None, owner=False)
+        add(first, forge.url("shop"))
         assert until(lambda: first.status(Where())[0].error) and grep(first, "work_0_0").results
         provider.fault = lambda body: None
         forge.push("copy", {f"moved/{path}": text for path, text in many_files(6, 8).items()})
-        first.add(forge.url("copy"), None, None, owner=False)
+        add(first, forge.url("copy"))
         first.index(Where())
         until(lambda: all(each.vector_coverage == 1 and not each.error for each in first.status(Where())))
         outline = Query("outline", "", Where(("shop/pkg0/m0.py",)))

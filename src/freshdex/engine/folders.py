@@ -1,255 +1,259 @@
-"""The folders that an engine has open: which store each is in, and which to unload when there are too many."""
-
-from __future__ import annotations
+"""The catalog of this machine's folders, whichever store each is in."""
 
 import logging
 import math
-import sys
+import os
 import threading
 import time
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TypeVar
 
-from freshdex.core import system
+from freshdex.api.query import Query
 from freshdex.core.errors import FreshdexError
-from freshdex.core.settings import Settings
-from freshdex.indexing import leases, maintenance
-from freshdex.indexing.pool import ParsePool
-from freshdex.indexing.repository import Hooks, Repository
-from freshdex.store import Store
-from freshdex.store.sqlite.store import SqliteStore
-from freshdex.workspace import listing
+from freshdex.core.places import Where
+from freshdex.core.results import Results, Status
+from freshdex.engine import freshness, status
+from freshdex.engine.catalog import CallerLocation, OpenRepository, lacks_vectors, resolve_targets, vector_note
+from freshdex.engine.loaded import LoadedRepositories
+from freshdex.indexing.repository import Repository
+from freshdex.indexing.scheduler import EmbeddingScheduler
+from freshdex.queries.source import Source
+from freshdex.store import Damaged
+from freshdex.workspace import listing, remote, repos, roots, watching
+from freshdex.workspace.repos import Repo
 from freshdex.workspace.roots import Target
-from freshdex.workspace.watching import open_watcher
 
-if TYPE_CHECKING:
-    from freshdex.store.postgres.database import Database
+T = TypeVar("T")
+
+SERVICE_STATUS_SECONDS = 0.2  # that a status waits for a look at the disk: the service goes on with it afterwards
+STATUS_SECONDS = 2.0  # the same in process
+ATTEMPTS = 3  # at one read, if an index turns out to be damaged or is reopened meanwhile
 
 log = logging.getLogger(__name__)
 
-WANTED_DESCRIPTORS = 10_240  # the most that macOS allows
-SPARE_DESCRIPTORS = 96  # for clients, workers, git and models
-DESCRIPTORS_EACH = 16  # a repository's connections, watcher and locks
 
+class FolderCatalog:
+    has_folders = True
 
-@dataclass
-class _Entry:
-    repository: Repository
-    lease: leases.Lease
-    name: str
-    used_at: float = 0.0
-
-
-class Catalog:
-    """Safe to share between threads."""
-
-    def __init__(
-        self,
-        settings: Callable[[], tuple[Settings, str]],
-        changed: Callable[[], None],
-        embedding: Callable[[Repository], bool],
-        *,
-        watch: bool,
-        listen: bool,
-        isolated: bool,
-    ) -> None:
-        """`settings` also gives the summary model's name. `changed` runs after each reconcile. An `isolated` catalog
-        shares no index with a service, which may hang with a lock held."""
-        self._settings, self._changed, self._embedding = settings, changed, embedding
-        self._watch, self._listen, self._isolated = watch, listen, isolated
-        self._database = _open_database(settings()[0])
-        self._pool = ParsePool(settings()[0].index.workers)
-        self._capacity = max((_raise_descriptor_limit() - SPARE_DESCRIPTORS) // DESCRIPTORS_EACH, 2)
-        self._entries: dict[Path, _Entry] = {}
-        self._users: Counter[Path] = Counter()  # the requests under way
-        self._lock = threading.Lock()  # for those two
-        self._open_locks: dict[Path, threading.Lock] = {}  # opening one runs git, and must hold up no other
-        self._closed = False
+    def __init__(self, scheduler: EmbeddingScheduler, *, watch: bool, serve: bool, isolated: bool) -> None:
+        self._scheduler, self._serve, self._isolated = scheduler, serve, isolated
+        self._loaded = LoadedRepositories(scheduler, watch=watch, listen=serve, isolated=isolated)
+        self._background = ThreadPoolExecutor(1, "freshdex-preload")  # one repository at a time
+        self._discovery: watching.Watcher | None = None
+        self._discovery_lock = threading.Lock()
+        self.unload_idle = self._loaded.unload_idle
+        self.settings_changed = self._loaded.reopen
+        self.clean = self._loaded.clean
+        self.release_files = self._loaded.release_files
+        if serve:
+            scheduler.start(self._loaded.repositories)
 
     @property
-    def closed(self) -> bool:
-        return self._closed
+    def busy(self) -> bool:
+        """Also while it watches a folder of projects, as nobody else would notice a new one."""
+        return self._discovery is not None or any(map(self._loaded.is_working, self._loaded.repositories()))
 
-    def loaded(self) -> list[tuple[str, Repository]]:
-        return [(entry.name, entry.repository) for entry in list(self._entries.values())]
+    def locate(self, where: Where, caller: CallerLocation) -> Where:
+        if not (where.paths or where.repos or where.root):
+            names = ", ".join(repo.name for repo in repos.registered() if not repo.discover)
+            choice = f", or one of these repositories: {names}" if names else ""
+            raise FreshdexError("bad_root", f"Say where to look. Give the absolute path of a project{choice}.")
 
-    def repositories(self) -> list[Repository]:
-        return [repository for _, repository in self.loaded()]
+        must_be_absolute = (where.root,) if where.root else () if where.repos else where.paths
+        for path in must_be_absolute:
+            if not os.path.isabs(path):
+                message = f"The service cannot tell where {path!r} is. Give an absolute path, or --repo."
+                raise FreshdexError("bad_root", message)
+        return where
 
-    @contextmanager
-    def using(self, targets: Sequence[Target]) -> Iterator[list[Repository]]:
-        """Opens these repositories. None of them is unloaded to make room during the block."""
-        roots = Counter(target.root for target in targets)
-        with self._lock:
-            self._users += roots
+    def read(
+        self, where: Where, deadline: float, work: Callable[[list[OpenRepository]], T], query: Query | None = None
+    ) -> T:
+        targets = resolve_targets(where, query, roots.resolve)
+        result, not_awaited = self._read(targets, deadline, work, query)
+        hits = result.results if isinstance(result, Results) and not_awaited else ()
+        if any((hit.root, hit.path) in not_awaited for hit in hits):  # a file's old text was found by its meaning
+            result, _ = self._read(targets, deadline, work, None)
+        return result
+
+    def annotate(self, results: Results, stale: list[str], sources: Sequence[tuple[OpenRepository, Source]]) -> Results:
+        notes = [*stale, *results.notes]
+        for repository, source in sources:
+            notes += repository.notes
+            if lacks_vectors(source):
+                notes.append(vector_note(source.coverage, repository.vector_advice))
+                self._scheduler.wake()  # it may be time to try a failed model again
+            if source.query.uses_only_vectors:
+                notes += status.withheld_notes(source.space)
+            if not stale and (empty := [path for path in source.prefixes or ("",) if not source.snapshot.has(path)]):
+                notes += listing.left_out_notes(repository.target.root, empty, self._scheduler.models.settings.index)
+        return replace(results, notes=tuple(dict.fromkeys(notes)))
+
+    def refresh(self, where: Where, *, force: bool = False) -> list[Status]:
+        """In process, it returns when all is done. If a fetch fails, the clone is still indexed as it is."""
+        statuses, fetch_error = [], None
         try:
-            yield [self._open(target) for target in targets]
-        finally:
-            with self._lock:
-                self._users -= roots
-            self._make_room(0)
+            repos.fetch(where.repos)
+        except FreshdexError as error:
+            fetch_error = error
 
-    def reopen(self) -> None:
-        """For new settings, which may call for another copy of each index, or another watcher."""
-        for name, repository in self.loaded():
-            self._unload(repository.root, in_use_too=True)
-            with suppress(FreshdexError):  # the next request for it reports the cause
-                self._open(Target(repository.root, name, ())).barrier.request({""})
+        for target in roots.resolve(where):
+            with self._loaded.using([target]) as (repository,):
+                ticket = repository.barrier.request({""}, urgent=True, force=force)
+                self._scheduler.order(repository)
+                if not self._serve:
+                    self._finish(repository, ticket)
+                statuses.append(self._status(target.name, repository))
+        if fetch_error:
+            raise fetch_error
+        return statuses
 
-    def unload_idle(self, seconds: float) -> None:
-        for root, entry in list(self._entries.items()):
-            working = entry.repository.busy or self._embedding(entry.repository)
-            idle = time.monotonic() - entry.used_at >= seconds and not working
-            if idle or not root.is_dir():
-                self._unload(root)
-        if not self._entries:
-            self._pool.trim(0)
+    def status(self, where: Where) -> list[Status]:
+        statuses = []
+        for target in roots.resolve(where):
+            with self._loaded.using([target]) as (repository,):
+                if self._serve:
+                    due, seconds = repository.retry_due or not repository.barrier.started, SERVICE_STATUS_SECONDS
+                else:
+                    due, seconds = not self._scheduler.running and repository.ever_indexed, STATUS_SECONDS
+                if due and not repository.busy:
+                    repository.await_ticket(repository.look(), time.monotonic() + seconds)
+                statuses.append(self._status(target.name, repository))
+        return statuses
 
-    def forget(self, root: Path) -> None:
-        self._unload(root, in_use_too=True)
-        maintenance.delete_indexes(root)
-        if self._database:
-            from freshdex.store.postgres.store import delete_folder
+    def loaded(self) -> list[Status]:
+        return [self._status(name, repository) for name, repository in self._loaded.named()]
 
-            delete_folder(self._database, system.state_dir(), root)
+    def registered(self) -> list[Repo]:
+        return repos.registered()
 
-    def clean(self) -> tuple[list[str], int]:
-        self.unload_idle(math.inf)
-        roots, vectors = maintenance.clean()
-        if self._database:
-            from freshdex.store.postgres.store import clean
+    def add(self, source: str, name: str | None, *, branch: str | None, discover: bool, owner: bool) -> Repo:
+        if not (os.path.isabs(source) or remote.is_url(source)):
+            shown = remote.redact(source[:300])
+            raise FreshdexError("bad_root", f"Cannot find {shown!r}. Give a git URL or a folder's absolute path.")
+        repo = repos.add(source, name, branch=branch, discover=discover)
+        if discover:
+            self._watch_project_folders()
+            self._discover()
+        else:
+            self._preload(Where(repos=(repo.name,)))
+        return repo
 
-            more_roots, more_vectors = clean(self._database, system.state_dir(), leases.unused)
-            roots, vectors = roots + more_roots, vectors + more_vectors
-        return roots, vectors
+    def remove(self, name: str) -> Repo:
+        repo = repos.remove(name)
+        if repo.url:
+            self._loaded.forget(Path(repo.root))
+        if repo.discover:
+            self._watch_project_folders()
+        return repo
 
-    def release_files(self) -> bool:
-        """Closes all that a forked child must not inherit. False if some of it is in use."""
-        if self._users or not all(repository.release_files() for repository in self.repositories()):
-            return False
-        if self._database:
-            self._database.close()
-        return True
-
-    def stop(self) -> None:
-        """Tells all work to end, and opens nothing more."""
-        self._closed = True
-        for repository in self.repositories():
-            repository.stop.set()
+    def start(self, first: Where | None) -> None:
+        if first:
+            self._preload(first)
+        threading.Thread(target=_log_failure, args=(self._watch_project_folders,), daemon=True).start()
 
     def close(self) -> None:
-        self.stop()
-        for root in list(self._open_locks):
-            self._unload(root, in_use_too=True)
-        self._pool.close()
-        if self._database:
-            self._database.close()
+        self._background.shutdown(wait=False, cancel_futures=True)
+        if self._discovery:
+            self._discovery.close()
+        self._loaded.close()
 
-    def _open(self, target: Target) -> Repository:
-        root = target.root
-        if not (entry := self._entries.get(root)):
-            self._make_room(1)
-            with self._open_locks.setdefault(root, threading.Lock()):
-                if self._closed:
-                    raise FreshdexError("service", "freshdex is shutting down, or this index was closed.")
-                entry = self._entries[root] = self._entries.get(root) or self._load(target)
-        entry.name, entry.used_at = target.name, time.monotonic()
-        return entry.repository
+    def _read(
+        self, targets: list[Target], deadline: float, work: Callable[[list[OpenRepository]], T], query: Query | None
+    ) -> tuple[T, set[tuple[str, str]]]:
+        """Also gives the root and path of each postponed file that `query` had no need to wait for."""
+        attempts_left = ATTEMPTS
+        while True:
+            attempts_left -= 1
+            with self._loaded.using(targets) as repositories:
+                try:
+                    opened, not_awaited = self._pass_barrier(targets, repositories, deadline, query)
+                    reopened = any(repository.stop.is_set() for repository in repositories) and not self._loaded.closed
+                    if not (reopened and attempts_left):
+                        return work(opened), not_awaited
+                except Damaged:
+                    if not attempts_left:
+                        raise
+                    for repository in repositories:
+                        repository.recover()
 
-    def _load(self, target: Target) -> _Entry:
-        root, (settings, summary_model) = target.root, self._settings()
-        fingerprint = leases.fingerprint(settings.index, summary_model)
-        lease = leases.Lease(root, f"{fingerprint}-isolated" if self._isolated else fingerprint)
-        try:
-            store = self._choose_store(root, lease.copy, settings)
-            watcher = open_watcher(root, settings.service.watcher == "portable") if self._watch else None
-        except BaseException:
-            lease.release()
-            raise
-        hooks = Hooks(
-            before_first_build=lambda store: self._prepare(root, store),
-            after_reconcile=self._after_reconcile,
-            withdraw=lambda: self._withdraw(root, lease.copy),
-        )
-        repository = Repository(root, store, settings.index, summary_model, self._pool, watcher, hooks)
-        if self._listen:
-            threading.Thread(target=repository.listen, name="freshdex-watch", daemon=True).start()
-        return _Entry(repository, lease, target.name)
+    def _pass_barrier(
+        self, targets: list[Target], repositories: list[Repository], deadline: float, query: Query | None
+    ) -> tuple[list[OpenRepository], set[tuple[str, str]]]:
+        opened, not_awaited = [], set()
+        tickets = [repository.look() for repository in repositories]  # all at once, so that they are served together
+        for target, repository, ticket in zip(targets, repositories, tickets, strict=True):
+            stale, postponed = freshness.await_files(target, repository, ticket, deadline, query)
+            error = repository.error
+            if error and (error.code in ("bad_settings", "newer_format") or not repository.ever_indexed):
+                raise error
+            if query:
+                self._scheduler.allow(repository, remote=True)
 
-    def _choose_store(self, root: Path, copy: int, settings: Settings) -> Store:
-        if not self._database:
-            return SqliteStore(system.state_dir(), root, copy)
-        if listing.any_refusal(root, settings.index):
-            return self._withdraw(root, copy)
-        from freshdex.store.postgres.store import for_folder
+            root = str(target.root)
+            if stale and len(targets) > 1:
+                stale = f"{target.name}: {stale}"
+            usual_advice = "The rest are being made." if self._serve else "`freshdex index` makes the rest."
+            advice = self._scheduler.error(repository) or usual_advice
+            store, gate, notes = repository.store, repository.gate, repository.notes
+            opened.append(OpenRepository(target, root, store, gate, stale, advice, notes, repository.run))
+            not_awaited |= {(root, path) for path in postponed}
+        return opened, not_awaited
 
-        return for_folder(self._database, system.state_dir(), root, copy)
+    def _finish(self, repository: Repository, ticket: int) -> None:
+        with self._scheduler.in_foreground():
+            while True:
+                repository.await_ticket(ticket, math.inf, patient=True)
+                if repository.error:
+                    raise repository.error
+                if repository.stop.is_set() or not self._scheduler.has_work(repository):
+                    return
+                self._scheduler.step(repository)
+                ticket = repository.barrier.request(())
 
-    def _withdraw(self, root: Path, copy: int) -> Store:
-        """The local store, for a folder with files that must stay here. What the database holds of it is deleted."""
-        from freshdex.store.postgres.store import delete_folder
+    def _status(self, name: str, repository: Repository) -> Status:
+        return status.of_folder(repository, name, self._scheduler, watching=self._serve)
 
-        assert self._database
-        try:
-            delete_folder(self._database, system.state_dir(), root)
-        except FreshdexError as error:
-            log.warning("If %s was in the database before it refused, it is still there. %s", root, error)
-        return SqliteStore(system.state_dir(), root, copy)
+    def _preload(self, where: Where) -> None:
+        """A service indexes the text in the background. Local models follow, but no remote one."""
 
-    def _prepare(self, root: Path, store: Store) -> None:
-        if not (isinstance(store, SqliteStore) and maintenance.adopt_sibling(root, store)):
-            self._pool.warm(2)
+        def preload() -> None:
+            with self._loaded.using(roots.resolve(where)) as repositories:
+                for repository in repositories:
+                    repository.await_ticket(repository.look(), math.inf)
+                    self._scheduler.allow(repository, remote=False)
 
-    def _after_reconcile(self) -> None:
-        if not any(repository.busy for repository in self.repositories()):
-            self._pool.trim(1)  # one stays warm, as the next save should be searchable at once
-        self._changed()
+        if self._serve:
+            self._background.submit(_log_failure, preload)
 
-    def _make_room(self, more: int) -> None:
-        """Unloads the least recently used, but last of all those with work to do."""
-        if len(self._entries) + more <= self._capacity:
-            return
+    def _watch_project_folders(self) -> None:
+        """Watches the folders of projects that are registered now, and catches up with what appeared in them."""
+        with self._discovery_lock:
+            if self._discovery:
+                self._discovery.close()
+            folders = [Path(repo.root) for repo in repos.registered() if repo.discover]
+            wanted = folders and self._serve and not self._isolated
+            self._discovery = watcher = watching.open_folder_watcher(folders) if wanted else None
+            if watcher:
+                self._discover()
+                threading.Thread(target=self._follow, args=(watcher,), name="freshdex-discover", daemon=True).start()
 
-        def value(entry: _Entry) -> tuple[bool, bool, float]:
-            return entry.repository.busy, self._embedding(entry.repository), entry.used_at
+    def _follow(self, watcher: watching.Watcher) -> None:
+        while watcher.wait():
+            _log_failure(self._discover)
 
-        for entry in sorted(self._entries.copy().values(), key=value):
-            if len(self._entries) + more > self._capacity:
-                self._unload(entry.repository.root)
-
-    def _unload(self, root: Path, *, in_use_too: bool = False) -> None:
-        with self._open_locks.setdefault(root, threading.Lock()):
-            with self._lock:
-                entry = self._entries.pop(root, None) if in_use_too or not self._users[root] else None
-            if entry:
-                entry.repository.close()
-                entry.lease.release()
+    def _discover(self) -> None:
+        for repo in repos.discover():
+            log.info("Discovered %r.", repo.root)
+            self._preload(Where(repos=(repo.name,)))
 
 
-def _raise_descriptor_limit() -> int:
-    """Returns the limit. A process gets no descriptor above the old one unless it would have failed."""
-    if sys.platform == "win32":
-        return WANTED_DESCRIPTORS
-    import resource
-
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    wanted = WANTED_DESCRIPTORS if hard == resource.RLIM_INFINITY else min(hard, WANTED_DESCRIPTORS)
-    if soft == resource.RLIM_INFINITY or soft >= wanted:
-        return wanted
+def _log_failure(work: Callable[[], object]) -> None:
+    """Does work that no caller waits for."""
     try:
-        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
-    except (OSError, ValueError):
-        return soft
-    return wanted
-
-
-def _open_database(settings: Settings) -> Database | None:
-    if not settings.store.url:
-        return None
-    from freshdex.store.postgres.database import Database
-
-    return Database(settings.store.url)
+        work()
+    except FreshdexError as error:
+        log.warning("%s", error)

@@ -1,4 +1,4 @@
-"""Vectors and summaries, made after the text. What is owed is always read from the store."""
+"""Vectors and summaries, made after the text. What is pending is always read from the store."""
 
 import os
 import sys
@@ -19,7 +19,7 @@ from freshdex.workspace import paths
 
 T = TypeVar("T")
 
-_LOCAL_WAVE = 512  # inputs claimed at a time: a few seconds' work, so repositories take turns
+_LOCAL_CLAIM = 512  # inputs claimed at a time: a few seconds' work, so repositories take turns
 _REMOTE_ROUNDS = 4
 
 
@@ -28,17 +28,17 @@ def space_of(embedder: Embedder, gate: Gate) -> VectorSpace:
 
 
 def embed_some(store: Store, gate: Gate, embedder: Embedder, threads: int, stopped: Callable[[], bool]) -> bool:
-    """Embeds the next wave of what is owed. False when nothing is, or the gate holds all of it back."""
+    """Embeds the next few seconds' worth of what is pending. False when nothing is, or the gate holds all of it back."""
     if store.coverage(space_of(embedder, gate)) == 1:
         return False
     embedder.load(download=True)
     space = space_of(embedder, gate)  # a hub model's name may be known only now
     size = embedder.batch_size
     saved = threading.Event()
-    with store.claim(space, size * threads * _REMOTE_ROUNDS if embedder.remote else _LOCAL_WAVE) as owed:
-        if owed is None:
+    with store.claim(space, size * threads * _REMOTE_ROUNDS if embedder.remote else _LOCAL_CLAIM) as pending:
+        if pending is None:
             return True
-        inputs = [(FileText(chunk.path, _input(chunk)), chunk.key) for chunk in owed]
+        inputs = [(FileText(chunk.path, _input(chunk)), chunk.key) for chunk in pending]
         inputs.sort(key=lambda pair: len(pair[0].text))
 
         def embed(batch: list[tuple[FileText, bytes]], halt: threading.Event) -> None:
@@ -49,50 +49,51 @@ def embed_some(store: Store, gate: Gate, embedder: Embedder, threads: int, stopp
 
             gate.embed(embedder, [text for text, _ in batch], save, halt)
 
-        _each(embed, (inputs[at : at + size] for at in range(0, len(inputs), size)), threads, stopped)
+        _run_jobs(embed, (inputs[start : start + size] for start in range(0, len(inputs), size)), threads, stopped)
         return saved.is_set() or stopped()
 
 
-def estimate(store: Store, gate: Gate, embedder: Embedder) -> tuple[int, int]:
-    """How many inputs are owed, and about how many tokens they hold."""
-    tokens = [estimate_tokens(_input(chunk)) for chunk in store.pending(space_of(embedder, gate))]
-    return len(tokens), sum(tokens)
+def pending_tokens(store: Store, gate: Gate, embedder: Embedder) -> list[int]:
+    """About how many tokens each pending input holds."""
+    return [estimate_tokens(_input(chunk)) for chunk in store.pending(space_of(embedder, gate))]
 
 
 def summarize_some(
     store: Store, gate: Gate, summarizer: Summarizer, stopped: Callable[[], bool]
 ) -> tuple[list[str], bool]:
-    """Writes the next few summaries. Returns the paths whose records lack theirs, and whether more may be owed."""
+    """Writes the next few summaries. Returns the paths whose records lack theirs, and whether more may be pending."""
     refusing = set(gate.refusing)
     with store.snapshot() as snapshot:
         files = [record for record in snapshot.files() if record.chunks and not paths.covers(refusing, record.path)]
-        held = store.summaries(summarizer.name, [record.digest for record in files])
-        owed = {record.digest: record for record in sorted(files, key=_source_first) if record.digest not in held}
-        wave = {record.id: record for record in islice(owed.values(), summarizer.concurrency * _REMOTE_ROUNDS)}
-        texts = list(snapshot.texts(list(wave)))
-    held_before = len(held)
+        summaries = store.summaries(summarizer.name, [record.digest for record in files])
+        pending = {
+            record.digest: record for record in sorted(files, key=_source_first) if record.digest not in summaries
+        }
+        claimed = {record.id: record for record in islice(pending.values(), summarizer.concurrency * _REMOTE_ROUNDS)}
+        texts = list(snapshot.texts(list(claimed)))
+    count_before = len(summaries)
 
     def write(file: tuple[int, bytes], halt: threading.Event) -> None:
-        record = wave[file[0]]
+        record = claimed[file[0]]
         summary = gate.summarize(summarizer, FileText(record.path, file[1].decode()), record.language, halt)
         if summary is not None and (summary or not halt.is_set()):
             store.save_summary(summarizer.name, record.digest, summary)
-            held[record.digest] = summary
+            summaries[record.digest] = summary
 
-    _each(write, texts, summarizer.concurrency, stopped)
-    lacking = [record.path for record in files if held.get(record.digest, "") != record.summary]
-    return lacking, len(owed) > len(wave) and (len(held) > held_before or stopped())
+    _run_jobs(write, texts, summarizer.concurrency, stopped)
+    lacking = [record.path for record in files if summaries.get(record.digest, "") != record.summary]
+    return lacking, len(pending) > len(claimed) and (len(summaries) > count_before or stopped())
 
 
 def _source_first(record: FileRecord) -> bool:
     return record.kind != "code"
 
 
-def _input(owed: PendingChunk) -> str:
-    return cards.whole(owed.symbol, owed.text).decode() if owed.text else owed.card
+def _input(chunk: PendingChunk) -> str:
+    return cards.whole(chunk.symbol, chunk.text).decode() if chunk.text else chunk.card
 
 
-def _each(
+def _run_jobs(
     work: Callable[[T, threading.Event], None], jobs: Iterable[T], threads: int, stopped: Callable[[], bool]
 ) -> None:
     """Runs the jobs at low priority. A failure, a stop or Ctrl-C lets those under way finish, and starts no more."""

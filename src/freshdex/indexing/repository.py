@@ -5,6 +5,7 @@ import math
 import threading
 import time
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
@@ -52,14 +53,14 @@ class Repository:
         hooks: Hooks,
     ) -> None:
         self.root, self.store, self.watcher = root, store, watcher
-        self._settings, self._summary_model = settings, summary_model
+        self.settings, self._summary_model = settings, summary_model
         self.barrier = Barrier(self._start_writer)
         self.postponed = PostponedFiles(root)
         self.gate = Gate(root, self.postponed.__contains__)
         self.problems = Problems()
         self.run: Run | None = None
         self.error: FreshdexError | None = None
-        self.revision = 0  # grows when there may be new vectors to make
+        self.revision = 0  # 0 until the first reconcile ends; grows when there may be new vectors to make
         self.stop = threading.Event()
         self._pool, self._hooks = pool, hooks
         self._hard_links = HardLinks(root)
@@ -69,6 +70,25 @@ class Repository:
         self._writer: threading.Thread | None = None
         self._listening = False
         self._catch_up_pending = threading.Lock()  # held while a timer is set
+
+    def __str__(self) -> str:
+        return str(self.root)
+
+    @property
+    def text_version(self) -> int | None:
+        return None if self.error else self.revision
+
+    @property
+    def notes(self) -> list[str]:
+        return self.problems.notes() + self.gate.warnings
+
+    @property
+    def ever_indexed(self) -> bool:
+        try:
+            totals = self.store.totals()
+        except Damaged:
+            return True
+        return bool(totals.indexed_at or totals.files)
 
     @property
     def retry_due(self) -> bool:
@@ -127,6 +147,16 @@ class Repository:
             if self.revision == revision:
                 # A stream of events that change nothing gets a twentieth of the time. Queries look for themselves.
                 self.stop.wait(min(20 * (time.monotonic() - began), 5.0))
+
+    def summarizing(self) -> AbstractContextManager[bool]:
+        return nullcontext(True)
+
+    def summaries_written(self, paths: list[str], more: bool) -> None:
+        ticket = self.catch_up(path for path in paths if path not in self.postponed)
+        self.await_ticket(ticket, math.inf, patient=True)
+
+    def report_models(self, error: str) -> None:
+        """A folder's status asks the scheduler, which is in the same process."""
 
     def recover(self) -> None:
         self.store.recover()
@@ -207,8 +237,8 @@ class Repository:
             self.root,
             self.store,
             self._pool,
-            self._settings,
-            Policy(self.root, self._settings),
+            self.settings,
+            Policy(self.root, self.settings),
             self._summary_model,
             self.stop,
             force=work.force,
@@ -222,7 +252,7 @@ class Repository:
             self._hooks.before_first_build(self.store)
         removed = compare(run, work.paths)
         self.gate.add_refusals(run.policy.found)
-        if self.store.remote and not all(own.allow_remote for own in run.policy.found.values()):
+        if self.store.remote and not all(settings.allow_remote for settings in run.policy.found.values()):
             raise Refused
         if self.revision and not (first_build or self.error or run.problems.unreadable):
             self.barrier.compared(work, [*run.todo, *removed])

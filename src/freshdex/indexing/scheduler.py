@@ -1,38 +1,40 @@
-"""Which models serve a repository, and the one budget under which they fill in vectors and summaries."""
+"""Which models serve a repository, and the one thread that has them make its vectors and summaries."""
 
 import logging
 import math
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 from weakref import WeakKeyDictionary
 
 from freshdex.core.errors import FreshdexError
 from freshdex.core.settings import EmbeddingSettings, Settings
 from freshdex.indexing import backfill
-from freshdex.indexing.repository import Repository
 from freshdex.models import Embedder, Reranker, open_embedder, open_reranker
+from freshdex.models.gate import Gate
 from freshdex.models.summaries import Summarizer
-from freshdex.store import Damaged
+from freshdex.store import Damaged, Store
 
 log = logging.getLogger(__name__)
 
-SETTLE_SECONDS = 0.5  # lets the first query, or a burst of saves, finish before any vector is made
-RETRY_SECONDS = 60.0
+DELAY_SECONDS = 0.5  # lets the first query, or a burst of saves, finish before any vector is made
+MODEL_RETRY_SECONDS = 60.0
+STORE_RETRY_SECONDS = 1.0
 
 
 @dataclass(frozen=True, eq=False)
 class Models:
     settings: Settings
     embedder: Embedder | None
-    private: Embedder | None  # for repositories that refuse remote providers
+    local_embedder: Embedder | None  # for repositories that refuse remote providers
     reranker: Reranker | None
     summarizer: Summarizer | None
 
-    def embedder_for(self, repository: Repository) -> Embedder | None:
-        return self.private if repository.gate.refuses_all else self.embedder
+    def embedder_for(self, gate: Gate) -> Embedder | None:
+        return self.local_embedder if gate.refuses_all else self.embedder
 
     @property
     def remote_names(self) -> frozenset[str]:
@@ -40,75 +42,115 @@ class Models:
         embedder = self.embedder if self.embedder and self.embedder.remote else None
         return frozenset(model.name for model in (embedder, self.summarizer) if model)
 
-    def close(self) -> None:
-        for model in {self.embedder, self.private, self.reranker, self.summarizer}:
-            if model:
-                model.close()
-
 
 def open_models(settings: Settings, old: Models | None = None) -> Models:
     """Keeps each of the `old` models whose settings are unchanged."""
     if old and old.settings.embedding == settings.embedding:
-        embedder, private = old.embedder, old.private
+        embedder, local_embedder = old.embedder, old.local_embedder
     else:
         embedder = open_embedder(settings.embedding)
-        private = open_embedder(EmbeddingSettings()) if embedder and embedder.remote else embedder
+        local_embedder = open_embedder(EmbeddingSettings()) if embedder and embedder.remote else embedder
+
     reranker = old.reranker if old and old.settings.rerank == settings.rerank else open_reranker(settings.rerank)
     if old and old.settings.summaries == settings.summaries:
         summarizer = old.summarizer
     else:
         summarizer = Summarizer(settings.summaries) if settings.summaries.model else None
-    return Models(settings, embedder, private, reranker, summarizer)
+    return Models(settings, embedder, local_embedder, reranker, summarizer)
+
+
+class Embeddable(Protocol):
+    """A folder, or a team's repository on a worker."""
+
+    stop: threading.Event
+
+    @property
+    def store(self) -> Store: ...
+
+    @property
+    def gate(self) -> Gate: ...
+
+    @property
+    def text_version(self) -> object:
+        """Changes whenever there may be new text to embed. None while the text must not be used."""
+
+    def summarizing(self) -> AbstractContextManager[bool | None]:
+        """True if summaries may be written in the block, and None if another process is writing them."""
+
+    def summaries_written(self, paths: list[str], more: bool) -> None:
+        """Has these files' records take their summaries."""
+
+    def report_models(self, error: str) -> None:
+        """Why the models are failing. Empty if they are not."""
+
+    def recover(self) -> None: ...
 
 
 class Goal(NamedTuple):
     """There may be work to do whenever any of this changes."""
 
-    revision: int
+    text_version: object
     orders: int
+    retries: int
     models: Models
-    allowed: frozenset[str]
+    allowed: frozenset[str] | None
 
 
 @dataclass
 class Progress:
-    """Only the filling thread writes `settled`, and only others move the goal, so no work can be forgotten."""
+    """Only the scheduler's thread writes `reached`, and others only move the goal, so no work can be forgotten."""
 
+    # The remote models that were set at the last query or order. None before the first: a look starts no model.
+    allowed: frozenset[str] | None = None
     orders: int = 0  # how many times a user has asked for this repository to be indexed now
-    queried: bool = False  # a look at its status or its files starts no model
-    allowed: frozenset[str] = frozenset()  # the remote models that were set at the last query or order
-    settled: Goal | None = None  # the goal last reached, or given up on
+    retries: int = 0
+    retry_at: float = math.inf
+    reached: Goal | None = None  # the goal last reached, or given up on
     error: str | None = None
-    settled_at: float = 0.0
-    failures: dict[str, str] = field(default_factory=dict)  # by stage, on the way to the present goal
+    failures: dict[str, FreshdexError] = field(default_factory=dict)  # by stage, on the way to the present goal
 
-    def settle(self, goal: Goal) -> None:
-        self.error, self.failures = " ".join(self.failures.values()) or None, {}
-        self.settled_at, self.settled = time.monotonic(), goal
-
-
-def _embedder(repository: Repository, goal: Goal) -> Embedder | None:
-    embedder = goal.models.embedder_for(repository)
-    return embedder if embedder and (not embedder.remote or embedder.name in goal.allowed) else None
-
-
-def _summarizer(repository: Repository, goal: Goal) -> Summarizer | None:
-    summarizer = goal.models.summarizer
-    return summarizer if summarizer and summarizer.name in goal.allowed and not repository.gate.refuses_all else None
+    def finish(self, goal: Goal) -> None:
+        failures, self.failures = self.failures.values(), {}
+        pauses = [MODEL_RETRY_SECONDS if error.code != "storage" else STORE_RETRY_SECONDS for error in failures]
+        self.retry_at = time.monotonic() + max(pauses, default=math.inf)
+        self.error, self.reached = " ".join(map(str, failures)) or None, goal
 
 
 class EmbeddingScheduler:
-    def __init__(self, settings: Settings, repositories: Callable[[], Sequence[Repository]]) -> None:
-        self.models = open_models(settings)
-        self._repositories = repositories
-        self._progress: WeakKeyDictionary[Repository, Progress] = WeakKeyDictionary()
-        self._wake = threading.Event()
-        self._stop = threading.Event()
-        self._thread: threading.Thread | None = None
+    """What is pending is always read from the store, so this only decides whose turn it is."""
 
-    def start(self) -> None:
-        self._thread = threading.Thread(target=self._work, name="freshdex-fill", daemon=True)
+    def __init__(self, settings: Settings) -> None:
+        self.models = open_models(settings)
+        self._progress: WeakKeyDictionary[Embeddable, Progress] = WeakKeyDictionary()
+        self._progress_lock = threading.Lock()
+        self._wake, self._stop = threading.Event(), threading.Event()
+        self._thread: threading.Thread | None = None
+        self._dedicated = False
+        self._foreground_callers = 0
+
+    @property
+    def running(self) -> bool:
+        return self._thread is not None or self._foreground_callers > 0
+
+    @property
+    def any_error(self) -> bool:
+        with self._progress_lock:
+            return any(progress.error for progress in self._progress.values())
+
+    def start(self, repositories: Callable[[], Sequence[Embeddable]], *, dedicated: bool = False) -> None:
+        """A `dedicated` one always uses every core, and leaves the models that only queries need to others."""
+        self._dedicated = dedicated
+        self._thread = threading.Thread(target=self._work, args=(repositories,), name="freshdex-embed", daemon=True)
         self._thread.start()
+
+    @contextmanager
+    def in_foreground(self) -> Iterator[None]:
+        """For a caller that calls `step` itself."""
+        self._foreground_callers += 1
+        try:
+            yield
+        finally:
+            self._foreground_callers -= 1
 
     def configure(self, settings: Settings) -> None:
         """A query may still be using a replaced model, so that one is left for the garbage collector to close."""
@@ -118,112 +160,141 @@ class EmbeddingScheduler:
     def wake(self) -> None:
         self._wake.set()
 
-    def allow(self, repository: Repository, *, remote: bool) -> None:
+    def allow(self, repository: Embeddable, *, remote: bool) -> None:
         """Lets local models work on this repository; with `remote`, also the remote ones that are set now."""
-        progress = self._of(repository)
-        allowed = self.models.remote_names if remote else progress.allowed
-        if not progress.queried or allowed != progress.allowed:
-            progress.queried, progress.allowed = True, allowed
+        progress = self._progress_of(repository)
+        allowed = self.models.remote_names if remote else progress.allowed or frozenset()
+        if allowed != progress.allowed:
+            progress.allowed = allowed
             self.wake()
 
-    def order(self, repository: Repository) -> None:
-        """Asks for this repository to be filled now, on every core, even if that failed before."""
+    def order(self, repository: Embeddable) -> None:
+        """Asks for this repository's vectors now, on every core, even if that failed before."""
         self.allow(repository, remote=True)
-        self._of(repository).orders += 1
+        self._progress_of(repository).orders += 1
         self.wake()
 
-    def owes(self, repository: Repository) -> bool:
-        progress, goal = self._of(repository), self._goal(repository)
+    def has_work(self, repository: Embeddable) -> bool:
+        goal = self._goal(repository)
         has_model = _embedder(repository, goal) or _summarizer(repository, goal) or goal.models.reranker
-        return progress.queried and bool(has_model) and not repository.error and progress.settled != goal
+        return goal.allowed is not None and bool(has_model) and self._progress_of(repository).reached != goal
 
-    def error(self, repository: Repository) -> str | None:
-        return None if self.owes(repository) else self._of(repository).error
+    def is_embedding(self, repository: Embeddable) -> bool:
+        return self.running and repository.text_version is not None and self.has_work(repository)
 
-    def step(self, repository: Repository) -> None:
-        """A few seconds of what is owed."""
-        progress, goal = self._of(repository), self._goal(repository)
-        urgent = progress.orders > (progress.settled.orders if progress.settled else 0)
-        try:
-            if not self._fill(repository, goal, urgent):
-                progress.settle(goal)
-        except Damaged:
-            repository.recover()
+    def error(self, repository: Embeddable) -> str | None:
+        return None if self.has_work(repository) else self._progress_of(repository).error
 
-    def close(self) -> None:
+    def step(self, repository: Embeddable) -> None:
+        """Does a few seconds of the work. One model's failure does not hold up the others."""
+        progress, goal = self._progress_of(repository), self._goal(repository)
+        more = False
+        for stage in (self._embed, self._fetch_reranker, self._summarize):
+            try:
+                if not more and stage.__name__ not in progress.failures:
+                    more = stage(repository, goal)
+            except Damaged:
+                repository.recover()
+                return
+            except FreshdexError as error:
+                log.warning("%s: %s", repository, error)
+                progress.failures[stage.__name__] = error
+
+        repository.report_models(
+            " ".join(str(error) for error in progress.failures.values() if error.code == "provider")
+        )
+        if not more:
+            progress.finish(goal)
+
+    def stop(self) -> None:
         self._stop.set()
         self.wake()
+
+    def close(self) -> None:
         if self._thread:
-            self._thread.join(3)
+            self._thread.join(1.5)
         if not (self._thread and self._thread.is_alive()):
-            self.models.close()
+            models = self.models
+            for model in filter(None, {models.embedder, models.local_embedder, models.reranker, models.summarizer}):
+                model.close()
 
-    def _of(self, repository: Repository) -> Progress:
-        return self._progress.setdefault(repository, Progress())
+    def _progress_of(self, repository: Embeddable) -> Progress:
+        with self._progress_lock:
+            return self._progress.setdefault(repository, Progress())
 
-    def _goal(self, repository: Repository) -> Goal:
-        progress = self._of(repository)
-        return Goal(repository.revision, progress.orders, self.models, progress.allowed)
+    def _goal(self, repository: Embeddable) -> Goal:
+        progress = self._progress_of(repository)
+        return Goal(repository.text_version, progress.orders, progress.retries, self.models, progress.allowed)
 
-    def _fill(self, repository: Repository, goal: Goal, urgent: bool) -> bool:
-        """Whether more may be owed. One model's failure does not hold up the others."""
-        models, gate, refusing = goal.models, repository.gate, repository.gate.refusing
+    def _stop_condition(self, repository: Embeddable, goal: Goal) -> Callable[[], bool]:
+        refusing = repository.gate.refusing
+        return lambda: (
+            self._stop.is_set()
+            or repository.stop.is_set()
+            or self.models is not goal.models
+            or repository.gate.refusing != refusing
+        )
 
-        def stopped() -> bool:
-            return repository.stop.is_set() or self.models is not models or gate.refusing != refusing
+    # The stages. Each returns whether it may have more to do.
 
-        def embed() -> bool:
-            if not (embedder := _embedder(repository, goal)):
-                return False
-            if urgent:
-                embedder.load(download=True)  # queries need it, even when no vector is owed
-            threads = embedder.concurrency if urgent or embedder.remote else 1
-            return backfill.embed_some(repository.store, gate, embedder, threads, stopped)
-
-        def fetch_reranker() -> bool:
-            if models.reranker:
-                models.reranker.load(download=True)
+    def _embed(self, repository: Embeddable, goal: Goal) -> bool:
+        gate = repository.gate
+        if not (embedder := _embedder(repository, goal)):
             return False
+        reached = self._progress_of(repository).reached
+        ordered = goal.orders > (reached.orders if reached else 0)
+        if ordered:
+            embedder.load(download=True)  # queries need it, even when no vector is pending
+        threads = embedder.concurrency if ordered or self._dedicated or embedder.remote else 1
+        return backfill.embed_some(repository.store, gate, embedder, threads, self._stop_condition(repository, goal))
 
-        def summarize() -> bool:
-            if not (summarizer := _summarizer(repository, goal)):
-                return False
-            paths, more = backfill.summarize_some(repository.store, gate, summarizer, stopped)
-            ticket = repository.catch_up(path for path in paths if path not in repository.postponed)
-            repository.await_ticket(ticket, math.inf, patient=True)
-            return more
-
-        progress = self._of(repository)
-        for stage in (embed, fetch_reranker, summarize):
-            try:
-                if stage.__name__ not in progress.failures and stage():
-                    return True
-            except Damaged:
-                raise
-            except FreshdexError as error:
-                log.warning("%s: %s", repository.root, error)
-                progress.failures[stage.__name__] = str(error)
+    def _fetch_reranker(self, repository: Embeddable, goal: Goal) -> bool:
+        if goal.models.reranker and not self._dedicated:
+            goal.models.reranker.load(download=True)
         return False
 
-    def _work(self) -> None:
-        while self._wake.wait() and not self._stop.wait(SETTLE_SECONDS):
+    def _summarize(self, repository: Embeddable, goal: Goal) -> bool:
+        if not (summarizer := _summarizer(repository, goal)):
+            return False
+        with repository.summarizing() as allowed:
+            if not allowed:
+                return allowed is None
+            stopped = self._stop_condition(repository, goal)
+            paths, more = backfill.summarize_some(repository.store, repository.gate, summarizer, stopped)
+        repository.summaries_written(paths, more)
+        return more
+
+    def _work(self, repositories: Callable[[], Sequence[Embeddable]]) -> None:
+        while self._wake.wait() and not self._stop.wait(DELAY_SECONDS):
             self._wake.clear()
-            for repository in self._repositories():
-                progress = self._of(repository)
-                if progress.settled and progress.error and time.monotonic() > progress.settled_at + RETRY_SECONDS:
-                    progress.settled = progress.settled._replace(revision=-1)  # no goal has it, so this is tried again
-            while not self._stop.is_set() and (due := [each for each in self._repositories() if self._due(each)]):
+            for progress in map(self._progress_of, repositories()):
+                if time.monotonic() > progress.retry_at:
+                    progress.retries, progress.retry_at = progress.retries + 1, math.inf
+            while not self._stop.is_set() and (due := list(filter(self._is_due, repositories()))):
                 for repository in due:
-                    self._guarded_step(repository)
+                    self._step_or_log(repository)
 
-    def _due(self, repository: Repository) -> bool:
-        return bool(repository.revision) and not repository.stop.is_set() and self.owes(repository)
+    def _is_due(self, repository: Embeddable) -> bool:
+        return bool(repository.text_version) and not repository.stop.is_set() and self.has_work(repository)
 
-    def _guarded_step(self, repository: Repository) -> None:
+    def _step_or_log(self, repository: Embeddable) -> None:
         try:
             self.step(repository)
         except Exception as error:  # every other repository depends on this thread
-            log.exception("Embedding %s failed", repository.root)
-            progress = self._of(repository)
-            progress.failures["unexpected"] = f"Embedding failed: {error}"
-            progress.settle(self._goal(repository))
+            expected = isinstance(error, FreshdexError)
+            log.warning("Embedding %s failed: %s", repository, error, exc_info=not expected)
+            progress = self._progress_of(repository)
+            code = error.code if isinstance(error, FreshdexError) else "service"
+            progress.failures["unexpected"] = FreshdexError(code, f"Embedding failed: {error}")
+            progress.finish(self._goal(repository))
+
+
+def _embedder(repository: Embeddable, goal: Goal) -> Embedder | None:
+    embedder = goal.models.embedder_for(repository.gate)
+    return embedder if embedder and (not embedder.remote or embedder.name in (goal.allowed or ())) else None
+
+
+def _summarizer(repository: Embeddable, goal: Goal) -> Summarizer | None:
+    summarizer = goal.models.summarizer
+    allowed = summarizer and summarizer.name in (goal.allowed or ()) and not repository.gate.refuses_all
+    return summarizer if allowed else None

@@ -1,16 +1,12 @@
-"""What the service does, whichever protocol asks: an Engine, kept in step with the settings and the repository list."""
+"""What the service does, whichever protocol asks: an Engine, kept in step with the settings."""
 
 from __future__ import annotations
 
 import logging
-import os
 import shutil
-import threading
-from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from freshdex.api.query import Query
 from freshdex.client import environment, launch
@@ -18,17 +14,14 @@ from freshdex.client.remote import fingerprints
 from freshdex.client.wire import Address, Unresponsive
 from freshdex.core import system
 from freshdex.core.errors import FreshdexError
-from freshdex.core.origins import Clone, clone_at
+from freshdex.core.origins import Clone
 from freshdex.core.places import Where
 from freshdex.core.results import Results, Status
 from freshdex.core.settings import EmbeddingSettings, RerankSettings, Settings, SummarySettings
+from freshdex.engine.catalog import CallerLocation
 from freshdex.engine.engine import Engine
 from freshdex.models.endpoint import SITES
-from freshdex.workspace import config, remote, repos, watching
-from freshdex.workspace.repos import Repo
-
-if TYPE_CHECKING:
-    from freshdex.engine.team.team import Team
+from freshdex.workspace import config
 
 WAIT_SECONDS = 20.0  # for text that is still being indexed, unless the caller says otherwise
 NO_GIT = (
@@ -59,20 +52,16 @@ class Service:
     def __init__(self, name: str, settings: Settings, flags: Mapping[str, Any], address: Address) -> None:
         """`flags` are the settings that win over the user's."""
         self.name, self.settings, self._flags, self.address = name, settings, flags, address
-        self._stands_in = name == launch.STAND_IN
-        self.team = _join_team(settings)
-        self.engine: Engine | Team = self.team or Engine(settings, serve=True, isolated=self._stands_in)
+        self.engine = Engine(settings, serve=True, isolated=name == launch.STAND_IN)
+        self.catalog = self.engine.catalog
         self.problems: dict[str, str] = {}  # by subject; told to every caller until cured
         if not shutil.which("git"):
             self.report("git", NO_GIT)
-        if self._stands_in:
+        if name == launch.STAND_IN:
             self.report("stand-in", f"{Unresponsive()} Until then, a stand-in answers for it.")
-        self._first = _fixed(settings)
+        self._fixed_settings = _needing_restart(settings)
         self._config_path = system.config_path()
         self._config_stamp: object = "unread"
-        self._chores = ThreadPoolExecutor(1, "warm")
-        self._discovery: watching.Watcher | None = None
-        self._discovery_lock = threading.Lock()
 
     def ask(self, query: Query, caller: Caller) -> Results:
         results = self.engine.ask(replace(query, where=self.admit(query.where, caller)))
@@ -80,30 +69,17 @@ class Service:
 
     def index(self, where: Where, caller: Caller, *, force: bool) -> list[Status]:
         caller.must_write()
-        return self._noted(self.engine.index(self.admit(where, caller), force=force), caller)
+        return self._with_notes(self.catalog.refresh(self.admit(where, caller), force=force), caller)
 
     def status(self, where: Where, caller: Caller) -> list[Status]:
-        return self._noted(self.engine.status(self.admit(where, caller)), caller)
+        return self._with_notes(self.catalog.status(self.admit(where, caller)), caller)
 
     def admit(self, where: Where, caller: Caller) -> Where:
         """Every place that a caller names passes through here."""
-        if self.team:
-            return self.team.locate(where, _own_clone(where, caller) if caller.owner else caller.clone)
-        if not (where.paths or where.repos or where.root):
-            names = ", ".join(repo.name for repo in repos.registered() if not repo.discover)
-            choice = f", or one of these repositories: {names}" if names else ""
-            raise FreshdexError("bad_root", f"Say where to look. Give the absolute path of a project{choice}.")
-        if where.repos and not where.root:
-            return where
-        for path in (where.root,) if where.root else where.paths:
-            if not os.path.isabs(path):
-                raise FreshdexError(
-                    "bad_root", f"The service cannot tell where {path!r} is. Give an absolute path, or --repo."
-                )
-        return where
+        return self.catalog.locate(where, CallerLocation(caller.owner, caller.folder, caller.clone))
 
     def notes(self, caller: Caller) -> tuple[str, ...]:
-        trusted = caller.owner if self.team else caller.writes  # problems may name paths on this machine
+        trusted = caller.writes if self.catalog.has_folders else caller.owner  # problems may name paths on this machine
         notes = list(self.problems.values()) if trusted else []
         if caller.overrides is not None:
             ours = fingerprints(self.settings, caller.overrides, secrets=caller.owner)
@@ -114,17 +90,17 @@ class Service:
                 cure = " `freshdex service stop` lets the next command start it with yours." if caller.owner else ""
                 notes.append(f"The service's settings differ from yours, and apply: {', '.join(sorted(differ))}.{cure}")
         names = (environment.SETTINGS_FILE, *environment.IGNORE_RULES, *_key_variables(self.settings))
-        if self.engine.model_failed:
+        if self.engine.scheduler.any_error:
             names += environment.NETWORK
         if advice := _environment_advice(caller, names):
             notes.append(advice)
         return tuple(notes)
 
     def settings_changed(self) -> bool:
-        return self._stamp() != self._config_stamp
+        return self._stamp_config() != self._config_stamp
 
     def reload(self) -> None:
-        stamp = self._stamp()
+        stamp = self._stamp_config()
         try:
             settings = config.load(self._flags)
             if settings != self.settings:
@@ -132,7 +108,7 @@ class Service:
                 self.settings = settings
                 log.info("The settings changed.")
             self.problems.pop("settings", None)
-            if _fixed(settings) != self._first:
+            if _needing_restart(settings) != self._fixed_settings:
                 self.report(
                     "settings", "A new socket, host, port, role or store applies after `freshdex service stop`."
                 )
@@ -144,90 +120,15 @@ class Service:
         self.problems[subject] = problem
         log.warning("%s", problem)
 
-    def repos(self) -> list[Repo]:
-        return self.team.repos() if self.team else repos.registered()
+    def _with_notes(self, statuses: list[Status], caller: Caller) -> list[Status]:
+        return [replace(status, notes=status.notes + self.notes(caller)) for status in statuses]
 
-    def add_repo(self, source: str, name: str | None, caller: Caller, *, branch: str | None, discover: bool) -> Repo:
-        if self.team and discover:
-            raise FreshdexError("bad_request", "A team index discovers nothing. Add each repository by its git URL.")
-        if self.team:
-            return self.team.add(source, name, branch, owner=caller.owner)
-        if not (os.path.isabs(source) or remote.is_url(source)):
-            shown = remote.redact(source[:300])
-            raise FreshdexError("bad_root", f"Cannot find {shown!r}. Give a git URL or a folder's absolute path.")
-        known = repos.registered()
-        repo = repos.add(source, name, branch=branch, discover=discover)
-        if discover:
-            self.watch_folders()
-        for each in repos.registered():
-            if (each == repo or each not in known) and not each.discover:
-                self.warm(Where(repos=(each.name,)))
-        return repo
-
-    def remove_repo(self, name: str) -> Repo:
-        if not isinstance(self.engine, Engine):
-            return self.engine.remove(name)
-        repo = repos.remove(name)
-        if repo.url:
-            self.engine.forget(Path(repo.root))
-        if repo.discover:
-            self.watch_folders()
-        return repo
-
-    @property
-    def discovering(self) -> bool:
-        return self._discovery is not None
-
-    def watch_folders(self) -> None:
-        """Watches the discover folders that are registered now, and catches up with what appeared in them."""
-        with self._discovery_lock:
-            if self._discovery:
-                self._discovery.close()
-            folders = [Path(repo.root) for repo in repos.registered() if repo.discover]
-            if self.team or self._stands_in:
-                folders = []
-            self._discovery = watcher = watching.open_folder_watcher(folders) if folders else None
-            if watcher:
-                self._discover()
-                threading.Thread(target=self._follow, args=(watcher,), name="discover", daemon=True).start()
-
-    def warm(self, where: Where) -> None:
-        """Indexes the text in the background, a repository at a time. Local models follow, but no remote one."""
-        if isinstance(engine := self.engine, Engine):
-            self._chores.submit(self.attempt, lambda: engine.warm(where))
-
-    def attempt(self, work: Callable[[], object]) -> None:
-        """Does work that no caller waits for, so its failure goes to the log."""
+    def _stamp_config(self) -> object:
         try:
-            work()
-        except FreshdexError as error:
-            log.warning("%s", error)
-
-    def close(self) -> None:
-        self._chores.shutdown(wait=False, cancel_futures=True)
-        if self._discovery:
-            self._discovery.close()
-        self.engine.close()
-
-    def _follow(self, watcher: watching.Watcher) -> None:
-        while watcher.wait():
-            watcher.drain()
-            self.attempt(self._discover)
-
-    def _discover(self) -> None:
-        for repo in repos.discover():
-            log.info("Discovered %r.", repo.root)
-            self.warm(Where(repos=(repo.name,)))
-
-    def _noted(self, statuses: list[Status], caller: Caller) -> list[Status]:
-        return [replace(each, notes=each.notes + self.notes(caller)) for each in statuses]
-
-    def _stamp(self) -> object:
-        try:
-            found = self._config_path.stat()
+            stat = self._config_path.stat()
         except OSError:
             return None
-        return found.st_size, found.st_mtime_ns, found.st_ctime_ns, found.st_ino
+        return stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino
 
 
 def explain(error: FreshdexError, caller: Caller) -> FreshdexError:
@@ -258,23 +159,7 @@ def _key_variables(settings: Settings) -> tuple[str, ...]:
     return tuple({site.variable: None for site, section in sites if section.base_url.rstrip("/") in ("", site.url)})
 
 
-def _join_team(settings: Settings) -> Team | None:
-    if not settings.store.url:
-        return None
-    from freshdex.engine.team.team import Team
-
-    return Team(settings)
-
-
-def _own_clone(where: Where, caller: Caller) -> Clone | None:
-    """The owner's folders are on this machine, so there is no need to be told about them."""
-    path = next(filter(os.path.isabs, (*where.paths, where.root or "", caller.folder or "")), None)
-    if path is None or where.repos:
-        return None
-    return clone_at(caller.folder or (path if os.path.isdir(path) else os.path.dirname(path)), path)
-
-
-def _fixed(settings: Settings) -> tuple[object, ...]:
+def _needing_restart(settings: Settings) -> tuple[object, ...]:
     """The settings that a running service cannot change."""
-    own = settings.service
-    return own.socket, own.host, own.port, own.role, settings.store
+    service = settings.service
+    return service.socket, service.host, service.port, service.role, settings.store

@@ -1,4 +1,4 @@
-"""What a node's threads share: its settings, its models, the database, and a store for each repository."""
+"""What a node's threads share: its models, the database, and a store for each repository."""
 
 import logging
 import re
@@ -11,8 +11,7 @@ from pathlib import Path
 from freshdex.core import system
 from freshdex.core.errors import FreshdexError
 from freshdex.core.settings import Settings
-from freshdex.indexing.scheduler import open_models
-from freshdex.models import Embedder
+from freshdex.indexing.scheduler import EmbeddingScheduler
 from freshdex.store.postgres.database import Database
 from freshdex.store.postgres.records import State
 from freshdex.store.postgres.store import PostgresStore
@@ -28,9 +27,9 @@ log = logging.getLogger("freshdex.team")
 
 
 class Node:
-    def __init__(self, settings: Settings) -> None:
-        self.database = Database(settings.store.url)
-        self.models = open_models(settings)
+    def __init__(self, scheduler: EmbeddingScheduler) -> None:
+        self.scheduler = scheduler
+        self.database = Database(self.settings.store.url)
         self.folder = system.state_dir().resolve() / "team"
         self.stop = threading.Event()
         self._stores: dict[str, PostgresStore] = {}
@@ -39,19 +38,16 @@ class Node:
 
     @property
     def settings(self) -> Settings:
-        return self.models.settings
+        return self.scheduler.models.settings
 
     def store(self, key: str) -> PostgresStore:
-        made = self._stores.get(key) or PostgresStore(self.database, key, self.folder / key / "keywords")
-        return self._stores.setdefault(key, made)
+        store = self._stores.get(key) or PostgresStore(self.database, key, self.folder / key / "keywords")
+        return self._stores.setdefault(key, store)
 
-    def clone(self, state: State) -> Path:
+    def clone_folder(self, state: State) -> Path:
         return self.folder / state.key / "clone"
 
-    def embedder(self, state: State) -> Embedder | None:
-        return self.models.embedder if state.allow_remote else self.models.private
-
-    def held(self) -> list[str]:
+    def local_keys(self) -> list[str]:
         """The keys of the repositories that have anything on this machine."""
         return [folder.name for folder in self.folder.glob("*")]
 
@@ -71,15 +67,16 @@ class Node:
         """Runs `step` on a thread of its own: again at once if it did something, else after a pause."""
 
         def loop() -> None:
-            complaint = ""
+            last_error = ""
             while not self.stop.is_set():
                 worked: object = False
                 try:
-                    worked, complaint = step(), ""
+                    worked, last_error = step(), ""
                 except Exception as error:  # the node is of no use without this thread
-                    last, complaint = complaint, self.scrub(str(error))
-                    if complaint != last and not self.stop.is_set():
-                        log.warning("%s", complaint, exc_info=not isinstance(error, FreshdexError))
+                    message = self.scrub(str(error))
+                    if message != last_error and not self.stop.is_set():
+                        log.warning("%s", message, exc_info=not isinstance(error, FreshdexError))
+                    last_error = message
                 if not worked:
                     self.stop.wait(POLL_SECONDS)
 
@@ -97,6 +94,4 @@ class Node:
         deadline = time.monotonic() + CLOSE_SECONDS
         for thread in self._threads:
             thread.join(max(0, deadline - time.monotonic()))
-        if not any(thread.is_alive() for thread in self._threads):
-            self.models.close()
         self.database.close()

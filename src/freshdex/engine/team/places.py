@@ -28,52 +28,54 @@ def root_of(state: State) -> str:
     return remote.redact(state.url) + (f"#{state.branch}" if state.branch else "")
 
 
-def locate(where: Where, clone: Clone | None, known: Sequence[State], exists: Exists) -> Where:
+def locate(where: Where, clone: Clone | None, registered: Sequence[State], exists: Exists) -> Where:
     """`where`, without the caller's own folders. In a clone of a registered repository, they stand for that one."""
-    ranked = [each for url in (clone.origins if clone else ()) for each in known if address(each.url) == url]
+    matches = [state for url in (clone.origins if clone else ()) for state in registered if address(state.url) == url]
     # Of one URL's branches, the one that is checked out, or else the remote's own.
-    ranked.sort(key=lambda each: (not clone or each.branch != clone.branch, bool(each.branch)))
-    home = ranked[0] if ranked else None
-    found = []
+    matches.sort(key=lambda state: (not clone or state.branch != clone.branch, bool(state.branch)))
+    home = matches[0] if matches else None
+    paths = []
     for given in where.paths or ("",):
         path = posixpath.join(where.root or "", given.replace("\\", "/") if clone and clone.windows else given)
         inside = clone.inside(path) if clone else None
         if home and inside is not None and (not inside or _is_absolute(path) or exists(home, inside)):
-            found.append(f"{home.name}/{inside}")
+            paths.append(f"{home.name}/{inside}")
         elif path in ("", ".") or (clone and inside == clone.inside("")):
             return Where()  # the caller's own folder, which is none of the team's: all of them
         elif _is_absolute(path):
             message = "A team index holds registered repositories, and this path is in no clone of one."
             raise FreshdexError("bad_root", f"{message} Name one with --repo, or search here with --no-service.")
-        elif home and inside is not None and path.partition("/")[0].casefold() not in names.taken(known):
-            found.append(f"{home.name}/{inside}")
+        elif home and inside is not None and path.partition("/")[0].casefold() not in names.taken(registered):
+            paths.append(f"{home.name}/{inside}")
         else:
-            found.append(path)
-    return Where(tuple(found))
+            paths.append(path)
+    return Where(tuple(paths))
 
 
-def resolve(where: Where, known: Sequence[State], exists: Exists) -> list[Target]:
+def resolve(where: Where, registered: Sequence[State], exists: Exists) -> list[Target]:
     """Paths are below each of `where.repos`, or else begin with a repository's name. A target's root is its key."""
-    if not known:
+    if not registered:
         raise FreshdexError("not_found", "No repository is registered yet. Add one with `freshdex repos add URL`.")
     if where.root is not None:
         raise FreshdexError("bad_root", "A team index has no folders. Name a repository instead of a root.")
-    chosen = list(known) if EVERY in where.repos else [names.find(known, name) for name in where.repos]
-    found: dict[str, tuple[State, dict[str, None]]] = {}
+    chosen = list(registered) if EVERY in where.repos else [names.find(registered, name) for name in where.repos]
+    by_key: dict[str, tuple[State, dict[str, None]]] = {}
     for given in where.paths or ("",):
-        path, among = _relative(given), chosen or known
+        path, candidates = _relative(given), chosen or registered
         if path and not chosen:
             name, _, path = path.partition("/")
-            among = [names.find(known, name)]
-        holders = [each for each in among if not path or exists(each, path)]
-        if not holders and len(among) == 1 and path.partition("/")[0] == among[0].name:  # as answers print it
+            candidates = [names.find(registered, name)]
+        holders = [state for state in candidates if not path or exists(state, path)]
+        if not holders and len(candidates) == 1 and path.partition("/")[0] == candidates[0].name:  # as answers print it
             path = path.partition("/")[2]
-            holders = [each for each in among if not path or exists(each, path)]
+            holders = [state for state in candidates if not path or exists(state, path)]
         if not holders:
             raise FreshdexError("not_found", f"{given[:300]!r} is not in the team's index. Check the path.")
-        for each in holders:
-            found.setdefault(each.key, (each, {}))[1][path] = None
-    return [Target(Path(key), each.name, () if "" in paths else tuple(paths)) for key, (each, paths) in found.items()]
+        for state in holders:
+            by_key.setdefault(state.key, (state, {}))[1][path] = None
+    return [
+        Target(Path(key), state.name, () if "" in paths else tuple(paths)) for key, (state, paths) in by_key.items()
+    ]
 
 
 def check_source(url: str, name: str | None, branch: str | None, *, owner: bool) -> None:
@@ -85,10 +87,10 @@ def check_source(url: str, name: str | None, branch: str | None, *, owner: bool)
     remote.check_branch(branch)
 
 
-def choose(url: str, name: str | None, branch: str, known: Sequence[State]) -> tuple[State | None, str]:
+def choose(url: str, name: str | None, branch: str, registered: Sequence[State]) -> tuple[State | None, str]:
     """The entry that this URL and branch already have, and the name that they are to have."""
-    old = next((each for each in known if (address(each.url), each.branch) == (address(url), branch)), None)
-    others = [each for each in known if each is not old]
+    old = next((state for state in registered if (address(state.url), state.branch) == (address(url), branch)), None)
+    others = [state for state in registered if state is not old]
     names.check_free(name, others)
     return old, name or (old.name if old else names.unused(address(url).rpartition("/")[2], others))
 

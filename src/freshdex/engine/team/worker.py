@@ -9,7 +9,8 @@ any number of fetches can wait for their servers.
 
 import math
 import threading
-import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from hashlib import blake2b
 
@@ -17,7 +18,6 @@ from freshdex.core import system
 from freshdex.core.errors import FreshdexError
 from freshdex.core.records import INDEX_FORMAT
 from freshdex.engine.team.node import Node, log
-from freshdex.indexing import backfill
 from freshdex.indexing.pool import ParsePool
 from freshdex.indexing.reconcile import Run, reconcile
 from freshdex.models.gate import Gate
@@ -42,11 +42,51 @@ class Job:
         self.state = state
         self.last_write = fetches.last_write(node.database, state.id)
         self.cancelled = False
-        self.fetch = remote.Fetch(state.url, state.branch or None, node.clone(state), self.stopped)
+        self.fetch = remote.Fetch(state.url, state.branch or None, node.clone_folder(state), self.stopped)
         self._stop = node.stop
 
     def stopped(self) -> bool:
         return self.cancelled or self._stop.is_set()
+
+
+class TeamRepository:
+    """A registered repository, as the scheduler of vectors sees it. `state` is up to a second old."""
+
+    def __init__(self, node: Node, state: State) -> None:
+        self._node, self.state = node, state
+        self.store, self.stop = node.store(state.key), node.stop
+
+    def __str__(self) -> str:
+        return self.state.name
+
+    @property
+    def gate(self) -> Gate:
+        return Gate.of_commit(self.state.allow_remote)  # the store checks again as it hands out chunks
+
+    @property
+    def text_version(self) -> object:
+        state = self.state
+        return (state.generation, state.commit, state.asked, state.applying) if state.format == INDEX_FORMAT else None
+
+    @contextmanager
+    def summarizing(self) -> Iterator[bool | None]:
+        with self._node.database.locked(Lock.SUMMARIES, self.state.id, _LOOK_SECONDS) as session:
+            state = self._current()
+            yield None if session is None else bool(state.allow_remote and state.commit and not state.applying)
+
+    def summaries_written(self, paths: list[str], more: bool) -> None:
+        state = self._current()
+        if paths and not more and state.asked == state.served and not state.error:
+            registry.ask(self._node.database, state, reread=paths)  # the records take their summaries in a reconcile
+
+    def report_models(self, error: str) -> None:
+        registry.report_models(self._node.database, self._current(), self._node.scrub(error))
+
+    def recover(self) -> None:
+        self.store.recover()
+
+    def _current(self) -> State:
+        return registry.current(self._node.database, self.state.key)
 
 
 class Worker:
@@ -58,17 +98,18 @@ class Worker:
         self._jobs: dict[str, Job] = {}
         self._job_ended = threading.Event()
         self._builders = threading.Semaphore(BUILDERS)
-        self._settled: dict[str, tuple[object, float]] = {}  # what each repository was filled for, and until when
+        self._repositories: dict[str, TeamRepository] = {}
         node.repeat("jobs", self._start_jobs)
-        node.repeat("fill", self._fill_each)
+        node.repeat("repositories", self._update_repositories)
+        node.scheduler.start(lambda: list(self._repositories.values()), dedicated=True)
 
     def close(self) -> None:
         self._pool.close()
 
     def _due(self, state: State) -> bool:
         period = min(self._node.settings.service.fetch_seconds, RETRY_SECONDS if state.error else math.inf)
-        ours = state.id > 0 and state.format <= INDEX_FORMAT
-        return ours and (state.asked > state.served or state.age >= period or state.format < INDEX_FORMAT)
+        can_build = state.id > 0 and state.format <= INDEX_FORMAT
+        return can_build and (state.asked > state.served or state.age >= period or state.format < INDEX_FORMAT)
 
     def _start_jobs(self) -> bool:
         self._job_ended.clear()
@@ -161,13 +202,13 @@ class Worker:
 
     def _build(self, store: PostgresStore, state: State, commit: str) -> None:
         node = self._node
-        root, settings, summarizer = node.clone(state), node.settings.index, node.models.summarizer
+        root, settings, summarizer = node.clone_folder(state), node.settings.index, node.scheduler.models.summarizer
         allow_remote = not listing.any_refusal(root, settings)
         summary_model = summarizer.name if summarizer and allow_remote else ""
         recipe = ascii((settings.include, settings.exclude, settings.max_file_bytes, summary_model))
         recipe = blake2b(recipe.encode(), digest_size=8).hexdigest()
-        built = state.commit, state.recipe, state.allow_remote, state.applying, state.served
-        if (commit, recipe, allow_remote, "", state.asked) == built:
+        last_build = state.commit, state.recipe, state.allow_remote, state.applying, state.served
+        if (commit, recipe, allow_remote, "", state.asked) == last_build:
             store.note(error="", served=state.asked)
             return
         # A refusal begins before its text is stored, and ends only once that text has been replaced.
@@ -176,51 +217,18 @@ class Worker:
         run = Run(root, store, self._pool, settings, policy, summary_model, node.stop, force)
         reconcile(run, {""})
         if not node.stop.is_set():
-            warnings = [warning for own in policy.found.values() for warning in own.warnings][:5]
+            warnings = [warning for repo_settings in policy.found.values() for warning in repo_settings.warnings][:5]
             notes = [node.scrub(note) for note in (*run.problems.notes(), *warnings)]
             outcome = {"commit": commit, "recipe": recipe, "allow_remote": allow_remote, "notes": notes}
             store.note(**outcome, applying="", error="", served=state.asked)
             log.info("%s is at %s.", state.name, commit[:12])
 
-    def _fill_each(self) -> bool:
-        """A wave for each repository in turn."""
-        node, more = self._node, False
-        for listed in registry.registered(node.database):
-            goal = listed.generation, listed.commit, listed.asked, node.models
-            reached, until = self._settled.get(listed.key, (None, 0.0))
-            if node.stop.is_set() or listed.format != INDEX_FORMAT or (goal == reached and time.monotonic() < until):
-                continue
-            state, error = registry.current(node.database, listed.key), ""
-            try:
-                unfinished = self._fill(state)
-            except FreshdexError as failure:
-                if failure.code != "provider":
-                    raise
-                unfinished, error = False, node.scrub(str(failure))
-                log.warning("%s: %s", state.name, error)
-            registry.report_models(node.database, state, error)
-            more |= bool(unfinished)
-            if unfinished is False:
-                self._settled[state.key] = goal, time.monotonic() + RETRY_SECONDS if error else math.inf
-        return more
-
-    def _fill(self, state: State) -> bool | None:
-        """Whether more may be owed. None if that is in another worker's hands."""
-        node, models = self._node, self._node.models
-        store, embedder, summarizer = node.store(state.key), node.embedder(state), models.summarizer
-        gate = Gate.of_commit(state.allow_remote)
-
-        def stopped() -> bool:
-            return node.stop.is_set() or node.models is not models
-
-        if embedder and backfill.embed_some(store, gate, embedder, embedder.concurrency, stopped):
-            return True
-        if not (summarizer and state.allow_remote and state.commit) or state.applying:
-            return False
-        with node.database.locked(Lock.SUMMARIES, state.id) as held:
-            if held is None:
-                return None
-            paths, more = backfill.summarize_some(store, gate, summarizer, stopped)
-        if paths and not more and state.asked == state.served and not state.error:
-            registry.ask(node.database, state, reread=paths)  # the records take their summaries in a reconcile
-        return more
+    def _update_repositories(self) -> None:
+        """Tells the scheduler what the database now holds."""
+        known = {}
+        for state in registry.registered(self._node.database):
+            known[state.key] = repository = self._repositories.get(state.key) or TeamRepository(self._node, state)
+            repository.state = state
+            self._node.scheduler.allow(repository, remote=True)
+        self._repositories = known
+        self._node.scheduler.wake()
