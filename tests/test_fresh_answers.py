@@ -4,7 +4,9 @@ import json
 import mmap
 import subprocess
 import sys
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 from indexes import function, paths
@@ -70,6 +72,31 @@ def test_processes_in_turn_share_one_copy(repo, home):
     with Index(repo) as first, Index(repo) as second:
         assert paths(first.grep("needle")) == paths(second.grep("needle")) == ["docs/b.md", "src/a.py"]
     assert len(list(home.glob("indexes/*"))) == 1
+
+
+@linux
+def test_a_query_waits_for_a_save_that_another_query_has_just_drained(repo, monkeypatch):
+    from freshdex.workspace.inotify import InotifyWatcher
+
+    drain, drained, resume = InotifyWatcher.drain, threading.Event(), threading.Event()
+
+    def pausing(watcher):
+        dirty = drain(watcher)
+        if dirty:
+            drained.set()
+            resume.wait(60)
+        return dirty
+
+    with Index(write(repo, NEEDLES)) as index, ThreadPoolExecutor(2) as pool:
+        index.files()
+        monkeypatch.setattr(InotifyWatcher, "drain", pausing)
+        write(repo, {"new.py": "latecomer = 1\n"})
+        first = pool.submit(index.grep, "latecomer")
+        assert drained.wait(60)
+        second = pool.submit(index.grep, "latecomer")
+        wait([second], 0.5)  # time enough to give a wrong answer
+        resume.set()
+        assert first.result().total == second.result().total == 1
 
 
 FORKING = """

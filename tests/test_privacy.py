@@ -22,6 +22,7 @@ import freshdex
 from freshdex import Client, Index
 from freshdex.cli import arguments
 from freshdex.core.settings import EmbeddingSettings, IndexSettings
+from freshdex.indexing.pool import ParsePool
 from freshdex.models import open_embedder
 from freshdex.models.gate import FileText, Gate
 from freshdex.workspace import config
@@ -212,12 +213,12 @@ def test_settings_above_and_below_the_root_apply_to_the_next_query(tmp_path):
         assert paths(index.grep("needle")) == ["a.py", "b.py", "sub/c.py"]
 
 
-@pytest.mark.parametrize("refusal", [REFUSAL, {".freshdex.toml": "allow_remote = fals"}], ids=["refusal", "broken"])
+@pytest.mark.parametrize("refusal", ["allow_remote = false", "allow_remote = fals", "exclude = '*.py'"])
 def test_sending_stops_at_the_next_request_after_a_refusal(repo, monkeypatch, cached_model, refusal):
     write(repo, {f"m{number}.py": function(f"work_{number}") for number in range(40)})
     with Provider() as provider:
         provider.use(monkeypatch, batch_size=2, concurrency=1)
-        provider.fault = lambda body: write(repo, refusal) and None
+        provider.fault = lambda body: write(repo, {".freshdex.toml": refusal}) and None
         with Index(repo) as index:
             index.index()
         assert len(provider.requests) == 1
@@ -272,6 +273,15 @@ def test_a_new_refusal_takes_the_folder_out_of_the_database(repo, url, monkeypat
         with first if while_open else Index(repo) as index:
             found = index.grep("sign_cookie")
     assert (paths(found), found.fresh) == (["open.py", "private/src/keys.py"], True)
+    assert stored_text(url) == b""
+
+
+def test_a_refusal_that_comes_during_a_build_keeps_its_text_out_of_the_database(repo, url, monkeypatch):  # noqa: F811
+    parse = ParsePool._parse
+    monkeypatch.setenv("FRESHDEX_STORE__URL", url)
+    monkeypatch.setattr(ParsePool, "_parse", lambda *args: write(repo, REFUSAL) and parse(*args))
+    with Index(write(repo, PRIVATE)) as index:
+        assert index.grep("classified").total == 1
     assert stored_text(url) == b""
 
 

@@ -395,6 +395,14 @@ def test_a_schedule_follows_each_branch(start, forge):
     assert grep(node, "gone").total == 0 and len({hit.root for hit in found.results}) == 2
 
 
+def test_a_note_names_no_path_on_the_server(start, forge, tmp_path):
+    forge.push("shop", FILES)
+    node = start(**{"rerank.provider": "local", "rerank.model": str(tmp_path / "no such model")})
+    add(node, forge.url("shop"))
+    notes = node.ask(Query("search", "cookie", Where(repos=("shop",)))).notes
+    assert "reranker failed" in notes[0] and str(tmp_path) not in str(notes)
+
+
 def test_with_no_worker_an_answer_says_that_it_is_incomplete(start, forge):
     node = start(**{"service.role": "search"})
     add(node, forge.url("shop"))

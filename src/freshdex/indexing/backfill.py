@@ -28,7 +28,7 @@ def space_of(embedder: Embedder, gate: Gate) -> VectorSpace:
 
 
 def embed_some(store: Store, gate: Gate, embedder: Embedder, threads: int, stopped: Callable[[], bool]) -> bool:
-    """Embeds the next few seconds' worth of what is pending. False when nothing is, or the gate holds all of it back."""
+    """Embeds a few seconds' worth of what is pending. False when nothing is, or the gate holds it all back."""
     if store.coverage(space_of(embedder, gate)) == 1:
         return False
     embedder.load(download=True)

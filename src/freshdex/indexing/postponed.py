@@ -49,9 +49,9 @@ class PostponedFiles:
             return self._waiting | self._reconciling
 
     def without_waiting(self, changed: set[str]) -> set[str]:
-        """One more change to a file that is waiting is no news."""
+        """One more change to a file that is waiting is no news, unless a folder has taken its place."""
         with self._lock:
-            return changed - self._waiting
+            return {path for path in changed if path not in self._waiting or os.path.isdir(self._root / path)}
 
     def postpone(self, path: str, found: os.stat_result) -> bool:
         """Whether this changed file is to wait. If so, it is now waiting."""

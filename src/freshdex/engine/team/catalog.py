@@ -22,6 +22,7 @@ from freshdex.engine.team.node import Node
 from freshdex.engine.team.worker import Worker
 from freshdex.indexing import backfill, leases
 from freshdex.indexing.scheduler import EmbeddingScheduler
+from freshdex.models import Embedder, Reranker
 from freshdex.models.gate import Gate
 from freshdex.queries.source import Source
 from freshdex.store import Totals
@@ -237,11 +238,11 @@ class TeamCatalog:
     def _load_models(self) -> None:
         """A query never waits for a download, and no indexing here would ever ask for one."""
         models = self._node.scheduler.models
-        any_refuses = not all(state.allow_remote for state in self._states())
+        needed: list[Embedder | Reranker | None] = [models.embedder, models.reranker]
+        if not all(state.allow_remote for state in self._states()):
+            needed.append(models.local_embedder)
         try:
-            for model in filter(
-                None, (models.embedder, models.reranker, models.local_embedder if any_refuses else None)
-            ):
+            for model in filter(None, needed):
                 model.load(download=True)
         except FreshdexError:
             self._node.stop.wait(RELOAD_SECONDS)
