@@ -371,6 +371,11 @@ def test_a_comment_about_something_else_is_no_docstring():
     assert [each.docstring for each in symbols] == ["", "", ""]
 
 
+def test_the_doc_of_a_modules_first_function_is_not_the_modules():
+    symbols = read('defmodule M do\n  @doc "About f."\n  def f, do: 1\nend\n', "elixir").symbols
+    assert [symbol.docstring for symbol in symbols] == ["", "About f."]
+
+
 def test_long_wording_is_cut():
     (symbol,) = read(f'def f({"é, " * 900}):\n    "{"é" * 9000}"\n', "python").symbols
     assert (len(symbol.signature), symbol.signature[-1]) == (200, "…")

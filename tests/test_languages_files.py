@@ -68,7 +68,7 @@ def test_names_for_languages():
         ("c", '#define A go(1) /* go */\n#define B "go"\nint go(void);\nint f() { return go; }', "call use"),
         ("cpp", 'MY_DEPRECATED("use go") int f() MY_LOCKS(go);', "use"),
         ("ruby", 'def go; end\na.go\ngo 1\n"go #{go(2)}"', "call call call"),
-        ("kotlin", 'fun f() {\n  a.go { }\n  val s = "go $go"\n}\n', "call use"),
+        ("kotlin", 'fun f() {\n  a.go { }\n  val s = "go $go \\$go"\n}\n', "call use"),
         ("swift", 'a.go { }\nlet s = "go \\(go)"', "call use"),
         ("scala", 'val a = go { 1 }\nval s = s"go $go"', "call use"),
         ("elixir", '@doc "go"\ndef go(a), do: a |> go\n"go #{go}"', "call use"),
@@ -156,6 +156,10 @@ FILES = """
         ("t.sh", "${ROOT}/lib/log.sh", "lib/log.sh"),
         ("T.cs", "Lib.Json.Linq", "Src/Lib.Json/Linq/J.cs"),
         ("T.swift", "Kit", "Sources/Kit/K.swift"),
+        ("T.swift", "K", ""),
+        ("src/y.c", "lib/x.hpp", ""),
+        ("t.ex", "MyApp.Repo.Nested", "lib/my_app/repo.ex"),
+        ("T.cs", "Json.Linq.J.Nested", "Src/Lib.Json/Linq/J.cs"),
     ],
 )
 def test_imports_name_files(importer, module, files):
