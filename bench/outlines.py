@@ -66,9 +66,10 @@ def against_ast(paths):
             continue  # the library's tests hold broken files on purpose
         wanted = {(node.name, node.lineno) for node in ast.walk(tree) if isinstance(node, DEFINITIONS)}
         symbols = syntax.read(source, "python").symbols
-        found = {(each.name, each.start_line) for each in symbols if each.kind in ("class", "function", "method")}
-        both = wanted & found
-        results += [((name, line) in both, True, f"{path}:{line}: {name}") for name, line in sorted(wanted | found)]
+        kinds = ("class", "function", "method")
+        outlined = {(symbol.name, symbol.start_line) for symbol in symbols if symbol.kind in kinds}
+        both = wanted & outlined
+        results += [((name, line) in both, True, f"{path}:{line}: {name}") for name, line in sorted(wanted | outlined)]
     return results
 
 
@@ -83,35 +84,36 @@ def against_ctags(root, language):
         if languages.language_of(name) in family and path.is_file() and not path.is_symlink():
             source = read(path)
             sources[languages.language_of(name, source)][name] = source
+
     results = []
-    for each, files in sources.items():
-        for name, tags in ctags(root, files, *CTAGS[each]).items():
-            symbols, lines = syntax.read(files[name], each).symbols, files[name].decode().split("\n")
+    for file_language, files in sources.items():
+        for name, tags in ctags(root, files, *CTAGS[file_language]).items():
+            symbols, lines = syntax.read(files[name], file_language).symbols, files[name].decode().split("\n")
             named, first_lines = defaultdict(list), {symbol.start_line for symbol in symbols}
             for symbol in symbols:
                 named[bare(symbol.name)].append(symbol)
-            quoted = quoted_lines(lines, LONG_QUOTES[each]) if each in LONG_QUOTES else set()
+            quoted = quoted_lines(lines, LONG_QUOTES[file_language]) if file_language in LONG_QUOTES else set()
             for tag, line in tags:
                 # Ctags gives a clause's line, the line of a return type, or the last line of a typedef.
                 found = any(symbol.start_line - 2 <= line <= symbol.end_line for symbol in named[bare(tag)])
                 # It names TEST(Suite, Case) {} after the macro, where the outline has Suite.Case.
-                found |= each in ("c", "cpp") and tag.isupper() and line in first_lines
+                found |= file_language in ("c", "cpp") and tag.isupper() and line in first_lines
                 text = lines[line - 1].strip()
-                false = line in quoted or re.search(
-                    NOT_DEFINITIONS.get(each, "(?!)").replace("NAME", re.escape(tag)), text
-                )
-                results.append((found, not false, f"{name}:{line}: {tag[:40]} | {text[:100]}"))
+                not_definition = NOT_DEFINITIONS.get(file_language, "(?!)").replace("NAME", re.escape(tag))
+                is_definition = line not in quoted and not re.search(not_definition, text)
+                results.append((found, is_definition, f"{name}:{line}: {tag[:40]} | {text[:100]}"))
     return results
 
 
 def quoted_lines(lines, quotes):
     """The lines inside long strings, where Ctags takes examples for code."""
-    inside, found = False, set()
+    inside, numbers = False, set()
     for number, line in enumerate(lines, 1):
         if inside:
-            found.add(number)
-        inside ^= len(re.findall(quotes, line)) % 2
-    return found
+            numbers.add(number)
+        if len(re.findall(quotes, line)) % 2:
+            inside = not inside
+    return numbers
 
 
 def ctags(root, files, language, kinds):
@@ -143,7 +145,7 @@ def main():
 
     def report(name, language, results):
         everything, real = [found for found, _, _ in results], [found for found, real, _ in results if real]
-        shares = " | ".join(f"{len(each):,} | {sum(each) / max(len(each), 1):.2%}" for each in (everything, real))
+        shares = " | ".join(f"{len(tags):,} | {sum(tags) / max(len(tags), 1):.2%}" for tags in (everything, real))
         print(f"| {name} | {language} | {shares} |", flush=True)
         if args.misses:
             print(*(place for found, real, place in results if real and not found), sep="\n")

@@ -330,9 +330,9 @@ def test_awkward_forms(language):
     lines = enumerate(SAMPLES[language].split("\n"), 1)
     wanted = [(number, note.rstrip("» ")) for number, line in lines for note in line.split("«")[1:]]
     result = syntax.read(unmarked(language), language)
-    found = [(each.start_line, f"{each.kind} {each.qualified}") for each in result.symbols]
-    assert found == sorted(found, key=lambda each: each[0])
-    assert sorted(found + [(each.line, f"import {each.module}") for each in result.imports]) == sorted(wanted)
+    found = [(symbol.start_line, f"{symbol.kind} {symbol.qualified}") for symbol in result.symbols]
+    assert found == sorted(found, key=lambda entry: entry[0])
+    assert sorted(found + [(entry.line, f"import {entry.module}") for entry in result.imports]) == sorted(wanted)
 
 
 @pytest.mark.parametrize(
@@ -368,7 +368,7 @@ def test_signature_and_docstring(language, text, signature):
 
 def test_a_comment_about_something_else_is_no_docstring():
     symbols = read("int a; // About a.\nint f() {}\n// Adrift.\n\nint g() {}\n", "c").symbols
-    assert [each.docstring for each in symbols] == ["", "", ""]
+    assert [symbol.docstring for symbol in symbols] == ["", "", ""]
 
 
 def test_the_doc_of_a_modules_first_function_is_not_the_modules():
@@ -394,15 +394,16 @@ def test_outlines_agree_with_ast():
 
 @pytest.mark.parametrize("language", SAMPLES)
 def test_damaged_and_deep_files(language):
-    whole, chance = unmarked(language), random.Random(1)
+    sample, chance = unmarked(language), random.Random(1)
     sources = [b"", b"x = " + b"(" * 5000 + b"1" + b")" * 5000]
     for _ in range(60):
-        start, end = sorted(chance.choices(range(len(whole)), k=2))
-        sources.append((whole[:start] + whole[end:]).decode(errors="ignore").encode())
+        start, end = sorted(chance.choices(range(len(sample)), k=2))
+        sources.append((sample[:start] + sample[end:]).decode(errors="ignore").encode())
     for source in sources:
         result = syntax.read(source, language)
         assert all(
-            each.name and 1 <= each.start_line <= each.end_line <= source.count(b"\n") + 1 for each in result.symbols
+            symbol.name and 1 <= symbol.start_line <= symbol.end_line <= source.count(b"\n") + 1
+            for symbol in result.symbols
         )
         assert all(start < end <= len(source) for start, end in marks.comments(result.marks))
 
@@ -412,4 +413,4 @@ def test_wording_and_scopes_stay_small_in_dense_files():
     deep = read("function outer(){" * 5000 + "}" * 5000, "javascript").symbols
     assert len(wide) == 20_000
     assert len(deep) > 100
-    assert max(len(each.scope) + len(each.signature) for each in wide + deep) < 500
+    assert max(len(symbol.scope) + len(symbol.signature) for symbol in wide + deep) < 500

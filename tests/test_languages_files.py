@@ -29,6 +29,15 @@ from freshdex.parsing import headings, syntax
         ("src/ParserTest.java", b"", "java", "test"),
         ("src/latest/contest.py", b"", "python", "code"),
         ("src/flask/testing.py", b"", "python", "code"),
+        ("conftest.py", b"", "python", "test"),
+        ("a.bats", b"", "bash", "test"),
+        ("ParserSpec.scala", b"", "scala", "test"),
+        ("ParserSpec.java", b"", "java", "code"),
+        ("setup.py", b"", "python", "config"),
+        ("build.gradle.kts", b"", "kotlin", "config"),
+        ("Package.swift", b"", "swift", "config"),
+        ("Gemfile", b"", "ruby", "config"),
+        ("docs/a.html", b"", "html", "docs"),
         ("x.unknown", b"", "text", "code"),
     ],
 )
@@ -98,7 +107,8 @@ def test_comments_include_docstrings():
 
 
 def sections(text, language):
-    return [(each.qualified, each.start_line, each.end_line) for each in headings.sections(text.encode(), language)]
+    symbols = headings.sections(text.encode(), language)
+    return [(symbol.qualified, symbol.start_line, symbol.end_line) for symbol in symbols]
 
 
 def test_markdown_sections():

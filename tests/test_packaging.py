@@ -44,6 +44,8 @@ def test_an_installed_copy_searches_the_standard_library(tmp_path, source, monke
     )
     assert where.startswith(str(packages))
     assert list(packages.glob("freshdex/service/**/*.html"))
+    queries = {path.name for path in ROOT.glob("src/freshdex/languages/*.scm")}
+    assert queries and {path.name for path in packages.glob("freshdex/languages/*.scm")} == queries
 
     library = Path(sysconfig.get_path("stdlib")) / "logging"
     command = [

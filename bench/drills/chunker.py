@@ -28,16 +28,16 @@ def run(folder, size, random):
     languages = [name for name, row in LANGUAGES.items() if row.grammar] + ["markdown", "rst", "yaml"]
     context, seed, binary = multiprocessing.get_context("fork"), random.getrandbits(32), 0
     for language in languages:
-        # In a process of its own, as a grammar may crash. `at` then says on which input.
-        at, binaries = context.RawValue("i", 0), context.RawValue("i", 0)
-        while at.value < size:
-            process = context.Process(target=_check_from, args=(language, seed, at, size, binaries))
+        # In a process of its own, as a grammar may crash. `counter` then says on which input.
+        counter, binaries = context.RawValue("i", 0), context.RawValue("i", 0)
+        while counter.value < size:
+            process = context.Process(target=_check_from, args=(language, seed, counter, size, binaries))
             process.start()
             process.join()
             if process.exitcode:
-                data = generate(language, seed, at.value)
-                yield f"{language}, input {at.value}: exit {process.exitcode} on {len(data):,} bytes: {data[:300]}"
-                at.value += 1
+                data = generate(language, seed, counter.value)
+                yield f"{language}, input {counter.value}: exit {process.exitcode} on {len(data):,} bytes: {data[:300]}"
+                counter.value += 1
         binary += binaries.value
     print(f"{size * len(languages):,} inputs in {len(languages)} languages; {binary:,} were taken for binary")
 
@@ -52,18 +52,18 @@ def generate(language, seed, number):
         case 1:
             text = "".join(random.choices(tokens + ODD, k=random.randrange(1500)))
         case 2:  # one piece, nested or repeated
-            at = random.randrange(len(tokens))
-            piece = "".join(tokens[at : at + random.randint(1, 5)]) + random.choice(["", "", *ODD[:-1]])
-            text = "".join(tokens[:at]) + piece * random.randrange(600) + "".join(tokens[at:])
+            index = random.randrange(len(tokens))
+            piece = "".join(tokens[index : index + random.randint(1, 5)]) + random.choice(["", "", *ODD[:-1]])
+            text = "".join(tokens[:index]) + piece * random.randrange(600) + "".join(tokens[index:])
         case _:  # real code, damaged
             tokens *= random.randint(1, 12)
             for _ in range(random.randint(1, 30)):
-                at = random.randrange(len(tokens) + 1)
-                tokens[at : at + random.randrange(3)] = random.choices(random.choice((ODD, tokens or ODD)))
+                index = random.randrange(len(tokens) + 1)
+                tokens[index : index + random.randrange(3)] = random.choices(random.choice((ODD, tokens or ODD)))
             text = "".join(tokens)
     data = text.encode(random.choices(("utf-8", "utf-16", "cp1252", "cp932"), (12, 1, 1, 1))[0], "replace")
-    at = random.randrange(len(data) + 1)
-    return random.choice((data, data, data[:at], data[:at] + random.randbytes(2) + data[at:]))
+    index = random.randrange(len(data) + 1)
+    return random.choice((data, data, data[:index], data[:index] + random.randbytes(2) + data[index:]))
 
 
 def check(language, data):
@@ -76,11 +76,11 @@ def check(language, data):
         text, reached, line = parsed.text, 0, 1
         assert text.decode() == decoding.decode(data).encode(errors="replace").decode()
         for chunk in parsed.chunks:
-            gap, own = text[reached : chunk.start_byte], text[chunk.start_byte : chunk.end_byte]
+            gap, body = text[reached : chunk.start_byte], text[chunk.start_byte : chunk.end_byte]
             assert reached <= chunk.start_byte and not gap.strip(), f"{gap[:80]} is in no chunk"
-            assert 0 < len(own.decode().encode()) <= chunks.MAX_BYTES + chunks.SCRAP_BYTES, f"{len(own)} bytes"
+            assert 0 < len(body.decode().encode()) <= chunks.MAX_BYTES + chunks.SCRAP_BYTES, f"{len(body)} bytes"
             first = line + gap.count(b"\n")
-            reached, line = chunk.end_byte, first + own.count(b"\n")
+            reached, line = chunk.end_byte, first + body.count(b"\n")
             assert (chunk.start_line, chunk.end_line) == (first, line)
             assert chunk.card and f"{chunk.symbol}{chunk.types}{chunk.names}{chunk.terms}{chunk.card}".encode()
         assert not text[reached:].strip(), "the end is in no chunk"
@@ -92,9 +92,9 @@ def check(language, data):
     return True
 
 
-def _check_from(language, seed, at, size, binaries):
+def _check_from(language, seed, counter, size, binaries):
     faulthandler.enable()
-    while at.value < size:
+    while counter.value < size:
         signal.alarm(HANG_SECONDS)
-        binaries.value += not check(language, generate(language, seed, at.value))
-        at.value += 1
+        binaries.value += not check(language, generate(language, seed, counter.value))
+        counter.value += 1

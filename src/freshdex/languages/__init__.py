@@ -1,157 +1,112 @@
-"""Which language a file is in, and what it is for. A new language is a row here and a file in queries/."""
+"""Which language a file is in, and what it is for.
 
-from __future__ import annotations
+A language is two files in this folder: NAME.py, which sets `LANGUAGE`, and its query, NAME.scm. Nothing lists them.
+"""
 
-import re
-from typing import NamedTuple
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from zlib import crc32
 
 from freshdex.core.errors import FreshdexError
+from freshdex.languages import base, plain
 
+_FOLDER = Path(__file__).parent
+_SHARED_MODULES = ("base", "imports", "lookup", "marks", "names", "plain")
 
-class Language(NamedTuple):
-    files: str  # extensions, with their dot, and whole file names
-    aliases: str = ""  # other names for it, and the interpreters that run it
-    grammar: str = ""  # "package:function", after the tree_sitter_ prefix
-    queries: str = ""  # its files in queries/, if not just the one of its own name
-    kind: str = "code"
-
-
-LANGUAGES = {
-    "python": Language(".py .pyi .pyw sconstruct sconscript", "pypy uv", "python:language"),
-    "javascript": Language(".js .jsx .mjs .cjs", "node nodejs bun", "javascript:language"),
-    "typescript": Language(".ts .mts .cts", "deno ts-node", "typescript:language_typescript", "javascript typescript"),
-    "tsx": Language(".tsx", "", "typescript:language_tsx", "javascript typescript"),
-    "go": Language(".go", "golang", "go:language"),
-    "rust": Language(".rs", "", "rust:language"),
-    "java": Language(".java", "", "java:language"),
-    "c": Language(".c .h", "", "c:language"),
-    "cpp": Language(".cc .cpp .cxx .c++ .hh .hpp .hxx .h++ .ipp .tpp .inl .cppm .cu .cuh", "", "cpp:language", "c cpp"),
-    "csharp": Language(".cs .csx", "c# c-sharp c_sharp", "c_sharp:language"),
-    "ruby": Language(".rb .rake .gemspec .ru .podspec rakefile gemfile podfile vagrantfile", "", "ruby:language"),
-    "php": Language(".php .phtml", "", "php:language_php"),
-    "kotlin": Language(".kt .kts", "", "kotlin:language"),
-    "swift": Language(".swift", "", "swift:language"),
-    "scala": Language(".scala .sc .sbt", "", "scala:language"),
-    "elixir": Language(".ex .exs", "", "elixir:language"),
-    "lua": Language(".lua .rockspec", "luajit", "lua:language"),
-    "haskell": Language(".hs .hsc", "runghc runhaskell", "haskell:language"),
-    "zig": Language(".zig", "", "zig:language"),
-    "bash": Language(".sh .bash .ksh .zsh .bats .bashrc .bash_profile .zshrc", "shell dash ash", "bash:language"),
-    "markdown": Language(".md .markdown .mdx", kind="docs"),
-    "rst": Language(".rst .rest", "restructuredtext", kind="docs"),
-    "asciidoc": Language(".adoc .asciidoc", kind="docs"),
-    "tex": Language(".tex", "latex", kind="docs"),
-    "json": Language(".json .jsonc .json5 .jsonl", kind="config"),
-    "yaml": Language(".yaml .yml", kind="config"),
-    "toml": Language(".toml pipfile", kind="config"),
-    "ini": Language(".ini .cfg .conf .properties .service", kind="config"),
-    "xml": Language(".xml .xsd .plist .csproj .props .targets .resx .svg .xlf .xliff", kind="config"),
-    "csv": Language(".csv .tsv", kind="config"),
-    "gettext": Language(".po .pot", kind="config"),
-    "make": Language(".mk .mak makefile gnumakefile makefile.am makefile.in", kind="config"),
-    "cmake": Language(".cmake cmakelists.txt", kind="config"),
-    "dockerfile": Language(".dockerfile dockerfile containerfile", "docker", kind="config"),
-    "starlark": Language(".bzl .bazel", kind="config"),
-    "hcl": Language(".hcl .tf .tfvars", "terraform", kind="config"),
-    "nix": Language(".nix", kind="config"),
-    "html": Language(".html .htm"),
-    "css": Language(".css .scss .sass .less"),
-    "vue": Language(".vue"),
-    "svelte": Language(".svelte"),
-    "sql": Language(".sql"),
-    "graphql": Language(".graphql .gql"),
-    "protobuf": Language(".proto"),
-    "perl": Language(".pl .pm"),
-    "r": Language(".r", "rscript"),
-    "julia": Language(".jl"),
-    "dart": Language(".dart"),
-    "groovy": Language(".groovy .gradle jenkinsfile"),
-    "clojure": Language(".clj .cljs .cljc"),
-    "erlang": Language(".erl .hrl", "escript"),
-    "ocaml": Language(".ml .mli"),
-    "objc": Language(".m .mm", "objective-c"),
-    "powershell": Language(".ps1 .psm1", "pwsh"),
-    "tcl": Language(".tcl", "tclsh"),
-    "vim": Language(".vim"),
-    "assembly": Language(".s .asm"),
-    "text": Language(".txt"),
+LANGUAGES: dict[str, base.Language] = plain.LANGUAGES | {
+    path.stem: import_module(f"{__name__}.{path.stem}").LANGUAGE
+    for path in sorted(_FOLDER.glob("[a-z]*.py"))
+    if path.stem not in _SHARED_MODULES
 }
 
-_BY_FILE = {file: name for name, row in LANGUAGES.items() for file in row.files.split()}
-_BY_NAME = {
-    alias.lstrip("."): name
-    for column in ("files", "aliases")
-    for name, row in LANGUAGES.items()
-    for alias in getattr(row, column).split()
-} | {name: name for name in LANGUAGES}
-
-_HEAD_BYTES = 1 << 16  # a header may open with pages of comments
-_SHEBANG = re.compile(rb"#! ?(?:\S*/)?(?:env +(?:-\S+ +|\w+=\S* +)*)?([a-z-]+)")
-_CPP = re.compile(
-    rb"\n[ \t]*(?:namespace(?: [\w:]+)?\s{0,9}\{|template ?<|class \w[\w ]{0,80}(?:[:;{]|\n\{)|using namespace "
-    rb"|enum class "
-    rb"|(?:public|private|protected):|#include <[a-z_]+>)"
+_BY_FILE = {file: name for name, language in LANGUAGES.items() for file in language.files.split()}
+_BY_STEM = {stem: name for name, language in LANGUAGES.items() for stem in language.stems.split()}
+# A language's name wins over another's alias, and an alias over an extension.
+_BY_NAME = (
+    {file.lstrip("."): name for file, name in _BY_FILE.items()}
+    | {alias: name for name, language in LANGUAGES.items() for alias in language.aliases.split()}
+    | {name: name for name in LANGUAGES}
 )
-_TEST_FOLDER = re.compile(
+
+_SHEBANG = base.regex(rb"#! ?(?:\S*/)?(?:env +(?:-\S+ +|\w+=\S* +)*)?([a-z-]+)")
+_TEST_FOLDER = base.regex(
     r"(?:^|/)(?:(?i:(?:[^/]*[._-])?tests?|__tests__|__mocks__|__snapshots__|spec|e2e|test_?data|test[_-]suite|fixtures)"
     r"|\w+Tests?)/"
 )
-_TEST_FILE = re.compile(
-    r"(?i:^tests?[_.-]|^conftest\.py$|[_.-](?:tests?|unittest|spec|test-d)\.\w+$|\.bats$)"
-    r"|[a-z0-9](?:Tests?|TestCase)\.\w+$|[a-z0-9](?:Spec|Suite)\.(?:scala|hs|groovy)$"
+_TEST_FILE = base.regex(
+    r"(?i:^tests?[_.-]|[_.-](?:tests?|unittest|spec|test-d)\.\w+$)|[a-z0-9](?:Tests?|TestCase)\.\w+$"
 )
-_DOCS_FOLDER = re.compile(r"(?:^|/)(?:docs?|documentation|man)/", re.IGNORECASE)
-_DOCS_FILE = re.compile(
+_DOCS_FOLDER = base.regex(r"(?i)(?:^|/)(?:docs?|documentation|man)/")
+_DOCS_FILE = base.regex(
     r"^(?:readme|licen[cs]e|copying|notice|authors|change(?:s|log)|news|history|contributing|install|todo)\b"
     r"|\.(?:txt|org|rdoc|pod|[1-8])$"
 )
-_CONFIG_FILE = re.compile(
-    r"^\.|^(?:requirements|constraints)[\w.-]*\.(?:txt|in)$|\.config\.[cm]?[jt]s$"
-    r"|\.(?:lock|gradle|gradle\.kts|sbt|cabal|gemspec|podspec|rockspec|sln|pbxproj|zon|ac)$"
-    r"|^(?:go\.(?:mod|sum|work)|setup\.py|mix\.exs|build\.zig|package\.swift|gemfile|podfile|manifest\.in|codeowners)$"
+# Dotfiles, and the files of build tools that are plain text to us.
+_CONFIG_FILE = base.regex(
+    r"^\.|^(?:requirements|constraints)[\w.-]*\.(?:txt|in)$|\.(?:lock|cabal|sln|pbxproj|zon|ac)$"
+    r"|^(?:go\.(?:mod|sum|work)|manifest\.in|codeowners)$"
 )
 
 
 def language_of(path: str, head: bytes = b"") -> str:
-    """A key of LANGUAGES. `head` is the text or its start, which settles scripts and C++ headers."""
+    """A key of LANGUAGES. `head` is the text or its start, which decides where the file's name does not."""
     name = path.rpartition("/")[2].lower()
     stem, dot, extension = name.rpartition(".")
-    if found := _BY_FILE.get(name) or _BY_FILE.get(dot + extension):
-        return "cpp" if extension == "h" and _CPP.search(b"\n" + head[:_HEAD_BYTES]) else found
+    if language := _BY_FILE.get(name) or _BY_FILE.get(dot + extension):
+        return LANGUAGES[language].detect_other(name, head) or language
     if shebang := _SHEBANG.match(head, 0, 200):
         return _BY_NAME.get(shebang[1].decode(), "text")
-    return _BY_FILE[stem] if stem in ("dockerfile", "containerfile", "makefile") else "text"
+    return _BY_STEM.get(stem, "text")
 
 
 def has_grammar(language: str) -> bool:
     return bool(LANGUAGES[language].grammar)
 
 
+def query_text(language: str) -> str:
+    """Its tree-sitter query, after those of the languages that it extends. Lines end in LF on every system."""
+    paths = [_FOLDER / f"{name}.scm" for name in _lineage(language)]
+    return "".join(path.read_text("utf-8") for path in paths if path.exists())
+
+
+@cache
 def extractor_version(language: str) -> int:
-    """A file that was parsed with another version is parsed again."""
-    return 1
+    """A file that was parsed with another version is parsed again. It fits in a signed 32-bit integer."""
+    versions = [LANGUAGES[name].version for name in _lineage(language)]
+    return crc32(f"{versions}\n{query_text(language)}".encode()) & 0x7FFFFFFF
 
 
 def canonical(name: str) -> tuple[str, ...]:
     """The languages that a user means by a name, an alias or an extension."""
-    found = _BY_NAME.get(name.strip().lower().lstrip("."))
-    if found is None:
+    language = _BY_NAME.get(name.strip().lower().lstrip("."))
+    if language is None:
         raise FreshdexError(
             "bad_request", f"Unknown language {name[:40]!r}. Use one of: {', '.join(sorted(LANGUAGES))}."
         )
-    return (found, "tsx") if found == "typescript" else (found,)
+    return (language, *LANGUAGES[language].dialects)
 
 
 def kind_of(path: str, language: str) -> str:
     """code, test, docs or config."""
     folder, slash, name = path.rpartition("/")
-    kind = LANGUAGES[language].kind
-    if kind == "docs":
-        return kind
-    if _TEST_FOLDER.search(folder + slash) or (kind == "code" and _TEST_FILE.search(name)):
-        return "test"
-    if kind == "config" or _CONFIG_FILE.search(name.lower()):
-        return "config"
-    if language in ("text", "html") and (_DOCS_FOLDER.search(path) or _DOCS_FILE.search(name.lower())):
+    rules = LANGUAGES[language]
+    if rules.kind == "docs":
         return "docs"
-    return kind
+
+    has_test_name = _TEST_FILE.search(name) or (rules.test_files and rules.test_files.search(name))
+    if _TEST_FOLDER.search(folder + slash) or (rules.kind == "code" and has_test_name):
+        return "test"
+
+    name = name.lower()
+    if rules.kind == "config" or _CONFIG_FILE.search(name) or (rules.config_files and rules.config_files.search(name)):
+        return "config"
+    if rules.may_be_docs and (_DOCS_FOLDER.search(path) or _DOCS_FILE.search(name)):
+        return "docs"
+    return rules.kind
+
+
+def _lineage(language: str) -> list[str]:
+    """The languages that it extends, and last itself."""
+    parent = LANGUAGES[language].extends
+    return [*_lineage(parent), language] if parent else [language]

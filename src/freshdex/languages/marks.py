@@ -3,16 +3,13 @@
 The stored form is 32-bit offsets: the length of each list in `_Marks`, then the lists, each sorted.
 """
 
-from __future__ import annotations
-
-import re
 from array import array
 from bisect import bisect_right
 from collections.abc import Collection, Iterator, Sequence
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-Span = tuple[int, int]
+from freshdex.languages import LANGUAGES, base
 
 
 class _Marks(NamedTuple):
@@ -26,23 +23,11 @@ class _Marks(NamedTuple):
     calls: Sequence[int]
 
 
-_CALL = re.compile(rb"(?:(?:::)?<[\w\s,.:<>\[\]*&?']{0,120}>|\?\.)? ?\(")
-_CALLS = {
-    "rust": re.compile(rb"! ?[(\[{]|" + _CALL.pattern),
-    "lua": re.compile(rb" ?[({\"']"),
-    "scala": re.compile(rb"(?:\[[\w\s,.\[\]*]{0,120}\])?\("),
-    "haskell": re.compile(rb" \$ "),
-    "bash": re.compile(rb"(?!)"),
-}
-# What a name may hold in one language, besides letters, digits and underscores.
-_ALSO_IN_NAMES = {"javascript": "$", "typescript": "$", "tsx": "$", "java": "$", "haskell": "'"}
-
-
 def pack(
-    comments: Sequence[Span],
-    strings: Sequence[Span],
-    interpolations: Sequence[Span],
-    imports: Collection[Span],
+    comments: Sequence[base.Span],
+    strings: Sequence[base.Span],
+    interpolations: Sequence[base.Span],
+    imports: Collection[base.Span],
     names: Sequence[int],
     calls: Sequence[int],
 ) -> bytes:
@@ -51,42 +36,42 @@ def pack(
     text = [*strings, *((end, start) for start, end in interpolations)]
     lists = [sorted([span[side] for span in spans]) for spans in (comments, text, imports) for side in (0, 1)]
     lists += sorted(names), sorted(calls)
+
     packed = array("I", map(len, lists))
     for offsets in lists:
         packed.fromlist(offsets)
     return packed.tobytes()
 
 
-def comments(marks: bytes) -> list[Span]:
+def comments(marks: bytes) -> list[base.Span]:
     """The byte spans of comments and docstrings, in order."""
-    found = _unpack(marks)
-    return list(zip(found.comment_starts, found.comment_ends, strict=True))
+    offsets = _unpack(marks)
+    return list(zip(offsets.comment_starts, offsets.comment_ends, strict=True))
 
 
 def uses(text: bytes, marks: bytes, name: str, language: str) -> Iterator[tuple[int, str]]:
     """The offset and kind (call, import or use) of each use of `name` in code. With no marks, all text is code."""
-    found = _unpack(marks)
-    call = _CALLS.get(language, _CALL)
-    for start, end in _words(text, name.encode(errors="replace"), "_" + _ALSO_IN_NAMES.get(language, "")):
-        if _within(found.comment_starts, found.comment_ends, start) or _among(found.names, end):
+    offsets, rules = _unpack(marks), LANGUAGES[language]
+    for start, end in _whole_words(text, name.encode(errors="replace"), "_" + rules.name_characters):
+        if _within(offsets.comment_starts, offsets.comment_ends, start) or _among(offsets.names, end):
             continue
-        # Kotlin's grammar takes "$name" for plain text.
-        template = language == "kotlin" and text.endswith(b"$", 0, start) and not text.endswith(b"\\$", 0, start)
-        if _within(found.string_starts, found.string_ends, start) and not template:
+        interpolated = rules.interpolated_name and rules.interpolated_name.match(text, start)
+        if _within(offsets.string_starts, offsets.string_ends, start) and not interpolated:
             continue
-        if _within(found.import_starts, found.import_ends, start):
+
+        if _within(offsets.import_starts, offsets.import_ends, start):
             yield start, "import"
         else:
-            yield start, "call" if call.match(text, end) or _among(found.calls, end) else "use"
+            yield start, "call" if rules.call.match(text, end) or _among(offsets.calls, end) else "use"
 
 
-def _words(text: bytes, word: bytes, letters: str) -> Iterator[Span]:
+def _whole_words(text: bytes, word: bytes, name_characters: str) -> Iterator[base.Span]:
     start = text.find(word) if word else -1
     while start >= 0:
         end = start + len(word)
         before = text[max(start - 4, 0) : start].decode(errors="ignore")[-1:] or " "
         after = text[end : end + 4].decode(errors="ignore")[:1] or " "
-        if not (before.isalnum() or after.isalnum() or before in letters or after in letters):
+        if not (before.isalnum() or after.isalnum() or before in name_characters or after in name_characters):
             yield start, end
         start = text.find(word, end)
 

@@ -2,14 +2,16 @@
 
 import re
 
+from freshdex.languages import LANGUAGES
+
 _QUALIFIER = re.compile(r"::|->|[.#:\\/]")
 _TYPE_ARGUMENTS = re.compile(r"(?<=[\w:])<[\w&'(\[][^<>]*>")
-_AS_TRAIT = re.compile(r"^<([\w:]+) as [\w:]+>")
 _RECEIVER = re.compile(r"^(?:[Ss]elf|\$?this|cls)(?:::|->|\.)")
-_FRAME_PART = re.compile(r"::(?:\{\{closure\}\}|\{[\w#]+\}|h[0-9a-f]{16}$)")
 _TEST_SCOPE = re.compile(r"(^|\.)((\w+_)?tests(\.|$)|test[_.])")
-ROOT_QUALIFIERS = frozenset({"crate"})  # these begin a name, and are in no path
-FOLDER_STEMS = frozenset({"index", "mod", "lib", "init", "__init__"})  # of the files that stand for their folder
+
+ROOT_QUALIFIERS = frozenset(word for language in LANGUAGES.values() for word in language.root_qualifiers)
+# Of the files that users know by their folder's name. They do know a "main" by its own.
+FOLDER_STEMS = frozenset(stem for language in LANGUAGES.values() for stem in language.folder_stems) - {"main"}
 
 
 def split_name(text: str) -> list[str]:
@@ -23,15 +25,19 @@ def bare_name(text: str) -> str:
     name = text.strip().strip("`")
     for _ in range(8):  # from the innermost brackets out
         name = _TYPE_ARGUMENTS.sub("", name)
-    return _RECEIVER.sub("", _FRAME_PART.sub("", _AS_TRAIT.sub(r"\1", name))) or name
+
+    cleaned = name
+    for language in LANGUAGES.values():
+        cleaned = language.clean_name(cleaned)
+    return _RECEIVER.sub("", cleaned) or name
 
 
 def macro_name(text: str) -> str | None:
     """The macro that `text` would be a use of, such as `vec` for `vec!`."""
-    found = re.fullmatch(r"(.+)!(?:\(\))?", text)
-    return found[1] if found else None
+    matches = (language.macro_use.fullmatch(text) for language in LANGUAGES.values() if language.macro_use)
+    return next((match[1] for match in matches if match), None)
 
 
 def is_test(qualified: str) -> bool:
-    """Whether a definition is a test, or in one. Rust and Zig keep them in the file that they test."""
+    """Whether a definition is a test, or in one. Some languages keep them in the file that they test."""
     return "test" in qualified and bool(_TEST_SCOPE.search(qualified))

@@ -7,20 +7,21 @@ from freshdex.core.terms import GRAMMAR, terms, words_except
 
 CARD_WORDS = 20  # a model's time grows in step with this
 
+# These say little in any file, so they are left out whatever its language.
 _KEYWORDS = (
     "def fn func fun function self return public private protected static final const let var val void new pub end"
 )
-_EMPTY = GRAMMAR | {*_KEYWORDS.split(), *"bcdefghjklmnopqrstuvwxyz0123456789"}
-_telling = words_except(_EMPTY)
+_STOP_WORDS = GRAMMAR | {*_KEYWORDS.split(), *"bcdefghjklmnopqrstuvwxyz0123456789"}
+_content_words = words_except(_STOP_WORDS)
 
 
 def card(symbol: str, names: list[str], comments: bytes, text: bytes) -> str:
     """A few plain words that say what the chunk is: its scope, its names, its comments, then its first lines."""
-    named = [*dict.fromkeys(_telling(" ".join([symbol, *names[:6]]).encode()))][: CARD_WORDS // 2]
-    taken = dict.fromkeys(named + _telling(comments[:240]))
-    if len(taken) < CARD_WORDS:
-        taken |= dict.fromkeys(_telling(text[:400]))
-    return " ".join([*taken][:CARD_WORDS]) or text[:40].decode(errors="ignore").replace("\0", " ")
+    name_words = [*dict.fromkeys(_content_words(" ".join([symbol, *names[:6]]).encode()))][: CARD_WORDS // 2]
+    words = dict.fromkeys(name_words + _content_words(comments[:240]))
+    if len(words) < CARD_WORDS:
+        words |= dict.fromkeys(_content_words(text[:400]))
+    return " ".join([*words][:CARD_WORDS]) or text[:40].decode(errors="ignore").replace("\0", " ")
 
 
 def whole(symbol: str, text: bytes) -> bytes:
@@ -36,8 +37,9 @@ def with_summary(parsed: Parsed, summary: str) -> Parsed:
     """Adds a chunk that is found by the summary's words, and shows the top of the file."""
     if not summary or not parsed.chunks:
         return parsed
-    both = key(summary.encode())
-    extra = parsed.chunks[0]._replace(
-        types="", names="", terms=terms(summary), card=summary, card_key=both, text_key=both
+
+    summary_key = key(summary.encode())
+    summary_chunk = parsed.chunks[0]._replace(
+        types="", names="", terms=terms(summary), card=summary, card_key=summary_key, text_key=summary_key
     )
-    return parsed._replace(chunks=[*parsed.chunks, extra])
+    return parsed._replace(chunks=[*parsed.chunks, summary_chunk])

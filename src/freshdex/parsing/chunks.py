@@ -5,19 +5,16 @@ from the worst rank to the best while the pieces fit. Nothing depends on a posit
 only the chunks around it, and the rest keep their vectors.
 """
 
-from __future__ import annotations
-
 from bisect import bisect_left
 from functools import cache
 from io import BytesIO
 from itertools import pairwise
-from typing import TYPE_CHECKING
 from zlib import crc32
 
-from freshdex.core.records import Symbol
+from tree_sitter import Tree
 
-if TYPE_CHECKING:
-    from tree_sitter import Tree
+from freshdex.core.records import Symbol
+from freshdex.languages import LANGUAGES
 
 MAX_BYTES = 1600
 _LARGE_BYTES = 700  # the cuts around a definition this large rank first, so that it is set apart in one step
@@ -25,7 +22,7 @@ SCRAP_BYTES = 160  # a piece this small says nothing alone, so it may overfill a
 
 # Levels below those of the tree, from better to worse.
 _PARAGRAPH, _AFTER_COMMENT, _LINE, _IN_LINE = 100, 200, 201, 300
-_LEADING = ("comment", "attribute", "decorator", "annotation", "haddock", "signature", "unary_operator")
+_LEADING_NODES = ("comment", "attribute", "decorator", "annotation")  # each language may add to these
 
 # Byte offset -> rank, where lower is better. A rank is one number, as there are millions to compare: from its top bits
 # down, the level, whether both neighbours are small, and a 32-bit hash.
@@ -33,86 +30,93 @@ Cuts = dict[int, int]
 _LEVEL, _BETWEEN_SMALL = 1 << 33, 1 << 32
 
 
-def spans(source: bytes, tree: Tree | None, symbols: list[Symbol]) -> list[tuple[int, int]]:
-    """Byte ranges that together hold every line that is not blank."""
+def spans(source: bytes, tree: Tree | None, symbols: list[Symbol], language: str = "") -> list[tuple[int, int]]:
+    """Byte ranges that together hold every line that is not blank. With no language, the rules of all apply."""
     cuts: Cuts = {}
     if len(source) > MAX_BYTES:
-        cuts = _syntax_cuts(source, tree, symbols) if tree else _heading_cuts(source, symbols)
+        cuts = _syntax_cuts(source, tree, symbols, language) if tree else _heading_cuts(source, symbols)
         for start, end in pairwise([0, *sorted(cuts), len(source)]):
             if end - start > MAX_BYTES:
-                _line_cuts(source, start, end, cuts)
+                _add_line_cuts(source, start, end, cuts)
+
     trimmed = (_trim(source, start, end) for start, end in pairwise(_merge(cuts, len(source))))
     return [(start, end) for start, end in trimmed if start < end]
 
 
-def _syntax_cuts(source: bytes, tree: Tree, symbols: list[Symbol]) -> Cuts:
+def _syntax_cuts(source: bytes, tree: Tree, symbols: list[Symbol], language: str) -> Cuts:
     """The starts of lines between sibling nodes, inside each node that is too large for one chunk."""
     cuts: Cuts = {}
-    rows = [symbol.start_line - 1 for symbol in symbols]
-    large = [(tree.root_node, 0)]
-    while large:
-        node, depth = large.pop()
-        opening, previous, previous_end = node.start_byte, None, 1
+    symbol_rows = [symbol.start_line - 1 for symbol in symbols]
+    large_nodes = [(tree.root_node, 0)]
+    while large_nodes:
+        node, depth = large_nodes.pop()
+        node_start, previous, previous_end = node.start_byte, None, 1
         for child in node.named_children:
             start, end = child.byte_range
             if end - start > MAX_BYTES and depth < _PARAGRAPH - 1:
-                large.append((child, depth + 1))
-            line = source.rfind(b"\n", previous_end - 1, start) + 1
+                large_nodes.append((child, depth + 1))
+
+            line_start = source.rfind(b"\n", previous_end - 1, start) + 1  # 0 if it shares the previous node's line
             # A header stays with the start of its body.
-            if previous and line and (not depth or line - opening > SCRAP_BYTES):
+            if previous and line_start and (not depth or line_start - node_start > SCRAP_BYTES):
                 row = child.start_point[0]
-                leads = (
-                    _leads(previous.type)
+                attached = (
+                    _leads_into_next(previous.type, language)
                     and row - previous.end_point[0] <= 1
                     and source.count(b"\n", previous_end - 1, start) < 2
                 )
                 # Many definitions begin with the same line, such as an annotation; the name tells them apart.
-                at = bisect_left(rows, row)
-                salt = crc32(symbols[at].name.encode()) if at < len(rows) else 0
-                cuts[line] = (_AFTER_COMMENT if leads else depth) * _LEVEL + crc32(_line_at(source, line), salt)
-            if line or not previous or "comment" not in child.type:
+                next_symbol = bisect_left(symbol_rows, row)
+                salt = crc32(symbols[next_symbol].name.encode()) if next_symbol < len(symbols) else 0
+                level = _AFTER_COMMENT if attached else depth
+                cuts[line_start] = level * _LEVEL + crc32(_line_at(source, line_start), salt)
+
+            if line_start or not previous or "comment" not in child.type:
                 previous = child  # a comment at the end of a line does not lead into the next
             previous_end = end or 1
     return cuts
 
 
 @cache
-def _leads(node_type: str) -> bool:
-    return any(word in node_type for word in _LEADING)
+def _leads_into_next(node_type: str, language: str) -> bool:
+    languages = [LANGUAGES[language]] if language else LANGUAGES.values()
+    return any(word in node_type for rules in languages for word in _LEADING_NODES + rules.leading_nodes)
 
 
 def _heading_cuts(source: bytes, sections: list[Symbol]) -> Cuts:
     cuts: Cuts = {}
-    offset, line, enclosing = 0, 1, list[int]()
+    offset, line, enclosing_ends = 0, 1, list[int]()
     for section in sections:
         for _ in range(section.start_line - line):
             offset = source.index(b"\n", offset) + 1
         line = section.start_line
-        enclosing = [end for end in enclosing if end >= line] + [section.end_line]
+
+        enclosing_ends = [end for end in enclosing_ends if end >= line] + [section.end_line]
         if offset:
-            cuts[offset] = len(enclosing) * _LEVEL + crc32(_line_at(source, offset))
+            cuts[offset] = len(enclosing_ends) * _LEVEL + crc32(_line_at(source, offset))
     return cuts
 
 
-def _line_cuts(source: bytes, start: int, end: int, cuts: Cuts) -> None:
-    offset, blank, last = start, False, start
-    least = min((end - start) // 100_000, 128)  # keeps a file of a million tiny lines cheap
-    apart = max(least, 16)
+def _add_line_cuts(source: bytes, start: int, end: int, cuts: Cuts) -> None:
+    offset, after_blank, last_cut = start, False, start
+    paragraph_gap = min((end - start) // 100_000, 128)  # keeps a file of a million tiny lines cheap
+    line_gap = max(paragraph_gap, 16)
     for line in BytesIO(source[start:end]):
         size, text = len(line), line.lstrip()
-        if text and offset - last > (least if blank else apart):
+        if text and offset - last_cut > (paragraph_gap if after_blank else line_gap):
             indent = size - len(text)
-            level = (_PARAGRAPH if blank else _LINE) + (indent if indent < 90 else 90)
-            cuts[offset], last = level * _LEVEL + crc32(line), offset
-        at, offset, blank = offset, offset + size, not text
-        while offset - at > MAX_BYTES:
-            at = _word_boundary(source, at + MAX_BYTES // 2, at + MAX_BYTES)
-            cuts[at] = _IN_LINE * _LEVEL
+            level = (_PARAGRAPH if after_blank else _LINE) + (indent if indent < 90 else 90)
+            cuts[offset], last_cut = level * _LEVEL + crc32(line), offset
+
+        piece_start, offset, after_blank = offset, offset + size, not text
+        while offset - piece_start > MAX_BYTES:
+            piece_start = _word_boundary(source, piece_start + MAX_BYTES // 2, piece_start + MAX_BYTES)
+            cuts[piece_start] = _IN_LINE * _LEVEL
 
 
 def _word_boundary(source: bytes, low: int, high: int) -> int:
-    if (at := max(source.rfind(mark, low, high) for mark in b" ,;}")) >= 0:
-        return at + 1
+    if (offset := max(source.rfind(separator, low, high) for separator in b" ,;}")) >= 0:
+        return offset + 1
     while source[high] & 0xC0 == 0x80:  # inside a character
         high -= 1
     return high
@@ -121,24 +125,26 @@ def _word_boundary(source: bytes, low: int, high: int) -> int:
 def _merge(cuts: Cuts, size: int) -> list[int]:
     """The cuts that remain, with both ends of the file."""
     offsets = [0, *sorted(cuts), size]
-    inner = [
-        cuts[at] + (_BETWEEN_SMALL if at - before < _LARGE_BYTES > after - at else 0)
-        for before, at, after in zip(offsets, offsets[1:], offsets[2:], strict=False)
+    inner_ranks = [
+        cuts[middle] + (_BETWEEN_SMALL if middle - start < _LARGE_BYTES and end - middle < _LARGE_BYTES else 0)
+        for start, middle, end in zip(offsets, offsets[1:], offsets[2:], strict=False)
     ]
-    ranks = [-1, *inner, -1]
+    ranks = [-1, *inner_ranks, -1]
+
+    # A linked list of the cuts that remain, as indexes in offsets.
     left, right = list(range(-1, len(offsets) - 1)), list(range(1, len(offsets) + 1))
     kept = [0, size]
     for cut in sorted(range(1, len(offsets) - 1), key=ranks.__getitem__, reverse=True):
         before, after = left[cut], right[cut]
-        start, at, end = offsets[before], offsets[cut], offsets[after]
-        if at - start < SCRAP_BYTES or end - at < SCRAP_BYTES:
+        start, middle, end = offsets[before], offsets[cut], offsets[after]
+        if middle - start < SCRAP_BYTES or end - middle < SCRAP_BYTES:
             fits = end - start <= MAX_BYTES + SCRAP_BYTES
         else:  # where a worse cut had to stay, so does this one: a change then has no way to ripple outwards
-            fits = end - start <= MAX_BYTES and ranks[before] <= ranks[cut] >= ranks[after]
+            fits = end - start <= MAX_BYTES and ranks[before] <= ranks[cut] and ranks[after] <= ranks[cut]
         if fits:
             right[before], left[after] = after, before
         else:
-            kept.append(at)
+            kept.append(middle)
     return sorted(kept)
 
 

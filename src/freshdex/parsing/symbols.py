@@ -1,167 +1,146 @@
 """A query's definitions as symbols: each one's name, scope and kind."""
 
-from __future__ import annotations
-
-import re
-from operator import itemgetter
+from operator import attrgetter, itemgetter
+from typing import NamedTuple
 
 from tree_sitter import Node
 
 from freshdex.core.records import Symbol
+from freshdex.languages.base import MAX_NAME, Definition, Language, node_text, regex
 from freshdex.parsing.wording import Wording
-
-MAX_NAME = 300  # also bounds a scope, which would otherwise grow with the square of the nesting
 
 _TYPES = frozenset(("class", "interface", "struct", "enum", "extension"))
 _VALUES = frozenset(("constant", "variable", "property", "declaration"))
-_FUNCTIONS = frozenset(("function", "method", "clause"))
+_FUNCTIONS = frozenset(("function", "method", "clause", "prototype"))
 ROLES = _TYPES | _VALUES | _FUNCTIONS | {"type", "module", "namespace", "macro"}
 
-Captures = dict[str, list[Node]]
-Definition = tuple[int, int, int, str, Node, Captures]  # start, negated end and pattern, to sort by; role; node
-
-_QUALIFIER = re.compile(r"::|[.:\\]")
-_NOT_NAME = re.compile(r"<[^<>]*>|\[[^\[\]]*\]|&(?:'\w+ )?|\b(?:dyn|mut) |[*()\"]")
-_OPERATOR = re.compile(r"\boperator\b")
+_QUALIFIER = regex(r"::|[.:\\]")
+_NOT_NAME = regex(r"<[^<>]*>|\[[^\[\]]*\]|&(?:'\w+ )?|\b(?:dyn|mut) |[*()\"]")
+_OPERATOR = regex(r"\boperator\b")
 _NOT_OWNERS = ("", "self", "this", "prototype", "module", "exports")
-_MACRO_CALL = re.compile(rb"\( ?(?:(\w{1,99}),\s{0,40})?(\w{1,99})\)")
+
+Captures = dict[str, list[Node]]
+Match = tuple[int, int, int, str, Node, Captures]  # start, negated end and pattern, to sort by; then role and node
 
 
-def collect(source: bytes, definitions: list[Definition], wording: Wording) -> tuple[list[Symbol], list[int]]:
+class _Scope(NamedTuple):
+    end: int
+    name: str  # qualified
+    is_type: bool
+    is_local: bool  # its values make no symbols
+
+
+def collect(
+    source: bytes, matches: list[Match], language: Language, wording: Wording
+) -> tuple[list[Symbol], list[int]]:
     """The symbols, by line, and where their names end. Scopes come from the nesting of byte ranges."""
     symbols: list[Symbol] = []
-    named: set[int] = set()
-    clauses: dict[str, int] = {}  # for each scope, the place in symbols of its latest function
-    everything = len(source) + 1
-    scopes = [(everything, "", "", False)]  # end, qualified name, role, and whether its values are local
-    previous = None
-    definitions.sort(key=itemgetter(0, 1, 2))
-    for start, negated_end, _, role, node, captures in definitions:
+    name_ends: set[int] = set()
+    latest_clauses: dict[str, int] = {}  # for each scope, the index in symbols of its latest function
+    scopes = [_Scope(len(source) + 1, "", is_type=False, is_local=False)]
+    previous_node = None
+    for start, negated_end, _, role, node, captures in sorted(matches, key=itemgetter(0, 1, 2)):
         end = -negated_end
-        while scopes[-1][0] <= start:
+        while scopes[-1].end <= start:
             scopes.pop()
-        if node != previous:  # one declaration may have several names
-            around, previous = scopes[-1], node
-        _, scope, outer, local = around
-        if local and role in _VALUES:
+        if node != previous_node:  # one declaration may have several names
+            outer, previous_node = scopes[-1], node
+        if outer.is_local and role in _VALUES:
             continue
-        body = captures["body"][0] if "body" in captures else node.child_by_field_name("body")
-        if body is None and role in _TYPES and node.type.endswith("_specifier"):
-            continue  # "struct stat" alone only names a type
-        label = captures["name"][0] if "name" in captures else node.child_by_field_name("name")
-        prototype = False
-        if label is None:
-            label, is_function = _declarator(node)
-            if role == "declaration":
-                role, prototype = "function" if is_function else "variable", is_function
-        if label is None:
-            if role == "function":
-                scopes.append((end, scope, role, True))
-            continue
-        name_start, name_end = label.byte_range
-        if name_end in named:  # an earlier pattern took it
-            continue
-        name, owner = source[name_start:name_end][:MAX_NAME].decode(errors="ignore"), ""
-        if name == "operator" and not label.is_named:  # the keyword, and then the rest of the name
-            name = _split(source[name_start : name_start + MAX_NAME].decode(errors="ignore"))[1]
-        elif not name.isidentifier():
-            owner, name = _split(name)
-        elif name_start == start and name.isupper() and role == "function":  # TEST(Suite, Case), and its like
-            if prototype:
-                continue
-            if call := _MACRO_CALL.match(source, name_end):
-                owner, name, name_end = (call[1] or b"").decode(), call[2].decode(), call.end(2)
-        if "owner" in captures:
-            owner = _split(text(source, captures["owner"][0], MAX_NAME))[1]
-        if owner:
-            scope = _join(scope, owner)
 
+        name_node = captures["name"][0] if "name" in captures else node.child_by_field_name("name")
+        if name_node is None:
+            name_node, role = language.find_name(node, role)
+        if name_node is None:
+            if role == "function":
+                scopes.append(_Scope(end, outer.name, False, True))
+            continue
+
+        name_start, name_end = name_node.byte_range
+        if name_end in name_ends:  # an earlier pattern took it
+            continue
+        definition = language.refine_definition(source, _read(source, node, name_node, role, captures, outer.is_type))
+        if definition is None:
+            continue
+
+        role, name, body = definition.role, definition.name, definition.body
+        scope = _join(outer.name, definition.owner)
         if role == "namespace" and body is None:  # "namespace A;" holds what follows, up to the next
-            scopes[:] = [(everything, _join(owner, name), role, False)]
+            scopes[:] = [_Scope(len(source) + 1, _join(definition.owner, name), False, False)]
             continue
         if role in ("namespace", "extension"):
-            scopes.append((end, _join(scope, name), role, local))
+            scopes.append(_Scope(end, _join(scope, name), role in _TYPES, outer.is_local))
             continue
-        if not name or not (kind := _kind(role, name, outer)) or (prototype and _repeated(source, start, outer)):
+        if not name or not (kind := _kind(role, name, outer.is_type)):
             continue
-        first_line = label.start_point[0] + 1
-        if role == "type" and source.startswith(b"typedef", start):
-            first_line = node.start_point[0] + 1  # its name comes last
-            inner = node.child_by_field_name("type")
-            tag = inner and inner.child_by_field_name("body") and inner.child_by_field_name("name")
-            if tag and text(source, tag, MAX_NAME) == name:
-                named.add(name_end)
-                continue  # "typedef struct a {} a" is one type
-        else:
-            scopes.append((end, _join(scope, name), role, role in _FUNCTIONS or role in _VALUES))
-        named.add(name_end)
-        row, column = node.end_point
-        last_line = max(first_line, row + (column > 0))
+
+        name_ends.add(definition.name_end)
+        if definition.is_scope:
+            scopes.append(_Scope(end, _join(scope, name), role in _TYPES, role in _FUNCTIONS or role in _VALUES))
+        if not definition.is_symbol:
+            continue
+
+        end_row, end_column = node.end_point
+        last_line = max(definition.line, end_row + 1 if end_column else end_row)
         head_end = body.start_byte if body is not None else 0
-        if head_end < name_end:
-            head_end = wording.head_end(name_end if name_start - start < MAX_NAME else start, end)
+        if head_end < definition.name_end:
+            head_end = wording.head_end(definition.name_end if name_start - start < MAX_NAME else start, end)
         docstring = wording.docstring(start, head_end)
+
         if role == "clause":
-            latest = clauses.get(scope)
+            latest = latest_clauses.get(scope)
             if latest is not None and symbols[latest].name == name and not docstring:
                 symbols[latest] = symbols[latest]._replace(end_line=last_line)
                 continue
-            clauses[scope] = len(symbols)
-        signature = wording.signature(start, name_start, head_end) + ";" * prototype
-        symbols.append(Symbol(name, scope, kind, first_line, last_line, signature, docstring))
-    symbols.sort(key=itemgetter(3))
-    return symbols, list(named)
+            latest_clauses[scope] = len(symbols)
+
+        signature = wording.signature(start, name_start, head_end) + (";" if role == "prototype" else "")
+        symbols.append(Symbol(name, scope, kind, definition.line, last_line, signature, docstring))
+    return sorted(symbols, key=attrgetter("start_line")), list(name_ends)
 
 
-def text(source: bytes, node: Node, limit: int) -> str:
-    start, end = node.byte_range
-    return source[start : min(end, start + limit)].decode(errors="ignore")
+def _read(source: bytes, node: Node, name_node: Node, role: str, captures: Captures, in_type: bool) -> Definition:
+    written = node_text(source, name_node)
+    owner, name = ("", written) if written.isidentifier() else _split_owner(written)
+    if "owner" in captures:
+        _, owner = _split_owner(node_text(source, captures["owner"][0]))
+
+    body = captures["body"][0] if "body" in captures else node.child_by_field_name("body")
+    return Definition(
+        node, name_node, body, role, owner, name, name_node.end_byte, name_node.start_point[0] + 1, in_type
+    )
 
 
-def _kind(role: str, name: str, outer: str) -> str:
-    """The kind of symbol that a capture makes where it stands, or "" for none."""
-    if role in ("function", "clause"):
-        return "method" if outer in _TYPES else "function"
-    if role in ("variable", "property"):
-        if name.isupper():
-            return "constant"
-        return "" if name == "_" or (role == "variable" and outer in _TYPES) else "variable"
-    return role
-
-
-def _repeated(source: bytes, start: int, outer: str) -> bool:
-    """Whether a prototype is of a function that the same file must go on to define."""
-    return outer not in _TYPES and source.startswith(b"static ", start)
-
-
-def _declarator(node: Node) -> tuple[Node | None, bool]:
-    """The name at the heart of a C or C++ declaration, and whether it names a function."""
-    inner, is_function = node.child_by_field_name("declarator"), False
-    while inner is not None and (kind := inner.type).endswith("declarator"):
-        if kind in ("function_declarator", "pointer_declarator"):
-            is_function = kind == "function_declarator"
-        below = inner.child_by_field_name("declarator")
-        if below is None and (count := inner.named_child_count):
-            below = inner.named_child(0 if kind == "attributed_declarator" else count - 1)
-        inner = below
-    return inner, is_function or (inner is not None and kind == "operator_cast")
-
-
-def _split(written: str) -> tuple[str, str]:
+def _split_owner(written: str) -> tuple[str, str]:
     """The owner and the name in `A<T>::b`, `M.f`, `*Server`, `A::operator==`, `(<+>)` or `"a test's name"`."""
     if written[:1] in "\"'`":
         return "", written.strip("\"'`")
+
     if operator := _OPERATOR.search(written):
         name = " ".join(written[operator.start() :].split())
         name = "operator()" if name.replace(" ", "").startswith("operator()") else name.partition("(")[0].strip()
-        return _split(written[: operator.start()] + "x")[0], name
+        # A plain name in the operator's place leaves the same owner.
+        return _split_owner(written[: operator.start()] + "x")[0], name
+
     if not any(map(str.isalnum, written)):
         return "", written.strip("()")
-    bare, count = written.replace('["', ".").replace('"]', ""), 1
-    while count:
-        bare, count = _NOT_NAME.subn("", bare)
+
+    bare, removed = written.replace('["', ".").replace('"]', ""), 1
+    while removed:  # from the innermost brackets out
+        bare, removed = _NOT_NAME.subn("", bare)
     *owners, name = [(part.split() or [""])[0] for part in _QUALIFIER.split(bare)]
     return ".".join([owner for owner in owners if owner not in _NOT_OWNERS]), name or " ".join(written.split())
+
+
+def _kind(role: str, name: str, in_type: bool) -> str:
+    """The kind of symbol that a capture makes where it stands, or "" for none."""
+    if role in ("function", "clause", "prototype"):
+        return "method" if in_type else "function"
+    if role in ("variable", "property"):
+        if name.isupper():
+            return "constant"
+        return "" if name == "_" or (role == "variable" and in_type) else "variable"
+    return role
 
 
 def _join(outer: str, inner: str) -> str:
