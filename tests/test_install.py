@@ -116,6 +116,15 @@ def test_settings_are_kept_as_they_were_saved(user, agent, text, reader, mark, e
     assert (user / name).read_bytes() == saved
 
 
+def test_mixed_line_ends_each_stay_as_they_were(user):
+    saved = b'{\r\n  "a": 1,\n  "b": 2\r\n}\n'
+    file = write(user, {".cursor/mcp.json": saved}) / ".cursor/mcp.json"
+    assert do("install") == 0
+    assert file.read_bytes().endswith(saved[1:])
+    assert do("uninstall") == 0
+    assert file.read_bytes() == saved
+
+
 @pytest.mark.parametrize(
     ("agent", "text"),
     [

@@ -64,6 +64,13 @@ def test_format_1_is_read_however_it_was_saved(home, encoding):
     assert repos.registered() == [Repo("a", "/src/a")]
 
 
+def test_a_name_with_capitals_is_taken_in_any_letter_case(tmp_path):
+    write(tmp_path, {"one/x": "", "api/x": ""})
+    repos.add(str(tmp_path / "one"), "API")
+    assert code_of(repos.add, str(tmp_path / "api"), "api") == "bad_request"
+    assert repos.add(str(tmp_path / "api")).name == "api-2"
+
+
 def test_processes_that_add_at_once_lose_nothing(tmp_path):
     write(tmp_path, {f"{worker}/{n}/x": "" for worker in "abc" for n in range(10)})
     script = "import sys; from freshdex.workspace import repos; [repos.add(f'{sys.argv[1]}/{n}') for n in range(10)]"

@@ -65,6 +65,11 @@ def test_a_bad_setting_is_named(home, text, message):
         config.load()
 
 
+def test_a_refusal_is_not_undone_by_a_later_key(repo):
+    write(repo, {".freshdex.toml": "allow_remote = false\n[index]\nallow_remote = true\n"})
+    assert not config.load_repo(repo).allow_remote
+
+
 def test_secrets_are_not_in_the_settings_repr():
     assert "hunter2" not in repr(
         config.load(dict.fromkeys(["embedding.api_key", "service.token", "store.url"], "hunter2"))
