@@ -64,6 +64,21 @@ def test_format_1_is_read_however_it_was_saved(home, encoding):
     assert repos.registered() == [Repo("a", "/src/a")]
 
 
+@pytest.mark.parametrize(
+    ("saved", "cause"),
+    [
+        ('{"format": 1, "repos": [{"name": "café", "root": "/a"}]}'.encode("cp1252"), "not saved as UTF-8"),
+        ('{"format": "1"}', '"format" must be a number'),
+        ('{"format": 1, "repos": [{"name": "a"}]}', 'must have "name" and "root"'),
+        ('{"format": 1, "repos": []}', 'needs the keys .*"found"'),
+    ],
+)
+def test_a_mistake_in_an_edited_list_is_named(home, saved, cause):
+    write(home, {"repos.json": saved})
+    with pytest.raises(FreshdexError, match=cause):
+        repos.registered()
+
+
 def test_a_name_with_capitals_is_taken_in_any_letter_case(tmp_path):
     write(tmp_path, {"one/x": "", "api/x": ""})
     repos.add(str(tmp_path / "one"), "API")

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import platformdirs
 import pytest
 from support import write
@@ -55,6 +58,7 @@ def test_settings_as_people_save_them(home, repo, saved):
         ("[rerank]\nprovider = 'acme'", "one of: none, local"),
         (TEXT.encode("cp1252"), "index.exclude in .* is in a legacy encoding. Save the file as UTF-8"),
         ("[index]\nworkers =\u00a01", "line 2.*no-break space"),
+        ("```toml\n[index]\nworkers = 1\n```", "line 1.*Markdown code fence"),
         ("[index", "not valid TOML"),
         pytest.param("#" * 2_000_000, "at most 1 MiB", id="huge"),
     ],
@@ -68,6 +72,17 @@ def test_a_bad_setting_is_named(home, text, message):
 def test_a_refusal_is_not_undone_by_a_later_key(repo):
     write(repo, {".freshdex.toml": "allow_remote = false\n[index]\nallow_remote = true\n"})
     assert not config.load_repo(repo).allow_remote
+
+
+def test_settings_and_the_list_of_repositories_are_read_without_chardet(home):
+    repos = '{"format": 1, "repos": [{"name": "café", "root": "/a"}], "found": [], "removed": []}'
+    write(home, {"config.toml": TEXT.encode("utf-16"), "repos.json": repos.encode("utf-16")})
+    script = (
+        "import sys; from freshdex.workspace import config, repos\n"
+        "assert config.load().index.workers == 3 and repos.registered()[0].name == 'caf\\xe9'\n"
+        "assert 'chardet' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def test_secrets_are_not_in_the_settings_repr():

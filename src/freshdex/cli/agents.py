@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
-import json
 import os
 import shutil
 import sys
@@ -17,6 +15,7 @@ import platformdirs
 from freshdex.cli import jsonc, output, toml, variables
 from freshdex.core.errors import FreshdexError
 from freshdex.render.view import safe
+from freshdex.workspace.decoding import SettingsText, decode_settings
 
 NAME = "freshdex"
 _MAX_BYTES = 64 << 20  # Claude Code keeps its history in its settings
@@ -107,7 +106,7 @@ def _change(agent: Agent, entry: dict[str, Any] | None, dry_run: bool) -> str:
         return "already in"
     if dry_run:
         return "would be removed from" if entry is None else "would be updated in" if current else "would be added to"
-    _write(agent.file, (saved.mark + text.replace("\n", saved.newline)).encode(saved.encoding, "surrogateescape"))
+    _write(agent.file, saved.encode(text))
     return "removed from" if entry is None else "updated in" if current else "added to"
 
 
@@ -151,37 +150,13 @@ def _edited(agent: Agent, text: str, entry: dict[str, Any] | None) -> str:
     return text
 
 
-class _Saved(NamedTuple):
-    """A file's text with LF line ends, and what it takes to save it the same way again."""
-
-    text: str
-    encoding: str = "utf-8"
-    mark: str = ""
-    newline: str = "\n"
-
-
-def _read(path: Path) -> _Saved:
+def _read(path: Path) -> SettingsText:
     try:
-        if not path.exists():
-            return _Saved("")
-        if not path.is_file() or path.stat().st_size > _MAX_BYTES:
+        if path.exists() and (not path.is_file() or path.stat().st_size > _MAX_BYTES):
             raise FreshdexError("bad_settings", f"{path} must be a file of at most {_MAX_BYTES >> 20} MiB.")
-        data = path.read_bytes()
-        order = "be" if data.startswith(codecs.BOM_UTF16_BE) else "le"
-        found = json.detect_encoding(data)
-        encoding = {"utf-8-sig": "utf-8", "utf-16": f"utf-16-{order}"}.get(found, found)
-        text = data.decode(encoding, "surrogateescape")  # the bytes of a legacy encoding pass through as they are
+        return decode_settings(path.read_bytes() if path.exists() else b"")
     except (OSError, UnicodeError) as error:
         raise FreshdexError("bad_settings", f"Cannot read {path}: {error}.") from error
-    mark, newline = "\ufeff" if text.startswith("\ufeff") else "", _newline(text)
-    return _Saved(text.removeprefix(mark).replace(newline, "\n"), encoding, mark, newline)
-
-
-def _newline(text: str) -> str:
-    """The line end that every line has. Mixed ones count as LF, which leaves each as it is."""
-    if "\r" not in text or text.count("\n") > text.count("\r\n"):
-        return "\n"
-    return "\r\n" if "\n" in text else "\r"
 
 
 def _write(path: Path, data: bytes) -> None:

@@ -13,7 +13,6 @@ from urllib.parse import urlsplit
 
 from freshdex.core.errors import FreshdexError
 from freshdex.core.system import state_dir
-from freshdex.workspace.decoding import decode
 
 # Pinned, so that every machine makes the same vectors under this name.
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
@@ -78,7 +77,7 @@ def describe(folder: Path, name: str) -> dict[str, Any]:
     """One of the model's JSON files; empty if it has none."""
     path = folder / name
     try:
-        found = json.loads(decode(path.read_bytes()) or "") if path.is_file() else {}
+        found = json.loads(path.read_bytes()) if path.is_file() else {}
     except (OSError, ValueError) as error:
         raise FreshdexError("provider", f"Cannot read {path}: {error}. Replace the file.") from error
     return found if isinstance(found, dict) else {"content": found}

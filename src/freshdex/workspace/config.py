@@ -14,10 +14,16 @@ from typing import Any
 from freshdex.core.errors import FreshdexError
 from freshdex.core.settings import REPO_SETTINGS, RepoSettings, Settings
 from freshdex.core.system import config_path
-from freshdex.workspace.decoding import _with_lf
+from freshdex.workspace.decoding import decode_settings
 
 MAX_SETTINGS_BYTES = 1 << 20
-_PASTED = {"\u00a0": "no-break space", "\u201c": "curly quote", "\u2018": "curly quote"}
+# What comes along when settings are pasted from a web page or a chat, and how to mend it.
+_PASTE_ADVICE = {
+    "\u00a0": "It holds a no-break space; type a plain one.",
+    "\u201c": "It holds a curly quote; type a plain one.",
+    "\u2018": "It holds a curly quote; type a plain one.",
+    "```": "It holds a Markdown code fence; delete the lines with ```.",
+}
 
 
 def overrides(environ: Mapping[str, str] = os.environ) -> dict[str, str]:
@@ -96,13 +102,11 @@ def _read_toml(path: Path) -> dict[str, Any]:
         raise FreshdexError("bad_settings", f"{path} must be a text file of at most 1 MiB.")
     import tomllib
 
-    # TOML is Unicode, and loading chardet would double the time of every command.
-    text = _with_lf(data.decode(json.detect_encoding(data), errors="replace"))
+    text = decode_settings(data, errors="replace").text
     try:
         tables = tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        pasted = next((mark for mark in _PASTED if mark in text), None)
-        cure = f"It holds a {_PASTED[pasted]}; type a plain one." if pasted else "Correct it and try again."
+        cure = next((advice for mark, advice in _PASTE_ADVICE.items() if mark in text), "Correct it and try again.")
         raise FreshdexError("bad_settings", f"{path} is not valid TOML: {error}. {cure}") from error
     flat: dict[str, Any] = {}
     for name, value in tables.items():

@@ -15,9 +15,17 @@ from freshdex.core import cancellation
 from freshdex.core.errors import FreshdexError
 from freshdex.core.system import state_dir
 from freshdex.workspace import names, paths, remote
-from freshdex.workspace.decoding import decode
 
 FORMAT = 1
+# For a list that was edited by hand. Python's own words for these errors would not tell the user what to change.
+_CAUSES: dict[type[Exception], str] = {
+    UnicodeDecodeError: "it is not saved as UTF-8",
+    KeyError: 'it needs the keys "format", "repos", "found" and "removed"',
+    TypeError: (
+        '"format" must be a number, "repos", "found" and "removed" must be lists, and each repository must have '
+        '"name" and "root", and besides them only "url", "branch" and "discover"'
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -162,9 +170,7 @@ def _file() -> Path:
 def _load() -> _List:
     file = _file()
     try:
-        raw = file.read_bytes()
-        # We write ASCII. Only a list that was saved from an editor needs decoding, which is slow to import.
-        data = json.loads(raw if raw.isascii() else decode(raw) or "")
+        data = json.loads(file.read_bytes())
         if data["format"] > FORMAT:
             raise FreshdexError("newer_format", f"{file} was written by a newer freshdex. Upgrade to use it.")
         listed = _List([Repo(**repo) for repo in data["repos"]], [*data["found"]], [*data["removed"]])
@@ -173,10 +179,9 @@ def _load() -> _List:
     except FileNotFoundError:
         return _List()
     except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
-        message = (
-            f"Cannot read the list of repositories in {file}: {error}. Correct it, or delete it and add them again."
-        )
-        raise FreshdexError("storage", message) from error
+        cause = _CAUSES.get(type(error), error)
+        cure = "Correct it, or delete it and add them again."
+        raise FreshdexError("storage", f"Cannot read the list of repositories in {file}: {cause}. {cure}") from error
     return listed
 
 
