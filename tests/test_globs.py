@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 from support import commit, git, write
+from workspaces import excluder
 
 from freshdex import FreshdexError, Index
 from freshdex.core import globs
@@ -115,7 +116,7 @@ def test_include_agrees_with_a_sparse_checkout(repo):
     ],
 )
 def test_forms_that_git_cannot_check(patterns, matches, misses):
-    matcher = globs.matcher(patterns)
+    matcher = excluder(patterns)
     assert all(map(matcher, matches.split()))
     assert not any(map(matcher, misses.split()))
 
@@ -125,10 +126,10 @@ def test_comments_and_blanks_alone_restrict_nothing():
 
 
 def test_alternatives_are_capped():
-    assert globs.matcher(["{a,b}" * 8])("abababab") and globs.matcher([r"\{a,b}" * 9])("{a,b}" * 9)
+    assert excluder(["{a,b}" * 8])("abababab") and excluder([r"\{a,b}" * 9])("{a,b}" * 9)
     for pattern in ("{a,b}" * 9, "{" + "a," * 256 + "a}"):
         with pytest.raises(FreshdexError, match="256 alternatives"):
-            globs.matcher([pattern])
+            excluder([pattern])
 
 
 @pytest.mark.timeout(60)
@@ -137,7 +138,7 @@ def test_alternatives_are_capped():
     [("", "*a", 100), ("", "**/a/", 200), ("", "[", 200_000), ("[", "[:", 100_000), ("{", ",", 200_000)],
 )
 def test_no_pattern_takes_long(start, piece, count):
-    matcher = globs.matcher([start + piece * count + "b"])
+    matcher = excluder([start + piece * count + "b"])
     assert not matcher("a/" * 2000 + "a" * 250)
 
 

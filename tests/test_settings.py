@@ -4,9 +4,10 @@ import sys
 import platformdirs
 import pytest
 from support import write
+from workspaces import excluder
 
 from freshdex import FreshdexError
-from freshdex.core import globs, system
+from freshdex.core import system
 from freshdex.core.settings import IndexSettings
 from freshdex.workspace import config
 
@@ -106,6 +107,6 @@ def test_secrets_are_not_in_the_settings_repr():
     ],
 )
 def test_globs(pattern, matches, misses):
-    matcher = globs.matcher([pattern])
+    matcher = excluder([pattern])
     assert all(map(matcher, matches.split()))
     assert not any(map(matcher, misses.split()))

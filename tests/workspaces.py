@@ -7,6 +7,7 @@ import sys
 
 from support import commit, git, write
 
+from freshdex.core import globs
 from freshdex.workspace.listing import Problems, list_files
 
 
@@ -32,3 +33,9 @@ def unprivileged(script, *args):
     done = subprocess.run([*drop, sys.executable, "-c", script, *args], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)
+
+
+def excluder(patterns):
+    """A test of whether these `exclude` patterns leave a path out."""
+    wanted = globs.selector([], patterns)
+    return lambda path: not wanted(path)

@@ -1,11 +1,8 @@
 """install and uninstall: one entry in each coding agent's settings, with all else left as it was."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import sys
-import tempfile
 from argparse import Namespace
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -14,6 +11,7 @@ import platformdirs
 
 from freshdex.cli import jsonc, output, toml, variables
 from freshdex.core.errors import FreshdexError
+from freshdex.core.system import write_atomically
 from freshdex.render.view import safe
 from freshdex.workspace.decoding import SettingsText, decode_settings
 
@@ -26,8 +24,8 @@ class Agent(NamedTuple):
     file: Path
     folder: Path  # exists once the agent has been used
     table: str = "mcpServers"
-    typed: bool = False  # its entries name their transport
-    passes: Literal["all", "listed", "no secrets"] = "all"  # which of its environment variables a server gets
+    needs_type: bool = False  # its entries name their transport
+    passes_variables: Literal["all", "listed", "no secrets"] = "all"  # from its environment to a server
 
 
 def agents() -> dict[str, Agent]:
@@ -35,15 +33,15 @@ def agents() -> dict[str, Agent]:
     claude = os.environ.get("CLAUDE_CONFIG_DIR")
     codex = Path(os.environ.get("CODEX_HOME") or home / ".codex")
     gemini = Path(os.environ.get("GEMINI_CLI_HOME") or home, ".gemini")
-    code = platformdirs.user_config_path("Code", appauthor=False, roaming=True)
+    vscode = platformdirs.user_config_path("Code", appauthor=False, roaming=True)
     return {
         "claude": Agent(
-            "Claude Code", Path(claude or home) / ".claude.json", Path(claude or home / ".claude"), typed=True
+            "Claude Code", Path(claude or home) / ".claude.json", Path(claude or home / ".claude"), needs_type=True
         ),
         "cursor": Agent("Cursor", home / ".cursor/mcp.json", home / ".cursor"),
-        "vscode": Agent("VS Code", code / "User/mcp.json", code, "servers", typed=True),
-        "codex": Agent("Codex", codex / "config.toml", codex, "mcp_servers", passes="listed"),
-        "gemini": Agent("Gemini CLI", gemini / "settings.json", gemini, passes="no secrets"),
+        "vscode": Agent("VS Code", vscode / "User/mcp.json", vscode, "servers", needs_type=True),
+        "codex": Agent("Codex", codex / "config.toml", codex, "mcp_servers", passes_variables="listed"),
+        "gemini": Agent("Gemini CLI", gemini / "settings.json", gemini, passes_variables="no secrets"),
     }
 
 
@@ -52,71 +50,80 @@ def run(args: Namespace) -> int:
     if unknown := [name for name in args.agents if name.lower() not in known]:
         message = f"Unknown agent {unknown[0]!r}. Choose from {', '.join(known)}, or use `freshdex install --print`."
         raise FreshdexError("bad_request", message)
-    chosen = [known[name] for name in dict.fromkeys(map(str.lower, args.agents))]
-    install = args.command == "install"
-    if install and args.print:
-        for agent in chosen or [known["cursor"]]:  # Cursor's is the shape that most clients read
-            output.lines([_edited(agent, "", _entry(agent)).rstrip()])
+
+    selected = [known[name] for name in dict.fromkeys(map(str.lower, args.agents))]
+    installing = args.command == "install"
+    if installing and args.print:
+        for agent in selected or [known["cursor"]]:  # Cursor's is the shape that most clients read
+            output.lines([_with_entry(agent, "", _new_entry(agent)).rstrip()])
         return 0
-    chosen = chosen or [agent for agent in known.values() if agent.folder.exists() or agent.file.exists()]
-    if not chosen:
+
+    selected = selected or [agent for agent in known.values() if agent.folder.exists() or agent.file.exists()]
+    if not selected:
         output.say(f"No coding agent was found. Name one ({', '.join(known)}), or use `freshdex install --print`.")
-        return 1 if install else 0
-    code = 0
-    for agent in chosen:
+        return 1 if installing else 0
+
+    exit_code = 0
+    for agent in selected:
         try:
-            outcome = _change(agent, _entry(agent) if install else None, args.dry_run)
+            outcome = _apply(agent, _new_entry(agent) if installing else None, args.dry_run)
             output.lines([safe(f"{agent.title}: {outcome} {agent.file}")])
         except FreshdexError as error:  # one agent's broken file need not stop the others
             output.say(f"freshdex: {agent.title}: {error.message}")
-            code = 2
-    return code
+            exit_code = 2
+    return exit_code
 
 
 def installed(agent: Agent) -> dict[str, Any] | None:
     """The agent's entry for freshdex."""
-    return _current(agent, _read(agent.file).text)
+    return _current_entry(agent, _read(agent.file).text)
 
 
-def _entry(agent: Agent) -> dict[str, Any]:
-    # In full, as an editor started from a desktop has neither the shell's PATH nor its variables.
+def _new_entry(agent: Agent) -> dict[str, Any]:
+    # The path is absolute, as an editor started from a desktop has neither the shell's PATH nor its variables.
     script = os.path.abspath(sys.argv[0])
-    entry: dict[str, Any] = {"type": "stdio"} if agent.typed else {}
-    if Path(script).stem == NAME and (found := shutil.which(script)):
-        entry |= {"command": found, "args": ["mcp"]}
+    entry: dict[str, Any] = {"type": "stdio"} if agent.needs_type else {}
+    if Path(script).stem == NAME and (executable := shutil.which(script)):
+        entry |= {"command": executable, "args": ["mcp"]}
     else:
         entry |= {"command": sys.executable, "args": ["-P", "-m", NAME, "mcp"]}
+
     if home := os.environ.get("FRESHDEX_HOME"):
         entry["env"] = {"FRESHDEX_HOME": str(Path(home).expanduser().absolute())}
-    if agent.passes == "listed":
+    if agent.passes_variables == "listed":
         entry["env_vars"] = variables.names()
-    elif agent.passes == "no secrets":
+    elif agent.passes_variables == "no secrets":
         entry["env"] = entry.get("env", {}) | variables.references()
     return entry
 
 
-def _change(agent: Agent, entry: dict[str, Any] | None, dry_run: bool) -> str:
+def _apply(agent: Agent, entry: dict[str, Any] | None, dry_run: bool) -> str:
+    """Adds or updates the entry, or removes it if it is None. Returns the outcome, such as "added to"."""
     saved = _read(agent.file)
-    current = _current(agent, saved.text)
+    current = _current_entry(agent, saved.text)
     if entry is None and current is None:
         return "not in"
     if entry and current and current.keys() & {"url", "httpUrl"}:
         return "already set up over HTTP in"
-    if (text := _edited(agent, saved.text, entry)) == saved.text:
+    if (text := _with_entry(agent, saved.text, entry)) == saved.text:
         return "already in"
+
+    outcome = "removed from" if entry is None else "updated in" if current else "added to"
     if dry_run:
-        return "would be removed from" if entry is None else "would be updated in" if current else "would be added to"
+        return f"would be {outcome}"
     _write(agent.file, saved.encode(text))
-    return "removed from" if entry is None else "updated in" if current else "added to"
+    return outcome
 
 
-def _current(agent: Agent, text: str) -> dict[str, Any] | None:
+def _current_entry(agent: Agent, text: str) -> dict[str, Any] | None:
     is_toml = agent.file.suffix == ".toml"
     try:
         settings = (toml if is_toml else jsonc).loads(text)
     except (ValueError, RecursionError) as error:
         message = f"{agent.file} is not valid {'TOML' if is_toml else 'JSON'}: {error}. Correct it and try again."
         raise FreshdexError("bad_settings", message) from error
+
+    # Steps down from the top level to our entry. Each level on the way must be a table.
     for label, key in (("its top level", agent.table), (agent.table, NAME), (f"{agent.table}.{NAME}", None)):
         if not isinstance(settings, dict):
             message = f"In {agent.file}, {label} must be {'a table' if is_toml else 'an object'}."
@@ -126,26 +133,27 @@ def _current(agent: Agent, text: str) -> dict[str, Any] | None:
     return dict(settings)
 
 
-def _edited(agent: Agent, text: str, entry: dict[str, Any] | None) -> str:
+def _with_entry(agent: Agent, text: str, entry: dict[str, Any] | None) -> str:
     """The text without our entry, or with it. Keys that the user added to the entry stay."""
-    current, path = _current(agent, text), (agent.table, NAME)
+    current, path = _current_entry(agent, text), (agent.table, NAME)
     put, remove = (toml.put, toml.remove) if agent.file.suffix == ".toml" else (jsonc.put, jsonc.remove)
     if entry is None:
         return remove(text, path)
     if current is None:
         return put(text, path, entry)
+
     for key, value in entry.items():
-        old = current.get(key)
-        if key == "env" and isinstance(old, dict):
+        old_value = current.get(key)
+        if key == "env" and isinstance(old_value, dict):
             for name, wanted in value.items():
                 # A value that the user gave is not replaced by a reference.
-                if name not in old or (name == "FRESHDEX_HOME" and old[name] != wanted):
+                if name not in old_value or (name == "FRESHDEX_HOME" and old_value[name] != wanted):
                     text = put(text, (*path, key, name), wanted)
-        elif key == "env_vars" and isinstance(old, list):
-            listed = [item.get("name") if isinstance(item, dict) else item for item in old]
-            if missing := [name for name in value if name not in listed]:
+        elif key == "env_vars" and isinstance(old_value, list):
+            listed_names = [item.get("name") if isinstance(item, dict) else item for item in old_value]
+            if missing := [name for name in value if name not in listed_names]:
                 text = toml.extend(text, (*path, key), missing)
-        elif old != value:
+        elif old_value != value:
             text = put(text, (*path, key), value)
     return text
 
@@ -160,20 +168,13 @@ def _read(path: Path) -> SettingsText:
 
 
 def _write(path: Path, data: bytes) -> None:
-    """All at once, so that an agent that is running never reads half a file. A link stays a link."""
+    """Atomically, so that an agent that is running never reads half a file. A link stays a link."""
     path = path.resolve()
     try:
         if path.exists() and not os.access(path, os.W_OK):
             raise PermissionError("it is read-only")
         path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent, prefix=f".{NAME}-") as folder:
-            new = Path(folder, path.name)
-            with new.open("wb") as file:
-                file.write(data)
-                file.flush()
-                os.fsync(file.fileno())
-            new.chmod(path.stat().st_mode if path.exists() else 0o600)
-            new.replace(path)
+        write_atomically(path, data, path.stat().st_mode if path.exists() else 0o600)
     except OSError as error:
         message = f"Cannot write {path}: {error.strerror or error}. `freshdex install --print` shows the entry."
         raise FreshdexError("storage", message) from error

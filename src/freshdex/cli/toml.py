@@ -7,7 +7,6 @@ from contextlib import suppress
 from typing import Any
 
 import tomlkit
-from tomlkit.items import InlineTable
 
 from freshdex.core.errors import FreshdexError
 
@@ -16,50 +15,55 @@ loads = tomllib.loads
 
 def put(text: str, path: Sequence[str], value: Any) -> str:
     """Sets a key in a table that exists, or adds a table."""
-    wanted = loads(text)
-    table = wanted
+    expected = loads(text)
+    table = expected
     for key in path[:-1]:
         table = table.setdefault(key, {})
-    is_new, table[path[-1]] = path[-1] not in table, value
+    is_new = path[-1] not in table
+    table[path[-1]] = value
+
     if is_new and isinstance(value, dict):
-        # At the end, where it parts no comment from what it is about. TOML forbids that only below an inline table.
-        added = tomlkit.dumps({key: _inline(item) for key, item in value.items()})
-        gap = "\n" * bool(text)
+        # Appended, so that it separates no comment from its subject. TOML forbids that only below an inline table.
+        body = tomlkit.dumps({key: _inline(item) for key, item in value.items()})
+        gap = "\n" if text else ""
         with suppress(FreshdexError):
-            return _checked(f"{text}{gap}[{'.'.join(path)}]\n{added}", wanted)
+            return _verified(f"{text}{gap}[{'.'.join(path)}]\n{body}", expected)
+
     document = tomlkit.parse(text)
-    _table(document, path)[path[-1]] = _inline(value)
-    return _checked(tomlkit.dumps(document), wanted)
+    _parent_table(document, path)[path[-1]] = _inline(value)
+    return _verified(tomlkit.dumps(document), expected)
 
 
 def extend(text: str, path: Sequence[str], items: Sequence[str]) -> str:
     """Adds to the end of an array that exists."""
-    wanted, document = loads(text), tomlkit.parse(text)
-    for settings in (wanted, document):
-        _table(settings, path)[path[-1]].extend(items)
-    return _checked(tomlkit.dumps(document), wanted)
+    expected, document = loads(text), tomlkit.parse(text)
+    for settings in (expected, document):
+        _parent_table(settings, path)[path[-1]].extend(items)
+    return _verified(tomlkit.dumps(document), expected)
 
 
 def remove(text: str, path: Sequence[str]) -> str:
     """Takes a table out."""
-    wanted = loads(text)
-    del _table(wanted, path)[path[-1]]
-    # By its lines if we can: to tomlkit, the comments above the next table belong to this one.
+    expected = loads(text)
+    del _parent_table(expected, path)[path[-1]]
+
+    # Deleting its lines is tried first, as tomlkit would also delete the comments above the next table.
     header = re.escape(".".join(path))
-    lines = rf"(?m)(?:\A|\n)\[{header}(?:\.\w+)?\].*(?:(?:\n[ \t\r]*(?:#.*)?$)*+\n[ \t]*+[^\[#\s].*)*\n?"
+    table_lines = rf"(?m)(?:\A|\n)\[{header}(?:\.\w+)?\].*(?:(?:\n[ \t\r]*(?:#.*)?$)*+\n[ \t]*+[^\[#\s].*)*\n?"
     with suppress(FreshdexError):
-        return _checked(re.sub(lines, lambda found: _seam(text, found), text), wanted)
+        return _verified(re.sub(table_lines, lambda match: _joining_newline(text, match), text), expected)
+
     document = tomlkit.parse(text)
-    del _table(document, path)[path[-1]]
-    return _checked(tomlkit.dumps(document), wanted)
+    del _parent_table(document, path)[path[-1]]
+    return _verified(tomlkit.dumps(document), expected)
 
 
-def _seam(text: str, found: re.Match[str]) -> str:
+def _joining_newline(text: str, match: re.Match[str]) -> str:
     """The line break that is needed if other lines stand on both sides."""
-    return "\n" * (found.start() > 0 and found.end() < len(text) and text[found.start() - 1] != "\n")
+    return "\n" if match.start() > 0 and match.end() < len(text) and text[match.start() - 1] != "\n" else ""
 
 
-def _table(document: Any, path: Sequence[str]) -> Any:
+def _parent_table(document: Any, path: Sequence[str]) -> Any:
     for key in path[:-1]:
         document = document[key]
     return document
@@ -68,18 +72,18 @@ def _table(document: Any, path: Sequence[str]) -> Any:
 def _inline(value: Any) -> Any:
     if not isinstance(value, dict):
         return value
-    table: InlineTable = tomlkit.inline_table()
+    table = tomlkit.inline_table()
     table.update({key: _inline(item) for key, item in value.items()})
     return table
 
 
-def _checked(text: str, wanted: dict[str, Any]) -> str:
-    """The edited text, if it means just what it should."""
+def _verified(text: str, expected: dict[str, Any]) -> str:
+    """The edited text, if it parses to the expected settings."""
     with suppress(tomllib.TOMLDecodeError):
-        if _filled(loads(text)) == _filled(wanted):
+        if _without_empty_tables(loads(text)) == _without_empty_tables(expected):
             return text
     raise FreshdexError("bad_settings", "Its layout cannot be edited safely. Change it by hand; see `install --print`.")
 
 
-def _filled(settings: dict[str, Any]) -> dict[str, Any]:
+def _without_empty_tables(settings: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in settings.items() if value != {}}

@@ -14,7 +14,7 @@ _GIT_CONFIG = ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", 
 _GIT_ACCESS = ("SSH_AUTH_SOCK", "GIT_SSH", "GIT_SSH_COMMAND", "GIT_ASKPASS", "GIT_EXEC_PATH")
 _GIT_CONFIG_PAIRS = 8  # git fails if GIT_CONFIG_COUNT arrives without the pairs that it counts
 # Families too large to list. Their members are named if they are set.
-_FAMILY = re.compile(r"HF_|GIT_(CONFIG_(KEY|VALUE)_|SSH|SSL_|HTTP_|PROXY_)|PG(HOST|PORT|USER|PASS|SERVICE|SSL)")
+_NAMED_IF_SET = re.compile(r"HF_|GIT_(CONFIG_(KEY|VALUE)_|SSH|SSL_|HTTP_|PROXY_)|PG(HOST|PORT|USER|PASS|SERVICE|SSL)")
 # Gemini CLI withholds a variable for these words in its name, or for a password in a URL in its value.
 _SECRET_LOOKING = re.compile(r"KEY|TOKEN|AUTH|CERT|PASSWORD|(?<!NO)_PROXY$|_URL$", re.IGNORECASE)
 
@@ -22,9 +22,9 @@ _SECRET_LOOKING = re.compile(r"KEY|TOKEN|AUTH|CERT|PASSWORD|(?<!NO)_PROXY$|_URL$
 def names() -> list[str]:
     settings = [f"FRESHDEX_{key.upper().replace('.', '__')}" for key in config.known_keys()]
     pairs = [f"GIT_CONFIG_{part}_{number}" for number in range(_GIT_CONFIG_PAIRS) for part in ("KEY", "VALUE")]
-    listed = ["FRESHDEX_HOME", *settings, *_PROVIDER_KEYS, *_FOLDERS, *_MODEL_HUB, *_PROXIES, *_CERTIFICATES]
-    listed += [*_GIT_ACCESS, *_GIT_CONFIG, *pairs]
-    return listed + sorted(name for name in os.environ if _FAMILY.match(name) and name not in listed)
+    always_named = ["FRESHDEX_HOME", *settings, *_PROVIDER_KEYS, *_FOLDERS, *_MODEL_HUB, *_PROXIES, *_CERTIFICATES]
+    always_named += [*_GIT_ACCESS, *_GIT_CONFIG, *pairs]
+    return always_named + sorted(name for name in os.environ if _NAMED_IF_SET.match(name) and name not in always_named)
 
 
 def references() -> dict[str, str]:
@@ -39,10 +39,11 @@ def drop_unfilled() -> bool:
     It arrives empty or, from older versions, as it was written. Either would override the user's settings file.
     """
     from_gemini = "GEMINI_CLI" in os.environ
-    dropped = False
-    for name, reference in references().items():
-        value = os.environ.get(name)
-        if value == reference or (from_gemini and value == ""):
-            del os.environ[name]
-            dropped = True
-    return dropped
+    unfilled = [
+        name
+        for name, reference in references().items()
+        if os.environ.get(name) == reference or (from_gemini and os.environ.get(name) == "")
+    ]
+    for name in unfilled:
+        del os.environ[name]
+    return bool(unfilled)

@@ -1,4 +1,4 @@
-"""Lets slow work notice that its caller has gone. The front end binds an event, and the work looks at it."""
+"""Lets slow work notice that its caller has gone. The front end binds an event, and the work checks it."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-POLL_SECONDS = 0.2  # how often a wait looks
+POLL_SECONDS = 0.2  # how often waiting code checks for cancellation
 
 _event: ContextVar[Event | None] = ContextVar("cancelled", default=None)
 
@@ -27,11 +27,11 @@ class Cancelled(FreshdexError):
 @contextmanager
 def bound(cancelled: Event | None) -> Iterator[None]:
     """Within the block, on this thread or in this task, `check` raises once `cancelled` is set."""
-    previous = _event.set(cancelled)
+    token = _event.set(cancelled)
     try:
         yield
     finally:
-        _event.reset(previous)
+        _event.reset(token)
 
 
 def run(work: Callable[[], T], cancelled: Event | None) -> T:

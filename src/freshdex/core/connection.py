@@ -1,6 +1,4 @@
-"""What lies between this process and a server: proxies and certificates, and what to do when they are in the way."""
-
-from __future__ import annotations
+"""Proxies and certificates for outbound HTTP, and advice for when they cause a failure."""
 
 import ipaddress
 import os
@@ -17,17 +15,17 @@ from socksio import SOCKSError
 
 from freshdex.core.errors import FreshdexError
 
-# httpx2 lets the last two through as they are.
+# httpx2 does not wrap the last two in errors of its own.
 ERRORS = (httpx2.HTTPError, httpx2.InvalidURL, OSError, SOCKSError)
 
-_OUT_OF_DATE = (9, 10)  # OpenSSL's codes for a certificate that is not yet valid, or has expired
-_WRONG_NAME = (62, 64)  # and for one that is for another host, or another IP address
+_OUT_OF_DATE_CODES = (9, 10)  # OpenSSL's codes for a certificate that is not yet valid, or has expired
+_WRONG_HOST_CODES = (62, 64)  # and for one that is for another host, or another IP address
 _PROXY_SCHEMES = ("http", "https", "socks5", "socks5h")
 
 
-class Obstacle(NamedTuple):
+class Diagnosis(NamedTuple):
     advice: str  # the cause and the cure, to follow "Cannot reach the server: "
-    lasting: bool  # whether another try would end the same way
+    permanent: bool  # whether another try would end the same way
 
 
 def is_loopback(host: str) -> bool:
@@ -51,12 +49,12 @@ def proxy_variable(url: SplitResult) -> str:
     """The name of the variable that gives the proxy for `url`, or "". Its value may hold a password."""
     proxies = getproxies()
     scheme = next((scheme for scheme in (url.scheme, "all") if proxies.get(scheme)), None)
-    return _variable(scheme) if scheme and not proxy_bypass(url.netloc.rpartition("@")[2]) else ""
+    return _proxy_variable_name(scheme) if scheme and not proxy_bypass(url.netloc.rpartition("@")[2]) else ""
 
 
 @contextmanager
 def reading_variables() -> Iterator[None]:
-    """Around the making of a client, names the variable that it could not use."""
+    """Wraps the creation of a client, and names the proxy or certificate variable that it could not use."""
     try:
         yield
     except OSError as error:
@@ -64,21 +62,21 @@ def reading_variables() -> Iterator[None]:
         message = f"Cannot use SSL_CERT_FILE: {cause}. Set it to a file of PEM certificates, or unset it."
         raise FreshdexError("provider", message) from None
     except (ValueError, httpx2.InvalidURL):
-        names = [_variable(scheme) for scheme, url in getproxies().items() if _is_bad_proxy(scheme, url)]
+        names = [_proxy_variable_name(scheme) for scheme, url in getproxies().items() if _is_bad_proxy(scheme, url)]
         cure = f"Write it as SCHEME://HOST:PORT, where the scheme is one of {', '.join(_PROXY_SCHEMES)}."
         message = f"Cannot use the proxy in {' or '.join(names) or 'the environment'}. {cure}"
         raise FreshdexError("provider", message) from None
 
 
-def find_obstacle(error: BaseException, proxy: str) -> Obstacle | None:
-    """None unless a certificate, or the proxy in the variable `proxy`, is to blame."""
+def find_obstacle(error: BaseException, proxy: str) -> Diagnosis | None:
+    """None unless a certificate, or the proxy in the variable `proxy`, caused the error."""
     causes = list(_causes(error))
     for cause in causes:
         if isinstance(cause, ssl.SSLCertVerificationError):
             return _bad_certificate(cause)
         if isinstance(cause, ssl.SSLError) and getattr(cause, "reason", "") == "WRONG_VERSION_NUMBER":
-            whose = f"its address or in {proxy}" if proxy else "its address"
-            return Obstacle(f"the reply was not TLS. Write http:// for https:// in {whose}.", lasting=True)
+            where = f"its address or in {proxy}" if proxy else "its address"
+            return Diagnosis(f"the reply was not TLS. Write http:// for https:// in {where}.", permanent=True)
 
     for cause in causes:
         if isinstance(cause, httpx2.ProxyError):
@@ -86,42 +84,45 @@ def find_obstacle(error: BaseException, proxy: str) -> Obstacle | None:
         if isinstance(cause, httpx2.HTTPStatusError) and cause.response.status_code == 407:
             return login_needed(proxy)
         if isinstance(cause, SOCKSError):
-            return Obstacle(f"{_the_proxy(proxy)} gave no SOCKS5 reply. Check its scheme and port.", lasting=False)
+            return Diagnosis(
+                f"{_describe_proxy(proxy)} gave no SOCKS5 reply. Check its scheme and port.", permanent=False
+            )
         if proxy and isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout):
             cure = "Check the proxy, or list this host in NO_PROXY."
-            return Obstacle(f"no connection could be made through {_the_proxy(proxy)}. {cure}", lasting=False)
+            return Diagnosis(f"no connection could be made through {_describe_proxy(proxy)}. {cure}", permanent=False)
     return None
 
 
-def login_needed(proxy: str) -> Obstacle:
+def login_needed(proxy: str) -> Diagnosis:
+    """The diagnosis for HTTP 407, and for a SOCKS proxy that rejects the login."""
     cure = f"Put the right ones in {proxy or 'HTTPS_PROXY or HTTP_PROXY'}, as SCHEME://USER:PASSWORD@HOST:PORT."
-    return Obstacle(f"the proxy wants a user name and password. {cure}", lasting=True)
+    return Diagnosis(f"the proxy wants a user name and password. {cure}", permanent=True)
 
 
-def _proxy_refusal(reply: str, proxy: str) -> Obstacle:
+def _proxy_refusal(reply: str, proxy: str) -> Diagnosis:
     """httpx2 gives only text: an HTTP proxy's status line, or its own words for a SOCKS reply."""
     if re.match(r"407|Invalid username|Requested NO AUTH", reply):
         return login_needed(proxy)
     if reply.startswith("Requested USERNAME"):
-        return Obstacle(f"{_the_proxy(proxy)} takes no user name and password. Leave them out.", lasting=True)
+        return Diagnosis(f"{_describe_proxy(proxy)} takes no user name and password. Leave them out.", permanent=True)
 
     status = f" (HTTP {reply[:3]})" if reply[:3].isdigit() else ""
     if re.match(r"40[0-5]|.*not allowed by ruleset", reply):
         cure = "Have the proxy allow this host, or list it in NO_PROXY."
-        return Obstacle(f"{_the_proxy(proxy)} refuses to connect to it{status}. {cure}", lasting=True)
+        return Diagnosis(f"{_describe_proxy(proxy)} refuses to connect to it{status}. {cure}", permanent=True)
     cure = "Check the address and that it is running, or list it in NO_PROXY."
-    return Obstacle(f"{_the_proxy(proxy)} could not connect to it{status}. {cure}", lasting=False)
+    return Diagnosis(f"{_describe_proxy(proxy)} could not connect to it{status}. {cure}", permanent=False)
 
 
-def _bad_certificate(error: ssl.SSLCertVerificationError) -> Obstacle:
+def _bad_certificate(error: ssl.SSLCertVerificationError) -> Diagnosis:
     code, reason = getattr(error, "verify_code", 0), getattr(error, "verify_message", "") or str(error)
-    if code in _OUT_OF_DATE:
+    if code in _OUT_OF_DATE_CODES:
         cure = "Renew it, or correct this machine's clock."
-    elif code in _WRONG_NAME:
+    elif code in _WRONG_HOST_CODES:
         cure = "Use the host name that it was issued for."
     else:
         cure = "Set SSL_CERT_FILE to a PEM file with the authority that signed it, which may be a proxy's."
-    return Obstacle(f"its certificate was not accepted ({reason.rstrip('.')}). {cure}", lasting=True)
+    return Diagnosis(f"its certificate was not accepted ({reason.rstrip('.')}). {cure}", permanent=True)
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:
@@ -139,10 +140,11 @@ def _is_bad_proxy(scheme: str, url: str) -> bool:
     return False
 
 
-def _variable(scheme: str) -> str:
+def _proxy_variable_name(scheme: str) -> str:
+    # The lower-case name wins. `os.environ` itself ignores case on Windows, so its names are listed first.
     name = f"{scheme}_proxy"
-    return name if name in list(os.environ) else name.upper()  # lower case wins; a list, as Windows ignores case
+    return name if name in list(os.environ) else name.upper()
 
 
-def _the_proxy(variable: str) -> str:
+def _describe_proxy(variable: str) -> str:
     return f"the proxy in {variable}" if variable else "the proxy"

@@ -31,54 +31,52 @@ _POSIX_CLASSES = {
     "upper": "A-Z",
     "xdigit": "0-9A-Fa-f",
 }
-_NEVER = "(?!)"  # git matches nothing with a malformed pattern
+_MATCH_NOTHING = "(?!)"  # git matches nothing with a malformed pattern
 
-_Part = Callable[[str], object] | None  # None stands for **
+_NameMatcher = Callable[[str], object] | None  # None stands for **
 
 
 @dataclass(frozen=True)
 class _Rule:
     """One pattern, with a part for each name between its slashes."""
 
-    parts: tuple[_Part, ...]
+    parts: tuple[_NameMatcher, ...]
     negated: bool
     folders_only: bool
 
     def depths(self, names: list[str]) -> Iterable[int]:
         """For each match of the file or a folder above it, the number of names in its path."""
         end = len(names) - 1 if self.folders_only else len(names)
+
         # Every position that the parts so far can reach, so no pattern takes more than parts x names steps.
         reached: list[int] | range = [0]
         for part in self.parts:
             if part is None:
                 reached = range(reached[0], len(names) + 1)
-            elif not (reached := [at + 1 for at in reached if at < end and part(names[at])]):
+            elif not (reached := [depth + 1 for depth in reached if depth < end and part(names[depth])]):
                 break
         return reached
 
 
-def matcher(patterns: Iterable[str]) -> Callable[[str], bool]:
-    """Whether a .gitignore of these lines ignores a file. No `!` brings back what is below an ignored folder."""
-    rules = _parse(patterns)
-    return lambda path: any(_verdicts(rules, path).values())
-
-
 def selector(include: Iterable[str], exclude: Iterable[str]) -> Callable[[str], bool]:
-    """Whether a file is wanted. With nothing to include, everything is included."""
+    """A test of whether a file is wanted. With nothing to include, everything is included.
+
+    `exclude` is read as a .gitignore, so no `!` brings back what is below an excluded folder.
+    """
     include_rules, exclude_rules = _parse(include), _parse(exclude)
 
     def wanted(path: str) -> bool:
         if include_rules:
             # As in a sparse checkout, the deepest match decides, so `!` can take out part of an included folder.
-            verdicts = _verdicts(include_rules, path)
-            if not verdicts or not verdicts[max(verdicts)]:
+            matches = _matches_by_depth(include_rules, path)
+            if not matches or not matches[max(matches)]:
                 return False
-        return not exclude_rules or not any(_verdicts(exclude_rules, path).values())
+        return not exclude_rules or not any(_matches_by_depth(exclude_rules, path).values())
 
     return wanted
 
 
-def _verdicts(rules: list[_Rule], path: str) -> dict[int, bool]:
+def _matches_by_depth(rules: list[_Rule], path: str) -> dict[int, bool]:
     """For each depth of the path that a rule matches: whether the last such rule has no `!`."""
     names = _bytewise(path).split("/")
     return {depth: not rule.negated for rule in rules for depth in rule.depths(names)}
@@ -111,50 +109,52 @@ def _trim(pattern: str) -> str:
 
 
 def _expand(pattern: str) -> list[str]:
-    done, todo = [], [pattern]
-    while todo:
-        text = todo.pop()
+    """The patterns that `{a,b}` stands for."""
+    expanded, pending = [], [pattern]
+    while pending:
+        text = pending.pop()
         masked = _QUOTED.sub(lambda quoted: "_" * len(quoted[0]), text)
-        if found := _CHOICE.search(masked):
-            start = found.start(1)
-            for choice in found[1].split(",", _MAX_CHOICES):
-                todo.append(text[: found.start()] + text[start : start + len(choice)] + text[found.end() :])
+        if braces := _CHOICE.search(masked):
+            start = braces.start(1)
+            for choice in braces[1].split(",", _MAX_CHOICES):
+                pending.append(text[: braces.start()] + text[start : start + len(choice)] + text[braces.end() :])
                 start += len(choice) + 1
         else:
-            done.append(text)
-        if len(done) + len(todo) > _MAX_CHOICES:
+            expanded.append(text)
+
+        if len(expanded) + len(pending) > _MAX_CHOICES:
             raise FreshdexError("bad_pattern", f"A glob may have up to {_MAX_CHOICES} alternatives. Use * instead.")
-    return done
+    return expanded
 
 
 def _compile(pattern: str, *, negated: bool) -> _Rule:
     folders_only = pattern.endswith("/")
     pattern = pattern.removesuffix("/")
-    parts: list[_Part] = [] if "/" in pattern else [None]
+    parts: list[_NameMatcher] = [] if "/" in pattern else [None]
 
-    name: list[str] = []
+    tokens: list[str] = []
     for token in _TOKEN.finditer(pattern.removeprefix("./").removeprefix("/")):
         if token[0] == "/":
-            parts.append(None if _is_globstar(name) else _compile_name(name))
-            name = []
+            parts.append(None if _is_globstar(tokens) else _compile_name(tokens))
+            tokens = []
         elif token[0] == "\\/":
-            parts += _nonempty_parts(name)
-            name = []
+            parts += _nonempty_parts(tokens)
+            tokens = []
         else:
-            name.append(token[0])
-    return _Rule((*parts, *_nonempty_parts(name)), negated, folders_only)
+            tokens.append(token[0])
+    return _Rule((*parts, *_nonempty_parts(tokens)), negated, folders_only)
 
 
 def _is_globstar(tokens: list[str]) -> bool:
     return len(tokens) > 1 and set(tokens) == {"*"}
 
 
-def _nonempty_parts(tokens: list[str]) -> list[_Part]:
+def _nonempty_parts(tokens: list[str]) -> list[_NameMatcher]:
     """Only before a plain slash may `**` stand for no name at all."""
     return [None, _compile_name(["*"])] if _is_globstar(tokens) else [_compile_name(tokens)]
 
 
-def _compile_name(tokens: list[str]) -> _Part:
+def _compile_name(tokens: list[str]) -> _NameMatcher:
     runs: list[list[str]] = [[]]
     for token in tokens:
         if token == "*":
@@ -173,8 +173,8 @@ def _translate(token: str) -> str:
     if token == "?":
         return "."
     if token.startswith("["):
-        return _translate_brackets(token) if _BRACKETS.fullmatch(token) else _NEVER
-    return _NEVER if token == "\\" else re.escape(token[-1])
+        return _translate_brackets(token) if _BRACKETS.fullmatch(token) else _MATCH_NOTHING
+    return _MATCH_NOTHING if token == "\\" else re.escape(token[-1])
 
 
 def _translate_brackets(token: str) -> str:
@@ -189,5 +189,5 @@ def _translate_brackets(token: str) -> str:
         elif posix_name in _POSIX_CLASSES:
             members.append(_POSIX_CLASSES[posix_name])
         else:
-            return _NEVER
+            return _MATCH_NOTHING
     return f"[{'^' if negated else ''}{''.join(members)}]"

@@ -1,11 +1,8 @@
-"""Where a request looks."""
+"""Where a request searches: repositories, paths and kinds of file."""
 
 from dataclasses import dataclass
 
 KINDS = ("code", "test", "docs", "config")
-
-
-# What is asked.
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,4 @@
-"""All that a user or a repository may set."""
-
-from __future__ import annotations
+"""The settings of a user and of a repository, with their defaults."""
 
 from dataclasses import dataclass, field
 
@@ -45,7 +43,7 @@ class EmbeddingSettings:
 
 @dataclass(frozen=True)
 class RerankSettings:
-    """The model, if any, that puts the best results in order again."""
+    """The model, if any, that reorders the best results."""
 
     provider: str = _one_of("none", "local", "voyage", "cohere", "tei")
     model: str = ""

@@ -1,6 +1,4 @@
-"""This machine: the user's folders for settings and state, and its cores."""
-
-from __future__ import annotations
+"""This machine: the user's folders for settings and state, saving a file, and the number of cores."""
 
 import os
 import sys
@@ -11,7 +9,7 @@ from freshdex.core.errors import FreshdexError
 
 def state_dir() -> Path:
     """Indexes, vectors, the repository list and the log. Made on demand, for its owner alone."""
-    folder = _home() or _usual_dir("XDG_DATA_HOME", ".local/share")
+    folder = _freshdex_home() or _platform_dir("XDG_DATA_HOME", ".local/share")
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         if folder.stat().st_mode & 0o077 and os.name == "posix":
@@ -23,7 +21,21 @@ def state_dir() -> Path:
 
 
 def config_path() -> Path:
-    return (_home() or _usual_dir("XDG_CONFIG_HOME", ".config")) / "config.toml"
+    return (_freshdex_home() or _platform_dir("XDG_CONFIG_HOME", ".config")) / "config.toml"
+
+
+def write_atomically(path: Path, data: bytes, mode: int = 0o600) -> None:
+    """Replaces a file in one step, so that neither a reader nor a crash can meet half of it."""
+    import tempfile  # slow to import, and a warm command writes nothing
+
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".freshdex-") as folder:
+        draft = Path(folder, path.name)
+        with draft.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.chmod(mode)
+        draft.replace(path)
 
 
 def cores() -> int:
@@ -35,16 +47,17 @@ def limit_blas_threads() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
-def _home() -> Path | None:
+def _freshdex_home() -> Path | None:
     home = os.environ.get("FRESHDEX_HOME")
     return Path(home).expanduser().absolute() if home else None
 
 
-def _usual_dir(variable: str, below_home: str) -> Path:
+def _platform_dir(variable: str, below_home: str) -> Path:
     # Importing platformdirs would be a tenth of a warm command.
     if sys.platform == "win32":
         variable, below_home = "LOCALAPPDATA", "AppData/Local"
     elif sys.platform == "darwin":
         below_home = "Library/Application Support"
-    chosen = os.environ.get(variable, "")
-    return Path(chosen if os.path.isabs(chosen) else Path.home() / below_home, "freshdex")
+
+    configured = os.environ.get(variable, "")
+    return Path(configured if os.path.isabs(configured) else Path.home() / below_home, "freshdex")

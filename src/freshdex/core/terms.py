@@ -9,72 +9,79 @@ from itertools import pairwise
 
 import Stemmer
 
-# English grammar. It is too rare in code for its frequency to show how little it means.
-_GRAMMAR = """a an the of to in on at by for from with into as and or but if then than that this these those it its
+# English stop words. They are too rare in code for their frequency to show how little they mean.
+_STOP_WORDS = """a an the of to in on at by for from with into as and or but if then than that this these those it its
 is are was were be been do does did can could should would will how what where when which who why i we you my our"""
-GRAMMAR = frozenset(_GRAMMAR.split())
+GRAMMAR = frozenset(_STOP_WORDS.split())
 
-_SEPARATORS = bytes(byte if byte > 127 or chr(byte).isalnum() or byte == 95 else 32 for byte in range(256))
-_PARTS = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+").findall
+# A translation table that turns each byte that cannot be part of an identifier into a space.
+_SEPARATORS = bytes(byte if byte > 127 or chr(byte).isalnum() or chr(byte) == "_" else ord(" ") for byte in range(256))
+_find_ascii_parts = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+").findall
 # Scripts that are written without spaces are indexed as pairs of characters.
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_RUNS = re.compile(rf"([{_UNSPACED}]+)|((?:[^\W{_UNSPACED}]|[\u0900-\u0dff])+)").findall
+_find_unicode_runs = re.compile(rf"([{_UNSPACED}]+)|((?:[^\W{_UNSPACED}]|[\u0900-\u0dff])+)").findall
 _ACCENTS = re.compile("[\u0300-\u036f]")
-_LONGEST = 80  # anything longer is data, not a name
-_REMEMBERED = 100_000
+_MAX_WORD_LENGTH = 80  # anything longer is data, not a name
+_MAX_CACHED_WORDS = 100_000
 
 _stemmer = Stemmer.Stemmer("english", 0)
-_stemming = threading.Lock()
+_stemmer_lock = threading.Lock()
 
 
-class _Memo(dict[bytes, str]):
+class _WordCache(dict[bytes, str]):
     """Code repeats its words, so nearly every one costs a single look-up and no Python call."""
 
-    def __init__(self, work: Callable[[bytes], str]) -> None:
-        self._work = work
+    def __init__(self, compute: Callable[[bytes], str]) -> None:
+        self._compute = compute
 
     def __missing__(self, word: bytes) -> str:
-        if len(word) > _LONGEST:
-            return self._work(word)
-        if len(self) > _REMEMBERED:
+        if len(word) > _MAX_WORD_LENGTH:
+            return self._compute(word)
+
+        if len(self) > _MAX_CACHED_WORDS:
             self.clear()
-        result = self[word] = self._work(word)
+        result = self[word] = self._compute(word)
         return result
 
 
-def _runs(word: bytes) -> list[str]:
+def _unicode_identifiers(word: bytes) -> list[str]:
     """The identifiers in a word that is not ASCII, without their accents."""
-    plain = _ACCENTS.sub("", unicodedata.normalize("NFKD", word.decode(errors="replace")))
-    runs = []
-    for unspaced, run in _RUNS(unicodedata.normalize("NFC", plain)):
-        runs += [unspaced[at : at + 2] for at in range(max(1, len(unspaced) - 1))] if unspaced else [run[:_LONGEST]]
+    unaccented = _ACCENTS.sub("", unicodedata.normalize("NFKD", word.decode(errors="replace")))
+    runs: list[str] = []
+    for unspaced, run in _find_unicode_runs(unicodedata.normalize("NFC", unaccented)):
+        pairs = (unspaced[start : start + 2] for start in range(max(1, len(unspaced) - 1)))
+        runs += pairs if unspaced else [run[:_MAX_WORD_LENGTH]]
     return runs
 
 
-def _parts(run: str) -> list[str]:
-    if run.isascii():
-        return " ".join(_PARTS(run)).lower().split()
-    marked = (f" {this}" if last.islower() and this.isupper() else this for last, this in pairwise(f" {run}"))
-    return "".join(marked).replace("_", " ").casefold().split()
+def _split_identifier(identifier: str) -> list[str]:
+    if identifier.isascii():
+        return " ".join(_find_ascii_parts(identifier)).lower().split()
+
+    spaced = (
+        f" {char}" if previous.islower() and char.isupper() else char for previous, char in pairwise(f" {identifier}")
+    )
+    return "".join(spaced).replace("_", " ").casefold().split()
 
 
-def _split(word: bytes) -> list[list[str]]:
+def _split_word(word: bytes) -> list[list[str]]:
     """The parts of each identifier in a word."""
     if not word.isascii():
-        return [*map(_parts, _runs(word))]
-    name = word[:_LONGEST].decode()
-    return [[name] if name.isdigit() or (name.isalpha() and name.islower()) else _parts(name)]
+        return [*map(_split_identifier, _unicode_identifiers(word))]
+
+    name = word[:_MAX_WORD_LENGTH].decode()
+    return [[name] if name.isdigit() or (name.isalpha() and name.islower()) else _split_identifier(name)]
 
 
 def _stem(word: bytes) -> str:
-    found = []
-    for parts in _split(word):
-        found += ["".join(parts), *parts] if len(parts) > 1 else parts
-    with _stemming:
-        return " ".join(_stemmer.stemWords(found))
+    words = []
+    for parts in _split_word(word):
+        words += ["".join(parts), *parts] if len(parts) > 1 else parts
+    with _stemmer_lock:
+        return " ".join(_stemmer.stemWords(words))
 
 
-_terms = _Memo(_stem)
+_stemmed_words = _WordCache(_stem)
 
 
 def identifiers(text: bytes) -> list[bytes]:
@@ -84,7 +91,7 @@ def identifiers(text: bytes) -> list[bytes]:
 def terms(text: bytes | str) -> str:
     """Stemmed keywords between spaces: each identifier whole, then its parts. `JoinSet` is `joinset join set`."""
     data = text.encode(errors="replace") if isinstance(text, str) else text
-    return " ".join(map(_terms.__getitem__, identifiers(data)))
+    return " ".join(map(_stemmed_words.__getitem__, identifiers(data)))
 
 
 @lru_cache(maxsize=8192)
@@ -93,12 +100,14 @@ def path_terms(path: str) -> str:
     return terms(path.rpartition(".")[0] or path)
 
 
-def words_except(dull: Container[str]) -> Callable[[bytes], list[str]]:
-    """A function from text to its plain words, without the dull ones. `JoinSet` is `join set`."""
-    memo = _Memo(lambda word: " ".join([part for parts in _split(word) for part in parts if part not in dull]))
-    return lambda text: " ".join(map(memo.__getitem__, identifiers(text))).split()
+def words_except(stop_words: Container[str]) -> Callable[[bytes], list[str]]:
+    """A function from text to its plain words, without the stop words. `JoinSet` is `join set`."""
+    cache = _WordCache(
+        lambda word: " ".join([part for parts in _split_word(word) for part in parts if part not in stop_words])
+    )
+    return lambda text: " ".join(map(cache.__getitem__, identifiers(text))).split()
 
 
 def exact(name: str) -> str:
     """A defined name as one term."""
-    return "_".join(name.split())[:_LONGEST].encode(errors="replace").decode()
+    return "_".join(name.split())[:_MAX_WORD_LENGTH].encode(errors="replace").decode()

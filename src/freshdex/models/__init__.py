@@ -1,56 +1,9 @@
 """Models that turn text into vectors, or put results in order. Opening one loads nothing and connects to nothing."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Sequence
-from threading import Event
-from typing import TYPE_CHECKING, Protocol, TypeAlias
-
 from freshdex.core.settings import EmbeddingSettings, RerankSettings
+from freshdex.models.base import Embedder, Reranker, clip, estimate_tokens
 
-if TYPE_CHECKING:
-    from numpy import float32
-    from numpy.typing import NDArray
-
-Vector: TypeAlias = "NDArray[float32]"
-Done: TypeAlias = "Callable[[list[int], list[Vector | None]], None]"
-
-
-class Embedder(Protocol):
-    """Safe to share between threads. Every failure is a FreshdexError with the code "provider"."""
-
-    remote: bool  # whether text leaves this process
-    batch_size: int
-    concurrency: int
-    tokens_sent: int
-    download_progress: float | None
-    notes: tuple[str, ...]  # what the user should know about the model, once it is loaded
-
-    @property
-    def name(self) -> str:
-        """The cache key of its vectors: differs whenever they would. Read it after `load` before storing any."""
-
-    def load(self, download: bool) -> None:
-        """Gets ready, once. Connects only if `download` is true and the model is not on disk."""
-
-    def embed(self, texts: Sequence[str], done: Done, stop: Event) -> None:
-        """Calls `done(positions, unit vectors)` as parts finish; None means refused for good. Ends early on `stop`."""
-
-    def embed_query(self, text: str) -> Vector:
-        """A unit vector, in one short try."""
-
-    def close(self) -> None: ...
-
-
-class Reranker(Protocol):
-    remote: bool
-
-    def load(self, download: bool) -> None: ...
-
-    def rerank(self, query: str, texts: Sequence[str]) -> list[float]:
-        """A score from 0 to 1 for each text, in order."""
-
-    def close(self) -> None: ...
+__all__ = ["Embedder", "Reranker", "clip", "estimate_tokens", "open_embedder", "open_reranker"]
 
 
 def open_embedder(settings: EmbeddingSettings) -> Embedder | None:
@@ -71,13 +24,3 @@ def open_reranker(settings: RerankSettings) -> Reranker | None:
     from freshdex.models.rerankers import LocalReranker, RemoteReranker
 
     return LocalReranker(settings) if settings.provider == "local" else RemoteReranker(settings)
-
-
-def estimate_tokens(text: str) -> int:
-    """A token for every three bytes, which is on the high side for most code."""
-    return (len(text.encode(errors="replace")) + 2) // 3
-
-
-def clip(text: str, tokens: int) -> str:
-    """The start of `text`, up to an estimated number of tokens, and without the surrogates that no model accepts."""
-    return text[: tokens * 3].encode(errors="replace")[: tokens * 3].decode(errors="ignore")

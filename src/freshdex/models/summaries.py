@@ -1,13 +1,11 @@
 """A few lines about a file, from an OpenAI-compatible chat model."""
 
-from __future__ import annotations
-
 from threading import Event
 from typing import Any
 
 from freshdex.core.settings import SummarySettings
-from freshdex.models import clip
-from freshdex.models.endpoint import Endpoint, Failure
+from freshdex.models.base import clip
+from freshdex.models.endpoint import Endpoint, RemoteModel, RequestFailure, send_or_shorten
 
 INSTRUCTIONS = (
     "Summarise the file for a code search index, in at most three plain sentences: what it is for and the main things "
@@ -19,7 +17,7 @@ SUMMARY_CHARS = 600
 REQUEST_SECONDS = 120.0
 
 
-class Summarizer:
+class Summarizer(RemoteModel):
     def __init__(self, settings: SummarySettings) -> None:
         self._model = settings.model
         self._endpoint = Endpoint("summaries", "openai", settings.base_url, settings.api_key)
@@ -27,38 +25,30 @@ class Summarizer:
         self.concurrency = settings.concurrency
 
     def summarize(self, text: str, language: str, stop: Event) -> str:
-        """One paragraph, or "" if this text is refused for good or `stop` is set."""
+        """One paragraph, or "" if the model rejects this text or `stop` is set."""
         try:
-            return self._fit(clip(text, FILE_TOKENS), language, stop)
-        except Failure as failure:
+            return (
+                send_or_shorten(
+                    lambda shortened: self._request(f"Language: {language}\n\n{shortened}", stop),
+                    clip(text, FILE_TOKENS),
+                    min_length=1000,
+                    probe=lambda: self._request("print(1)", stop),
+                )
+                or ""
+            )
+        except RequestFailure as failure:
             if failure.kind != "stopped":
                 raise
             return ""
 
-    def close(self) -> None:
-        self._endpoint.close()
-
-    def _fit(self, text: str, language: str, stop: Event) -> str:
-        while text.strip():
-            try:
-                return self._ask(f"Language: {language}\n\n{text}", stop)
-            except Failure as failure:
-                if failure.kind not in ("rejected", "broken"):
-                    raise
-                if not failure.too_long or len(text) < 1000:
-                    self._ask("print(1)", stop)  # raises if the fault is the server's and not this file's
-                    break
-                text = text[: len(text) // 2]
-        return ""
-
-    def _ask(self, content: str, stop: Event) -> str:
+    def _request(self, content: str, stop: Event) -> str:
         # No temperature or token limit: models disagree on what those are called and whether they are allowed.
         messages = [{"role": "system", "content": INSTRUCTIONS}, {"role": "user", "content": content}]
         body = {"model": self._model, "messages": messages}
-        return self._endpoint.insist("/chat/completions", body, _read, REQUEST_SECONDS, stop)
+        return self._endpoint.post_with_retries("/chat/completions", body, _parse_summary, REQUEST_SECONDS, stop)
 
 
-def _read(reply: Any) -> str:
+def _parse_summary(reply: Any) -> str:
     answer = (reply["choices"][0]["message"]["content"] or "").rpartition("</think>")[2]
     text = " ".join("".join(char if char.isprintable() else " " for char in answer[: SUMMARY_CHARS * 4]).split())
     return text if len(text) <= SUMMARY_CHARS else text[: SUMMARY_CHARS - 3].rsplit(" ", 1)[0] + "..."

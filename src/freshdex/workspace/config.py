@@ -1,7 +1,5 @@
 """Reads settings from config.toml, from variables and flags, and from a .freshdex.toml."""
 
-from __future__ import annotations
-
 import json
 import math
 import os
@@ -46,37 +44,41 @@ def load(flags: Mapping[str, Any] | None = None) -> Settings:
         for name, value in values.items():
             section, _, key = name.partition(".")
             if name not in known_keys():
-                raise FreshdexError("bad_settings", f"Unknown setting {name!r} in {source}. {_nearest(name)}")
-            checked = _convert(known_keys()[name], value, f"{name} in {source}")
-            changed = replace(getattr(settings, section), **{key: checked})
-            settings = replace(settings, **{section: changed})
+                raise FreshdexError("bad_settings", f"Unknown setting {name!r} in {source}. {_suggest_key(name)}")
+
+            converted = _convert(known_keys()[name], value, f"{name} in {source}")
+            new_section = replace(getattr(settings, section), **{key: converted})
+            settings = replace(settings, **{section: new_section})
     return settings
 
 
 def load_repo(root: Path) -> RepoSettings:
+    """The settings in a folder's .freshdex.toml. Anything that may be meant as a refusal counts as one."""
     path = root / REPO_SETTINGS
     if path.is_symlink():
         return RepoSettings(allow_remote=False, warnings=(f"{REPO_SETTINGS} is a link, which is not followed.",))
-    allowed = {each.name: each for each in fields(RepoSettings) if each.name != "warnings"}
-    found: dict[str, Any] = {}
+
+    allowed = {spec.name: spec for spec in fields(RepoSettings) if spec.name != "warnings"}
+    patterns: dict[str, Any] = {}
     warnings: list[str] = []
     allow_remote = True
+
     for name, value in _read_toml(path).items():
         key = name.removeprefix("index.")
         if key == "allow_remote":
             allow_remote &= _convert(allowed[key], value, f"{name} in {path}")
         elif key in allowed:
-            found[key] = _convert(allowed[key], value, f"{name} in {path}")
+            patterns[key] = _convert(allowed[key], value, f"{name} in {path}")
         elif _resembles_allow_remote(name, value):
             allow_remote = False
             warnings.insert(0, f"{REPO_SETTINGS}: {name!r} is taken to mean allow_remote = false. Spell it so.")
         else:
             warnings.append(f"{REPO_SETTINGS}: {name!r} is ignored. A repository may set: {', '.join(allowed)}.")
-    return RepoSettings(**found, allow_remote=allow_remote, warnings=tuple(warnings[:5]))
+    return RepoSettings(**patterns, allow_remote=allow_remote, warnings=tuple(warnings[:5]))
 
 
 def _resembles_allow_remote(name: str, value: Any) -> bool:
-    """A refusal that is misspelt, or in another table, must not send the code."""
+    """A refusal that is misspelled, or in another table, must not send the code."""
     from difflib import get_close_matches
 
     if isinstance(value, dict) and any(_resembles_allow_remote(key, inner) for key, inner in value.items()):
@@ -86,7 +88,8 @@ def _resembles_allow_remote(name: str, value: Any) -> bool:
 
 
 def known_keys() -> dict[str, Field[Any]]:
-    return {f"{part.name}.{each.name}": each for part in fields(Settings) for each in fields(part.default)}  # type: ignore[arg-type]
+    """Each setting's dataclass field, by "section.key"."""
+    return {f"{section.name}.{spec.name}": spec for section in fields(Settings) for spec in fields(section.default)}  # type: ignore[arg-type]
 
 
 def _read_toml(path: Path) -> dict[str, Any]:
@@ -100,6 +103,7 @@ def _read_toml(path: Path) -> dict[str, Any]:
         raise FreshdexError("bad_settings", f"Cannot read {path}: {error.strerror}.") from error
     if len(data) > MAX_SETTINGS_BYTES:
         raise FreshdexError("bad_settings", f"{path} must be a text file of at most 1 MiB.")
+
     import tomllib
 
     text = decode_settings(data, errors="replace").text
@@ -108,9 +112,11 @@ def _read_toml(path: Path) -> dict[str, Any]:
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         cure = next((advice for mark, advice in _PASTE_ADVICE.items() if mark in text), "Correct it and try again.")
         raise FreshdexError("bad_settings", f"{path} is not valid TOML: {error}. {cure}") from error
+
     flat: dict[str, Any] = {}
     for name, value in tables.items():
         flat |= {f"{name}.{key}": item for key, item in value.items()} if isinstance(value, dict) else {name: value}
+
     for name, value in flat.items():
         if "\ufffd" in str(value):
             raise FreshdexError("bad_settings", f"{name} in {path} is in a legacy encoding. Save the file as UTF-8.")
@@ -122,46 +128,50 @@ def _convert(spec: Field[Any], value: Any, label: str) -> Any:
     default = spec.default
     result: Any
     if isinstance(default, bool):
-        wanted, result = "true or false", {"true": True, "false": False}.get(str(value).lower())
+        expected, result = "true or false", {"true": True, "false": False}.get(str(value).lower())
     elif isinstance(default, int | float):
-        zero_ok = not default or spec.name == "idle_seconds"
-        wanted = f"a {'whole ' * isinstance(default, int)}number{', 0 or more' if zero_ok else ' above 0'}"
+        allows_zero = not default or spec.name == "idle_seconds"
+        expected = "a whole number" if isinstance(default, int) else "a number"
+        expected += ", 0 or more" if allows_zero else " above 0"
         try:
             result = type(default)(str(value))
         except ValueError:
             result = -1
-        result = result if 0 < result < math.inf or (zero_ok and result == 0) else None
+        result = result if 0 < result < math.inf or (allows_zero and result == 0) else None
     elif isinstance(default, tuple):
-        wanted, items = "a list of strings", _split(value) if isinstance(value, str) else value
+        expected, items = "a list of strings", _parse_list(value) if isinstance(value, str) else value
         if spec.name == "allowed_hosts" and isinstance(value, str) and isinstance(items, list):
             items = [host for item in items for host in str(item).split()]  # no host's name holds a space
-        result = tuple(items) if isinstance(items, list) and all(isinstance(i, str) for i in items) else None
+        result = tuple(items) if isinstance(items, list) and all(isinstance(item, str) for item in items) else None
     elif choices := spec.metadata.get("choices"):
-        wanted, result = f"one of: {', '.join(choices)}", next((c for c in choices if c == str(value).lower()), None)
+        expected, result = (
+            f"one of: {', '.join(choices)}",
+            next((choice for choice in choices if choice == str(value).lower()), None),
+        )
     else:
-        wanted, result = "a string", value if isinstance(value, str) else None
+        expected, result = "a string", value if isinstance(value, str) else None
+
     if result is None:
-        raise FreshdexError("bad_settings", f"{label} must be {wanted}.")
+        raise FreshdexError("bad_settings", f"{label} must be {expected}.")
     return result
 
 
-def _split(text: str) -> Any:
+def _parse_list(text: str) -> Any:
     """A list given as text: a JSON or TOML array, or items between commas or line ends. Braces protect a comma."""
     if not re.match(r"""\s*\[\s*(["']|\]\s*$)""", text):
         items = (item.strip() for item in re.findall(r"(?:\\.|\{[^{}]*\}|[^,\r\n])+", text))
         return [item for item in items if item]
     import tomllib
 
+    is_toml = "'" in text.partition('"')[0]  # JSON has no single quotes
     try:
-        return (
-            json.loads(text) if "'" not in text.partition('"')[0] else tomllib.loads(f"list = {text.strip()}")["list"]
-        )
+        return tomllib.loads(f"list = {text.strip()}")["list"] if is_toml else json.loads(text)
     except (ValueError, RecursionError):
         return None
 
 
-def _nearest(name: str) -> str:
+def _suggest_key(name: str) -> str:
     from difflib import get_close_matches
 
-    near = get_close_matches(name, known_keys(), n=1)
-    return f"Did you mean {near[0]!r}?" if near else "Remove it; docs/settings.md lists the settings."
+    matches = get_close_matches(name, known_keys(), n=1)
+    return f"Did you mean {matches[0]!r}?" if matches else "Remove it; docs/settings.md lists the settings."

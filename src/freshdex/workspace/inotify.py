@@ -16,10 +16,10 @@ from freshdex.core.errors import FreshdexError
 from freshdex.core.settings import REPO_SETTINGS
 from freshdex.workspace import git, mounts, paths, policy, rules
 
-MAX_PATHS = 10_000  # past this, one sweep costs less than a look at each
+MAX_PATHS = 10_000  # past this, one sweep costs less than checking each path
 
 # Not opens, reads or read-only closes, which we cause ourselves. CLOSE_WRITE is all that a write through mmap sends.
-_MASK = (
+_EVENT_MASK = (
     (flags.MODIFY | flags.CLOSE_WRITE | flags.ATTRIB | flags.CREATE | flags.DELETE | flags.MOVED_FROM | flags.MOVED_TO)
     | (flags.DELETE_SELF | flags.MOVE_SELF)
     | (flags.ONLYDIR | flags.DONT_FOLLOW | flags.EXCL_UNLINK)
@@ -28,251 +28,270 @@ _LIMIT_NOTE = "Each query checks every file, because the watch limit was reached
 
 
 @dataclass(eq=False)
-class _Tree:
-    """A checkout, at a folder of the root."""
+class _WatchedCheckout:
+    """A checkout that is the root or is inside it."""
 
-    at: str
+    path: str  # relative to the root
     checkout: git.Checkout
-    around: frozenset[Path]  # its repository and those that it is inside
-    exceptions: set[str] = field(default_factory=set)  # see rules.exceptions
-    kept: set[str] = field(default_factory=set)  # those and the folders above them: watched even if ignored
+    repositories: frozenset[Path]  # its repository and those that it is inside
+    index_exceptions: set[str] = field(default_factory=set)  # see rules.index_exceptions
+    always_watched: set[str] = field(default_factory=set)  # those and the folders above them, even if ignored
 
 
 @dataclass(slots=True)
-class _Folder:
+class _WatchedFolder:
     watch: int
-    tree: _Tree | None = None  # None: left out, and watched only for a change to its .git
+    owner: _WatchedCheckout | None = None  # None: not indexed, and watched only for a change to its .git
     children: set[str] = field(default_factory=set)
 
 
 @dataclass
-class _Work:
+class _Changes:
     """What one drain has found."""
 
-    dirty: set[str] = field(default_factory=set)
-    rewatch: set[str] = field(default_factory=set)
-    recheck: set[_Tree] = field(default_factory=set)  # their exceptions may have changed
+    dirty: set[str] = field(default_factory=set)  # paths to reconcile
+    rewatch: set[str] = field(default_factory=set)  # folders whose watches must be set up again
+    recheck: set[_WatchedCheckout] = field(default_factory=set)  # their git index may have changed
 
 
 class InotifyWatcher:
-    """Watches each folder that git does not ignore. A folder is watched first and read after, so nothing slips by."""
+    """Watches each folder that git does not ignore. A folder is watched before it is read, so nothing is missed."""
 
-    def __init__(self, root: Path, silent: dict[str, str]) -> None:
+    def __init__(self, root: Path, network_mounts: dict[str, str]) -> None:
         self.note: str | None = None
         self._root = root
-        self._silent = silent
-        self._state = paths.state_below(root)
-        self._folders: dict[str, _Folder] = {}
-        self._watched: defaultdict[int, set[str]] = defaultdict(set)  # a bind mount gives one watch two paths
-        self._indexes: dict[str, int] = {}  # a checkout's folder -> the watch on its git folder
-        self._probes: dict[str, list[Callable[[], bool]]] = {}  # a folder -> whether what no event tells has changed
-        self._deaf: dict[str, str] = {}  # a folder to sweep at every drain -> why
-        self._retry: set[str] = set()
+        self._network_mounts = network_mounts
+        self._state_dir = paths.state_dir_below(root)
+        self._folders: dict[str, _WatchedFolder] = {}
+        self._paths_by_watch: defaultdict[int, set[str]] = defaultdict(set)  # a bind mount gives one watch two paths
+        self._git_dir_watches: dict[str, int] = {}  # a checkout's folder -> the watch on its git folder
+        self._polled_checks: dict[str, list[Callable[[], bool]]] = {}  # by folder: for changes that send no event
+        self._unwatchable: dict[str, str] = {}  # a folder to sweep at every drain -> why
+        self._folders_to_retry: set[str] = set()
         self._closed = False
-        self._draining, self._waiting = threading.Lock(), threading.Lock()
+
+        self._drain_lock, self._wait_lock = threading.Lock(), threading.Lock()
         self._inotify = INotify()
-        self._wake = os.eventfd(0, os.EFD_CLOEXEC)
-        self._settle(_Work(rewatch={""}))
+        self._wake_fd = os.eventfd(0, os.EFD_CLOEXEC)
+
+        self._update_watches(_Changes(rewatch={""}))
 
     def drain(self) -> set[str]:
-        with self._draining:
+        with self._drain_lock:
             if self._closed:
                 return {""}
-            work = self._read_events()
-            work.rewatch |= self._retry
-            work.rewatch.update(at for at, probes in self._probes.items() if any(probe() for probe in probes))
-            work.dirty |= work.rewatch
-            if work.rewatch or work.recheck:
-                self._settle(work)
-            dirty = paths.outermost(work.dirty.union(self._deaf))
+
+            changes = self._read_events()
+            changes.rewatch |= self._folders_to_retry
+            changes.rewatch.update(
+                path for path, checks in self._polled_checks.items() if any(has_changed() for has_changed in checks)
+            )
+            changes.dirty |= changes.rewatch
+            if changes.rewatch or changes.recheck:
+                self._update_watches(changes)
+
+            dirty = paths.outermost(changes.dirty.union(self._unwatchable))
             return dirty if len(dirty) <= MAX_PATHS else {""}
 
     def wait(self) -> bool:
-        with self._waiting:
+        with self._wait_lock:
             if not self._closed:
                 poller = select.poll()
                 poller.register(self._inotify, select.POLLIN)
-                poller.register(self._wake, select.POLLIN)
+                poller.register(self._wake_fd, select.POLLIN)
                 poller.poll()
             return not self._closed
 
     def close(self) -> None:
-        with self._draining:
+        with self._drain_lock:
             if self._closed:
                 return
             self._closed = True
-            os.eventfd_write(self._wake, 1)
-            with self._waiting:
+            os.eventfd_write(self._wake_fd, 1)
+            with self._wait_lock:
                 self._inotify.close()
-                os.close(self._wake)
+                os.close(self._wake_fd)
 
-    def _read_events(self) -> _Work:
-        work, index_writes = _Work(), Counter[int]()
+    def _read_events(self) -> _Changes:
+        changes, index_writes = _Changes(), Counter[int]()
         for watch, mask, _, name in self._inotify.read(timeout=0):
             if mask & flags.Q_OVERFLOW:
-                return _Work(rewatch={""})
+                return _Changes(rewatch={""})
             if name == "index":
                 index_writes[watch] += 1
-            for at in self._watched.get(watch, ()):
-                path, tree = paths.join(at, name), self._folders[at].tree
+
+            for path in self._paths_by_watch.get(watch, ()):
+                changed, owner = paths.join(path, name), self._folders[path].owner
                 if name in ("", ".git"):
-                    work.rewatch.add(at)
-                elif tree is None or path == self._state:
+                    changes.rewatch.add(path)
+                elif owner is None or changed == self._state_dir:
                     continue
                 elif name == ".gitignore":
-                    work.rewatch.add(at)
-                    work.recheck.add(tree)
+                    changes.rewatch.add(path)
+                    changes.recheck.add(owner)
                 elif mask & flags.ISDIR:
-                    work.rewatch.add(path)
+                    changes.rewatch.add(changed)
                 else:
-                    work.dirty.add(at if name == REPO_SETTINGS else path)
-        for at, watch in self._indexes.items() if index_writes else ():
-            if index_writes[watch] and (tree := self._folders[at].tree):
-                work.recheck.add(tree)
+                    changes.dirty.add(path if name == REPO_SETTINGS else changed)
+
+        for path, watch in self._git_dir_watches.items():
+            if index_writes[watch] and (owner := self._folders[path].owner):
+                changes.recheck.add(owner)
                 if index_writes[watch] > 1:  # a change that was undone may have been listed in between
-                    work.dirty.add(at)
-        return work
+                    changes.dirty.add(path)
+        return changes
 
-    def _settle(self, work: _Work) -> None:
+    def _update_watches(self, changes: _Changes) -> None:
         """Brings the watches in line with the disk."""
-        self._retry = set()
+        self._folders_to_retry = set()
         try:
-            while work.rewatch or work.recheck:
-                starts, work.rewatch = paths.outermost(work.rewatch), set()
-                old = {watch for start in starts for watch in self._forget(start)}
-                while starts:
-                    starts = {child for at in self._unignored(starts) for child in self._enter(at, work)}
-                self._release(old)
-                while work.recheck:
-                    self._recheck(work.recheck.pop(), work)
+            while changes.rewatch or changes.recheck:
+                folders, changes.rewatch = paths.outermost(changes.rewatch), set()
+                old_watches = {watch for folder in folders for watch in self._forget_subtree(folder)}
+                while folders:
+                    folders = {
+                        child for path in self._folders_to_watch(folders) for child in self._watch_folder(path, changes)
+                    }
+                self._remove_unused_watches(old_watches)
+                while changes.recheck:
+                    self._recheck_index(changes.recheck.pop(), changes)
         except OSError:  # out of watches: hand them all back, since other programs need them too
-            self._release({*self._forget(""), *self._watched})
-            self._deaf = {"": _LIMIT_NOTE}
-            self._retry = set()
-        self.note = next(iter(self._deaf.values()), None)
+            self._remove_unused_watches({*self._forget_subtree(""), *self._paths_by_watch})
+            self._unwatchable = {"": _LIMIT_NOTE}
+            self._folders_to_retry = set()
+        self.note = next(iter(self._unwatchable.values()), None)
 
-    def _forget(self, start: str) -> list[int]:
+    def _forget_subtree(self, top: str) -> list[int]:
         """Drops what is known at and below a folder, and returns the watches that it had."""
-        if start and (parent := self._folders.get(paths.parent(start))):
-            parent.children.discard(start)
-        watches, todo = [], [start]
-        while todo:
-            at = todo.pop()
-            self._probes.pop(at, None)
-            self._deaf.pop(at, None)
-            if at in self._indexes:
-                watches.append(self._indexes.pop(at))
-            if folder := self._folders.pop(at, None):
-                self._watched[folder.watch].discard(at)
+        if top and (parent := self._folders.get(paths.parent(top))):
+            parent.children.discard(top)
+
+        watches, pending = [], [top]
+        while pending:
+            path = pending.pop()
+            self._polled_checks.pop(path, None)
+            self._unwatchable.pop(path, None)
+            if path in self._git_dir_watches:
+                watches.append(self._git_dir_watches.pop(path))
+            if folder := self._folders.pop(path, None):
+                self._paths_by_watch[folder.watch].discard(path)
                 watches.append(folder.watch)
-                todo += folder.children
+                pending += folder.children
         return watches
 
-    def _release(self, watches: set[int]) -> None:
-        for watch in watches.difference(self._indexes.values()):
-            if not self._watched[watch]:
-                del self._watched[watch]
+    def _remove_unused_watches(self, watches: set[int]) -> None:
+        for watch in watches.difference(self._git_dir_watches.values()):
+            if not self._paths_by_watch[watch]:
+                del self._paths_by_watch[watch]
                 with suppress(OSError):  # it went with its folder
                     self._inotify.rm_watch(watch)
 
-    def _unignored(self, folders: set[str]) -> list[str]:
-        """Those that should be watched. One git call for each checkout among them."""
-        wanted, doubtful = [], defaultdict[_Tree, list[str]](list)
-        for at in folders:
-            parent = self._folders.get(paths.parent(at))
-            if not at or (parent and parent.tree and at in parent.tree.kept):
-                wanted.append(at)
-            elif parent and parent.tree and os.path.isdir(f"{self._root}/{at}"):
-                doubtful[parent.tree].append(at)
-        for tree, group in doubtful.items():
-            cut = len(tree.at) + 1 if tree.at else 0
-            try:
-                ignored = tree.checkout.ignored(at[cut:] for at in group)
-            except FreshdexError as error:
-                self._try_again(tree.at, error)
-            else:
-                wanted += [at for at in group if at[cut:] not in ignored]
-        return [at for at in wanted if at != self._state]
+    def _folders_to_watch(self, folders: set[str]) -> list[str]:
+        """The folders that git does not ignore. It takes one git call for each checkout among them."""
+        wanted, to_ask_git = [], defaultdict[_WatchedCheckout, list[str]](list)
+        for path in folders:
+            parent = self._folders.get(paths.parent(path))
+            if not path or (parent and parent.owner and path in parent.owner.always_watched):
+                wanted.append(path)
+            elif parent and parent.owner and os.path.isdir(f"{self._root}/{path}"):
+                to_ask_git[parent.owner].append(path)
 
-    def _enter(self, at: str, work: _Work) -> list[str]:
+        for owner, group in to_ask_git.items():
+            prefix_length = len(owner.path) + 1 if owner.path else 0
+            try:
+                ignored = owner.checkout.ignored(path[prefix_length:] for path in group)
+            except FreshdexError as error:
+                self._mark_unwatchable(owner.path, error)
+            else:
+                wanted += [path for path in group if path[prefix_length:] not in ignored]
+        return [path for path in wanted if path != self._state_dir]
+
+    def _watch_folder(self, path: str, changes: _Changes) -> list[str]:
         """Watches one folder, and returns the folders in it."""
-        path = self._root / at
-        if at:
-            self._folders[paths.parent(at)].children.add(at)
+        absolute = self._root / path
+        if path:
+            self._folders[paths.parent(path)].children.add(path)
         else:
-            place = _place(path)
-            self._probes[""] = [lambda: _place(path) != place]
-            self._probes[""] += [rules.RuleFile(file).changed for file in policy.outer_files(path)]
-        if at in self._silent:
-            self._deaf[at] = mounts.note(at, self._silent[at])
+            identity = _root_identity(absolute)
+            self._polled_checks[""] = [lambda: _root_identity(absolute) != identity]
+            self._polled_checks[""] += [rules.RuleFile(file).changed for file in policy.settings_files_above(absolute)]
+
+        if path in self._network_mounts:
+            self._unwatchable[path] = mounts.sweep_note(path, self._network_mounts[path])
             return []
+
         try:
-            folder = self._folders[at] = _Folder(self._inotify.add_watch(path, _MASK))
-            self._watched[folder.watch].add(at)
-            with os.scandir(path) as entries:
-                found = {entry.name: entry.is_dir(follow_symlinks=False) for entry in entries}
-            folder.tree = self._folders[paths.parent(at)].tree
-            if not at or ".git" in found:
-                folder.tree = self._open_tree(at, folder.tree)
+            folder = self._folders[path] = _WatchedFolder(self._inotify.add_watch(absolute, _EVENT_MASK))
+            self._paths_by_watch[folder.watch].add(path)
+            with os.scandir(absolute) as entries:
+                is_folder_by_name = {entry.name: entry.is_dir(follow_symlinks=False) for entry in entries}
+            folder.owner = self._folders[paths.parent(path)].owner
+            if not path or ".git" in is_folder_by_name:
+                folder.owner = self._open_checkout(path, folder.owner)
         except FreshdexError as error:
-            self._try_again(at, error)
+            self._mark_unwatchable(path, error)
             return []
         except OSError as error:
             if error.errno in (errno.ENOSPC, errno.ENOMEM):
                 raise
-            if error.errno not in (errno.ENOENT, errno.ENOTDIR) and os.access(path, os.X_OK):
-                self._try_again(at, error)
-            return []  # otherwise it is gone or closed to us, and its parent will tell when that changes
-        if folder.tree is None:
+            if error.errno not in (errno.ENOENT, errno.ENOTDIR) and os.access(absolute, os.X_OK):
+                self._mark_unwatchable(path, error)
+            return []  # otherwise it is gone or unreadable, and its parent gets an event when that changes
+
+        if folder.owner is None:
             return []
-        if folder.tree.at == at or ".gitignore" in found:
-            work.recheck.add(folder.tree)
-        return [paths.join(at, name) for name, is_folder in found.items() if is_folder and name != ".git"]
+        if folder.owner.path == path or ".gitignore" in is_folder_by_name:
+            changes.recheck.add(folder.owner)
+        return [paths.join(path, name) for name, is_folder in is_folder_by_name.items() if is_folder and name != ".git"]
 
-    def _open_tree(self, at: str, outer: _Tree | None) -> _Tree | None:
+    def _open_checkout(self, path: str, outer: _WatchedCheckout | None) -> _WatchedCheckout | None:
         """The checkout that the files belong to, in the root or in a folder that has a .git."""
-        path = self._root / at
-        found = git.git_dir(path)
-        probes = self._probes.setdefault(at, [])
-        if found is None or not os.path.isdir(path / ".git"):
+        absolute = self._root / path
+        git_folder = git.git_dir(absolute)
+        checks = self._polled_checks.setdefault(path, [])
+        if git_folder is None or not os.path.isdir(absolute / ".git"):
             # `git init` and `git worktree add` make .git first, and a repository of it later.
-            probes.append(lambda: git.git_dir(path) != found)
-        if at and found is None:
+            checks.append(lambda: git.git_dir(absolute) != git_folder)
+        if path and git_folder is None:
             return outer
-        checkout = git.Checkout(path, path, found) if at else git.checkout(path)
-        around = outer.around if outer else frozenset()
-        if checkout.git_dir:
-            if (repository := git.common_dir(checkout.git_dir)) in around:
-                return None
-            around |= {repository}
-            self._indexes[at] = self._inotify.add_watch(os.path.realpath(checkout.git_dir), _MASK)
-        probes += [file.changed for file in rules.rule_files(checkout)]
-        return _Tree(at, checkout, around)
 
-    def _recheck(self, tree: _Tree, work: _Work) -> None:
+        checkout = git.Checkout(absolute, absolute, git_folder) if path else git.checkout(absolute)
+        repositories = outer.repositories if outer else frozenset()
+        if checkout.git_dir:
+            if (repository := git.common_dir(checkout.git_dir)) in repositories:
+                return None
+            repositories |= {repository}
+            self._git_dir_watches[path] = self._inotify.add_watch(os.path.realpath(checkout.git_dir), _EVENT_MASK)
+
+        checks += [file.changed for file in rules.rule_files(checkout)]
+        return _WatchedCheckout(path, checkout, repositories)
+
+    def _recheck_index(self, owner: _WatchedCheckout, changes: _Changes) -> None:
         """Most writes of git's index change no list of files. This finds the entries that do."""
-        if tree.at not in self._folders or self._folders[tree.at].tree is not tree:
+        if owner.path not in self._folders or self._folders[owner.path].owner is not owner:
             return
         try:
-            now = {paths.join(tree.at, path) for path in rules.exceptions(tree.checkout)}
+            exceptions = {paths.join(owner.path, entry) for entry in rules.index_exceptions(owner.checkout)}
         except FreshdexError as error:
-            self._try_again(tree.at, error)
+            self._mark_unwatchable(owner.path, error)
             return
-        work.dirty |= now ^ tree.exceptions
-        kept = {each for path in now for each in paths.lineage(path)}
-        work.rewatch |= {at for at in kept - tree.kept if at not in self._folders}
-        work.rewatch |= {at for at in tree.kept - kept if at in self._folders}
-        tree.exceptions, tree.kept = now, kept
 
-    def _try_again(self, at: str, error: Exception) -> None:
-        self._retry.add(at)
-        self._deaf[at] = f"Each query checks every file in {at or '.'!r}, which cannot be watched: {error}"
+        changes.dirty |= exceptions ^ owner.index_exceptions
+        always_watched = {ancestor for entry in exceptions for ancestor in paths.self_and_parents(entry)}
+        changes.rewatch |= {path for path in always_watched - owner.always_watched if path not in self._folders}
+        changes.rewatch |= {path for path in owner.always_watched - always_watched if path in self._folders}
+        owner.index_exceptions, owner.always_watched = exceptions, always_watched
+
+    def _mark_unwatchable(self, path: str, error: Exception) -> None:
+        """Every query sweeps the folder, until a later drain succeeds in watching it."""
+        self._folders_to_retry.add(path)
+        self._unwatchable[path] = f"Each query checks every file in {path or '.'!r}, which cannot be watched: {error}"
 
 
-def _place(root: Path) -> object:
+def _root_identity(root: Path) -> object:
     """Changes if the root is replaced, a folder above it is renamed, or it joins or leaves a work tree."""
     try:
-        found = os.lstat(root)
+        root_stat = os.lstat(root)
     except OSError:
         return None
-    return found.st_dev, found.st_ino, found.st_mode, os.path.lexists(f"{root}/.git") or git.work_tree(root)
+    return root_stat.st_dev, root_stat.st_ino, root_stat.st_mode, os.path.lexists(f"{root}/.git") or git.work_tree(root)

@@ -18,28 +18,28 @@ if sys.platform == "win32":
     _LIMIT_FLAGS_OFFSET = 16
     _KILL_ON_JOB_CLOSE = 0x2000
 
-    _kernel = ctypes.WinDLL("kernel32")
-    _kernel.CreateJobObjectW.restype = wintypes.HANDLE
+    _kernel32 = ctypes.WinDLL("kernel32")
+    _kernel32.CreateJobObjectW.restype = wintypes.HANDLE
 
     @contextmanager
-    def bound(process: "subprocess.Popen[bytes]") -> Iterator[None]:
+    def kill_on_exit(process: "subprocess.Popen[bytes]") -> Iterator[None]:
         """Puts the process in a job, which Windows ends when our handle to it closes."""
-        job = wintypes.HANDLE(_kernel.CreateJobObjectW(None, None))
+        job = wintypes.HANDLE(_kernel32.CreateJobObjectW(None, None))
         limits = ctypes.create_string_buffer(_LIMITS_BYTES)
         struct.pack_into("I", limits, _LIMIT_FLAGS_OFFSET, _KILL_ON_JOB_CLOSE)
-        _kernel.SetInformationJobObject(job, _EXTENDED_LIMITS, limits, _LIMITS_BYTES)
-        _kernel.AssignProcessToJobObject(job, wintypes.HANDLE(process._handle))  # type: ignore[attr-defined]
+        _kernel32.SetInformationJobObject(job, _EXTENDED_LIMITS, limits, _LIMITS_BYTES)
+        _kernel32.AssignProcessToJobObject(job, wintypes.HANDLE(process._handle))  # type: ignore[attr-defined]
         try:
             yield
         finally:
-            _kernel.CloseHandle(job)
+            _kernel32.CloseHandle(job)
             with suppress(OSError):
                 process.kill()  # in case the job could not be made
 
 else:
     # Each line of input lists the process groups that are running. The input ends when this process does, however
     # that happens. The loop runs in the background, so that it is no child for us to wait for.
-    _WATCHDOG = """
+    _WATCHDOG_SCRIPT = """
     exec 3<&0
     (
         while read -r line; do running=$line; done
@@ -58,21 +58,22 @@ else:
         def add(self, group: int) -> None:
             with self._lock:
                 self._groups.add(group)
-                self._report()
+                self._send_groups()
 
         def discard(self, group: int) -> None:
             with self._lock:
                 self._groups.discard(group)
-                self._report()
+                self._send_groups()
 
-        def forget(self) -> None:
-            """In a forked child, which must neither keep its parent's watchdog waiting nor speak to it."""
+        def reset_after_fork(self) -> None:
+            """In a forked child, which must neither keep its parent's watchdog waiting nor write to it."""
             self._lock, self._groups = threading.Lock(), set()
             self._close()
 
-        def _report(self) -> None:
+        def _send_groups(self) -> None:
             line = " ".join(map(str, self._groups)).encode() + b"\n"
-            for _ in range(2):  # again if the watchdog was killed. With no shell to run, we go on without one.
+            # The second attempt starts a new watchdog if the first was killed. With no shell, we go on without one.
+            for _attempt in range(2):
                 try:
                     if self._pipe is None:
                         self._start()
@@ -84,12 +85,16 @@ else:
 
         def _start(self) -> None:
             reader, self._pipe = os.pipe()
-            nowhere = subprocess.DEVNULL
             try:
                 # In a session of its own, as Ctrl-C or a kill of our process group must not reach it.
-                command = ["/bin/sh", "-c", _WATCHDOG]
                 subprocess.call(
-                    command, stdin=reader, stdout=nowhere, stderr=nowhere, cwd="/", env={}, start_new_session=True
+                    ["/bin/sh", "-c", _WATCHDOG_SCRIPT],
+                    stdin=reader,
+                    stdout=subprocess.DEVNULL,
+                    stderr=subprocess.DEVNULL,
+                    cwd="/",
+                    env={},
+                    start_new_session=True,
                 )
             finally:
                 os.close(reader)
@@ -100,10 +105,10 @@ else:
                 self._pipe = None
 
     _watchdog = _Watchdog()
-    os.register_at_fork(after_in_child=_watchdog.forget)
+    os.register_at_fork(after_in_child=_watchdog.reset_after_fork)
 
     @contextmanager
-    def bound(process: "subprocess.Popen[bytes]") -> Iterator[None]:
+    def kill_on_exit(process: "subprocess.Popen[bytes]") -> Iterator[None]:
         """For a process that was started in a new session, and so leads a process group."""
         try:
             _watchdog.add(process.pid)

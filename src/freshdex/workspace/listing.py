@@ -15,7 +15,7 @@ from freshdex.workspace.policy import Policy
 # Git tries every pathspec on every file, and Windows allows a command 32,000 characters.
 _MAX_PATHSPECS = 64
 _MAX_PATHSPEC_CHARS = 16_000
-_SHOWN = 5
+_MAX_NOTES = 5
 _WARNING = re.compile(r"(could not open directory|unable to access) '(.*)': (.*)", re.DOTALL)
 
 
@@ -25,12 +25,12 @@ class Problems:
     def __init__(self) -> None:
         self.unreadable: set[str] = set()  # folders whose content is unknown, which is not the same as empty
         self.count = 0
-        self._first: list[str] = []
+        self._messages: list[str] = []
 
     def add(self, path: str, reason: str) -> None:
         self.count += 1
-        if len(self._first) < _SHOWN:
-            self._first.append(f"Cannot read {path or '.'!r}: {reason.rstrip('.')}.")
+        if len(self._messages) < _MAX_NOTES:
+            self._messages.append(f"Cannot read {path or '.'!r}: {reason.rstrip('.')}.")
 
     def add_folder(self, path: str, reason: str) -> None:
         if not paths.covers(self.unreadable, path):
@@ -38,8 +38,8 @@ class Problems:
             self.add(path, reason)
 
     def notes(self) -> list[str]:
-        more = self.count - len(self._first)
-        return self._first + ([f"{more:,} more could not be read."] if more else [])
+        more = self.count - len(self._messages)
+        return self._messages + ([f"{more:,} more could not be read."] if more else [])
 
 
 def list_files(root: Path, under: Sequence[str], wanted: Callable[[str], bool], problems: Problems) -> Iterator[str]:
@@ -48,10 +48,11 @@ def list_files(root: Path, under: Sequence[str], wanted: Callable[[str], bool], 
         raise FreshdexError("bad_root", f"{root} is no longer a folder. Restore it, or run `freshdex clean`.")
     if not under:
         return
-    state = paths.state_below(root)
-    ours = (f"{state}/",) if state else ()
-    for path in _list(git.checkout(root), "", paths.outermost(under), frozenset(), problems):
-        if not path.startswith(ours) and wanted(path):
+
+    state = paths.state_dir_below(root)
+    state_prefixes = (f"{state}/",) if state else ()
+    for path in _list_checkout(git.checkout(root), "", paths.outermost(under), frozenset(), problems):
+        if not path.startswith(state_prefixes) and wanted(path):
             yield path
 
 
@@ -65,16 +66,18 @@ def any_refusal(root: Path, settings: IndexSettings) -> bool:
 def left_out_notes(root: Path, named: Sequence[str], settings: IndexSettings) -> list[str]:
     """For paths that turned out to hold no indexed file: what leaves each out, and how to search it anyway."""
     policy = Policy(root, settings)
-    notes = [note for path in named[:_SHOWN] if (note := _left_out_note(root, path, policy))]
-    if len(named) > _SHOWN:
-        notes.append(f"{len(named) - _SHOWN:,} more of the paths hold no indexed file.")
+    notes = [note for path in named[:_MAX_NOTES] if (note := _left_out_note(root, path, policy))]
+    if len(named) > _MAX_NOTES:
+        notes.append(f"{len(named) - _MAX_NOTES:,} more of the paths hold no indexed file.")
     return notes
 
 
 def _left_out_note(root: Path, path: str, policy: Policy) -> str | None:
-    if listed := next(list_files(root, [path], bool, Problems()), None):
+    if listed := next(list_files(root, [path], lambda _: True, Problems()), None):
         source = policy.excluded_by(listed)
-        return source and f"{path or '.'!r} is not indexed, as `exclude` or `include` in {source} leaves it out."
+        note = f"{path or '.'!r} is not indexed, as `exclude` or `include` in {source} leaves it out."
+        return note if source else None
+
     if not is_ignored(root, path):
         return None
     cure = f"pass --root {str(root / path)!r}" if (root / path).is_dir() else "add it with `git add -f`"
@@ -83,70 +86,77 @@ def _left_out_note(root: Path, path: str, policy: Policy) -> str | None:
 
 def is_ignored(root: Path, path: str) -> bool:
     """Whether git ignores a path, or a checkout that it is in. Each checkout answers for its own part."""
-    checkout, at = git.checkout(root), ""
-    for folder in reversed(list(paths.lineage(path))):
+    checkout, prefix = git.checkout(root), ""
+    for folder in reversed(list(paths.self_and_parents(path))):
         nested = git.git_dir(root / folder)
-        if (nested or folder == path) and checkout.ignored([folder.removeprefix(at)], unless_tracked=True):
+        if (nested or folder == path) and checkout.ignored([folder.removeprefix(prefix)], unless_tracked=True):
             return True
         if nested:
-            checkout, at = git.Checkout(root / folder, root / folder, nested), f"{folder}/"
+            checkout, prefix = git.Checkout(root / folder, root / folder, nested), f"{folder}/"
     return False
 
 
-def _list(
-    checkout: git.Checkout, at: str, under: set[str], around: frozenset[Path], problems: Problems
+def _list_checkout(
+    checkout: git.Checkout, location: str, under: set[str], outer_repositories: frozenset[Path], problems: Problems
 ) -> Iterator[str]:
-    """The files of a checkout and of those in it. It is `at` in the root, inside the repositories `around`."""
+    """The files of a checkout and of those nested in it. `location` is its path in the root."""
     if checkout.git_dir:
-        if (repository := git.common_dir(checkout.git_dir)) in around:
+        if (repository := git.common_dir(checkout.git_dir)) in outer_repositories:
             return  # another work tree of the same repository has its own index
-        around |= {repository}
+        outer_repositories |= {repository}
 
     @lru_cache(maxsize=4096)
-    def border(folder: str) -> str:
-        """The outermost link, checkout or unreadable folder at or above a folder; "" if there is none."""
+    def as_boundary(folder: str) -> str:
+        """The folder if it is a link, a checkout or unreadable, which git does not enter; otherwise empty."""
         try:
-            return folder if _is_border(f"{checkout.folder}/{folder}") else ""
+            return folder if _is_boundary(f"{checkout.folder}/{folder}") else ""
         except OSError as error:
-            problems.add_folder(paths.join(at, folder), error.strerror or "")
+            problems.add_folder(paths.join(location, folder), error.strerror or "")
             return folder
 
     @lru_cache(maxsize=64)
-    def first_border(folder: str) -> str:
-        return next(filter(border, reversed(list(paths.lineage(folder)))), "")
+    def outermost_boundary(folder: str) -> str:
+        """The outermost boundary at or above a folder, or "" if there is none."""
+        return next(filter(as_boundary, reversed(list(paths.self_and_parents(folder)))), "")
 
-    # Git does not look past a border, so for a path beyond one it is asked about the border.
-    beyond: dict[str, set[str]] = {}
-    asked = set()
+    # Git does not look past a boundary, so for a path beyond one it is asked about the boundary.
+    paths_beyond: dict[str, set[str]] = {}
+    git_paths = set()
     for path in under:
-        if edge := first_border(paths.parent(path)):
-            beyond.setdefault(edge, set()).add(path[len(edge) + 1 :])
-        asked.add(edge or path)
+        if boundary := outermost_boundary(paths.parent(path)):
+            paths_beyond.setdefault(boundary, set()).add(path[len(boundary) + 1 :])
+        git_paths.add(boundary or path)
 
-    nested, warnings = set(), list[str]()
-    everything, prefix = "" in under, f"{at}/" if at else ""
-    for path, is_checkout in _entries(checkout, _pathspecs(asked), warnings):
-        if edge := first_border(path if is_checkout else paths.parent(path)):
-            if edge == path and os.path.islink(checkout.folder / path) and paths.covers(under, path):
+    boundaries, warnings = set(), list[str]()
+    wants_all, prefix = "" in under, f"{location}/" if location else ""
+    for path, is_checkout in _git_entries(checkout, _pathspecs(git_paths), warnings):
+        if boundary := outermost_boundary(path if is_checkout else paths.parent(path)):
+            if boundary == path and os.path.islink(checkout.folder / path) and paths.covers(under, path):
                 yield prefix + path
-            nested.add(edge)
+            boundaries.add(boundary)
         elif is_checkout and os.path.isdir(checkout.folder / path):
             continue  # a submodule that is not checked out
-        elif everything or paths.covers(under, path):
+        elif wants_all or paths.covers(under, path):
             yield prefix + path
-    _report(warnings, checkout, at, problems)
+    _record_warnings(warnings, checkout, location, problems)
 
-    for edge in sorted(nested):
-        folder = checkout.folder / edge
-        inner = {""} if paths.covers(under, edge) else beyond.get(edge)
-        if inner and not os.path.islink(folder) and (found := git.git_dir(folder)):
+    for boundary in sorted(boundaries):
+        folder = checkout.folder / boundary
+        inner_paths = {""} if paths.covers(under, boundary) else paths_beyond.get(boundary)
+        if inner_paths and not os.path.islink(folder) and (git_folder := git.git_dir(folder)):
             try:
-                yield from _list(git.Checkout(folder, folder, found), prefix + edge, inner, around, problems)
+                yield from _list_checkout(
+                    git.Checkout(folder, folder, git_folder),
+                    prefix + boundary,
+                    inner_paths,
+                    outer_repositories,
+                    problems,
+                )
             except FreshdexError as error:
-                problems.add_folder(prefix + edge, error.message)
+                problems.add_folder(prefix + boundary, error.message)
 
 
-def _is_border(folder: str) -> bool:
+def _is_boundary(folder: str) -> bool:
     try:
         if stat.S_ISLNK(os.lstat(folder).st_mode):
             return True
@@ -156,18 +166,18 @@ def _is_border(folder: str) -> bool:
     return git.git_dir(Path(folder)) is not None
 
 
-def _pathspecs(asked: set[str]) -> list[str]:
-    """A few paths that cover all those asked for: the deepest give way to their folders."""
-    depth = max(path.count("/") for path in asked)
-    while len(asked) > _MAX_PATHSPECS or sum(map(len, asked)) > _MAX_PATHSPEC_CHARS:
-        asked = {paths.parent(path) if path.count("/") == depth else path for path in asked}
+def _pathspecs(wanted: set[str]) -> list[str]:
+    """A few paths that cover all the wanted ones: the deepest are replaced with their folders."""
+    depth = max(path.count("/") for path in wanted)
+    while len(wanted) > _MAX_PATHSPECS or sum(map(len, wanted)) > _MAX_PATHSPEC_CHARS:
+        wanted = {paths.parent(path) if path.count("/") == depth else path for path in wanted}
         depth -= 1
     # Git starts at the folder that all pathspecs share, even one that it would not enter from the top, as in a
     # submodule that has lost its .git. With ".git", which matches nothing, they share none.
-    return [] if "" in asked else [*sorted(asked), ".git"]
+    return [] if "" in wanted else [*sorted(wanted), ".git"]
 
 
-def _entries(checkout: git.Checkout, pathspecs: Iterable[str], warnings: list[str]) -> Iterator[tuple[str, bool]]:
+def _git_entries(checkout: git.Checkout, pathspecs: Iterable[str], warnings: list[str]) -> Iterator[tuple[str, bool]]:
     """Each path that git tracks or would add, and whether git takes it for a repository of its own."""
     args = ("ls-files", "-z", "-t", "--stage", "--others", "--exclude-standard", "--", *pathspecs)
     previous = None
@@ -177,7 +187,7 @@ def _entries(checkout: git.Checkout, pathspecs: Iterable[str], warnings: list[st
         elif (path := record.partition("\t")[2]) != previous:  # a merge conflict has an entry for each side
             previous = path
             if _stays_inside(path):
-                yield path, record.startswith("160000", 2)
+                yield path, record.startswith(git.SUBMODULE_MODE, 2)
 
 
 def _stays_inside(path: str) -> bool:
@@ -186,13 +196,14 @@ def _stays_inside(path: str) -> bool:
     return "/../" not in enclosed and "//" not in enclosed and "/.git/" not in enclosed
 
 
-def _report(warnings: list[str], checkout: git.Checkout, at: str, problems: Problems) -> None:
-    for found in filter(None, map(_WARNING.fullmatch, warnings)):
-        path = paths.below(checkout.folder, checkout.top / found[2])
-        if path is None or found[3] in ("No such file or directory", "Not a directory"):
+def _record_warnings(warnings: list[str], checkout: git.Checkout, location: str, problems: Problems) -> None:
+    for action, name, reason in (match.groups() for match in map(_WARNING.fullmatch, warnings) if match):
+        path = paths.below(checkout.folder, checkout.top / name)
+        if path is None or reason in ("No such file or directory", "Not a directory"):
             continue
-        path = paths.join(at, path)
-        if found[1] == "could not open directory":
-            problems.add_folder(path, found[3])
-        elif found[3] == "Permission denied" and not paths.covers(problems.unreadable, path):
-            problems.add(path, found[3])
+
+        path = paths.join(location, path)
+        if action == "could not open directory":
+            problems.add_folder(path, reason)
+        elif reason == "Permission denied" and not paths.covers(problems.unreadable, path):
+            problems.add(path, reason)

@@ -1,4 +1,4 @@
-"""What a registered repository may be called, in a user's list and a team's alike. Letter case does not count."""
+"""What a registered repository may be called, in a user's list and a team's alike. Names ignore letter case."""
 
 import re
 from collections.abc import Iterable
@@ -19,13 +19,13 @@ T = TypeVar("T", bound=Named)
 
 
 def taken(known: Iterable[Named]) -> set[str]:
-    return {each.name.casefold() for each in known}
+    return {repo.name.casefold() for repo in known}
 
 
 def find(known: Iterable[T], name: str) -> T:
-    for each in known:
-        if each.name.casefold() == name.casefold():
-            return each
+    for repo in known:
+        if repo.name.casefold() == name.casefold():
+            return repo
     raise FreshdexError("not_found", f"No repository is named {name[:120]!r}. `freshdex repos list` shows the names.")
 
 
@@ -40,12 +40,13 @@ def check_free(name: str | None, others: Iterable[Named]) -> None:
         raise FreshdexError("bad_request", f"The name {name!r} is taken. Choose another, or remove that repository.")
 
 
-def tidy(text: str) -> str:
+def sanitize(text: str) -> str:
+    """A valid name that is made from any text."""
     return re.sub(r"[^\w.@+-]+", "-", text).lstrip(".@+-")[:90] or "repo"
 
 
-def unused(hint: str, others: Iterable[Named]) -> str:
-    """A name like `hint`, with a number if that is taken."""
-    stem, used = tidy(hint), taken(others)
+def unused(suggestion: str, others: Iterable[Named]) -> str:
+    """A name like `suggestion`, with a number if that is taken."""
+    stem, used = sanitize(suggestion), taken(others)
     candidates = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
     return next(name for name in candidates if name.casefold() not in used)

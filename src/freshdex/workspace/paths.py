@@ -1,4 +1,4 @@
-"""Paths below a root, where "" is the root itself, and what may be a root."""
+"""Paths relative to a root, where "" is the root itself, and the checks on a folder that is to be a root."""
 
 import os
 from collections.abc import Container, Iterable, Iterator
@@ -16,7 +16,7 @@ def join(folder: str, name: str) -> str:
     return f"{folder}/{name}" if folder and name else folder or name
 
 
-def lineage(path: str) -> Iterator[str]:
+def self_and_parents(path: str) -> Iterator[str]:
     """The path, then each folder above it, without the root."""
     while path:
         yield path
@@ -25,13 +25,13 @@ def lineage(path: str) -> Iterator[str]:
 
 def covers(paths: Container[str], path: str) -> bool:
     """Whether `path` is at or below one of `paths`."""
-    return "" in paths or any(each in paths for each in lineage(path))
+    return "" in paths or any(ancestor in paths for ancestor in self_and_parents(path))
 
 
 def outermost(paths: Iterable[str]) -> set[str]:
-    """Those that are not below another."""
-    given = set(paths)
-    return {path for path in given if not (path and covers(given, parent(path)))}
+    """The paths that are not below another of them."""
+    candidates = set(paths)
+    return {path for path in candidates if not (path and covers(candidates, parent(path)))}
 
 
 def below(root: Path, path: Path) -> str | None:
@@ -39,7 +39,7 @@ def below(root: Path, path: Path) -> str | None:
     return "/".join(path.parts[len(root.parts) :]) if path.is_relative_to(root) else None
 
 
-def state_below(root: Path) -> str | None:
+def state_dir_below(root: Path) -> str | None:
     """Where our own state is, if it is in this root. Indexing it would never end."""
     return below(root, state_dir().resolve())
 
@@ -56,6 +56,7 @@ def existing(path: str | Path) -> Path:
 
 
 def too_broad(folder: Path) -> bool:
+    """Whether it is the top of a disk or the home folder, neither of which is indexed."""
     return folder == folder.parent or str(folder) == os.path.realpath(os.path.expanduser("~"))
 
 
@@ -65,8 +66,8 @@ def as_root(path: str | Path) -> Path:
     if not root.is_dir():
         raise FreshdexError("bad_root", f"{str(path)!r} is not a folder. Give the path of a project.")
     if too_broad(root):
-        what = "the whole disk" if root == root.parent else "your home folder"
-        raise FreshdexError("bad_root", f"{root} is {what}, which is not indexed. Give the path of a project.")
+        description = "the whole disk" if root == root.parent else "your home folder"
+        raise FreshdexError("bad_root", f"{root} is {description}, which is not indexed. Give the path of a project.")
     if os.path.samefile(root, state_dir()):
         raise FreshdexError("bad_root", f"{root} holds freshdex's own state. Set FRESHDEX_HOME to another folder.")
     return root

@@ -15,22 +15,22 @@ from freshdex.core.settings import REPO_SETTINGS, IndexSettings, RepoSettings
 from freshdex.workspace import config, paths
 
 
-class _Filter(NamedTuple):
+class _PathFilter(NamedTuple):
     """One set of include and exclude patterns."""
 
     source: str  # where they are set
     selects: Callable[[str], bool]  # takes a path below the root
 
 
-class _Rules(NamedTuple):
+class _FolderRules(NamedTuple):
     """All that applies to the files of one folder."""
 
-    filters: tuple[_Filter, ...] = ()
+    filters: tuple[_PathFilter, ...] = ()
     allow_remote: bool = True
     nested: tuple[tuple[str, RepoSettings], ...] = ()  # the settings files below the root, by folder
 
 
-def outer_files(root: Path) -> list[Path]:
+def settings_files_above(root: Path) -> list[Path]:
     """Where a settings file above the root would be. Our own clone of a URL is part of no folder of the user's."""
     if root.is_relative_to(system.state_dir().resolve()):
         return []
@@ -38,23 +38,26 @@ def outer_files(root: Path) -> list[Path]:
 
 
 class Policy:
-    """Reads each settings file once, so make one for each pass. Raises if the root's own is broken."""
+    """Reads each settings file once, so make one for each pass. Raises if the root's file is broken."""
 
     def __init__(self, root: Path, settings: IndexSettings) -> None:
         self._root = root
-        own = config.load_repo(root)
-        filters = _filter("your settings", settings) + _filter(str(root / REPO_SETTINGS), own)
-        allow_remote, warnings = own.allow_remote, own.warnings
-        for file in filter(os.path.lexists, outer_files(root)):
-            outer, own_filter = _load_other(file, prefix=f"{paths.below(file.parent, root)}/")
-            filters += own_filter
-            allow_remote &= outer.allow_remote
-            warnings += outer.warnings
-        self._rules = {"": _Rules(filters, allow_remote)}
+        root_settings = config.load_repo(root)
+        filters = _path_filters("your settings", settings) + _path_filters(str(root / REPO_SETTINGS), root_settings)
+        allow_remote, warnings = root_settings.allow_remote, root_settings.warnings
+
+        for file in filter(os.path.lexists, settings_files_above(root)):
+            outer_settings, new_filters = _load_non_root(file, prefix=f"{paths.below(file.parent, root)}/")
+            filters += new_filters
+            allow_remote &= outer_settings.allow_remote
+            warnings += outer_settings.warnings
+
+        self._rules = {"": _FolderRules(filters, allow_remote)}
         # By folder, the settings that cover a file which `wanted` has accepted. "" includes those above the root.
         self.found = {"": RepoSettings(allow_remote=allow_remote, warnings=warnings)}
 
     def wanted(self, path: str) -> bool:
+        """Whether the file is to be indexed. If so, the settings that cover it are added to `found`."""
         rules = self._rules_of(path.rpartition("/")[0])
         for _, selects in rules.filters:
             if not selects(path):
@@ -71,39 +74,45 @@ class Policy:
     def allows_remote(self, path: str) -> bool:
         return self._rules_of(paths.parent(path)).allow_remote
 
-    def _rules_of(self, folder: str) -> _Rules:
+    def _rules_of(self, folder: str) -> _FolderRules:
         if folder not in self._rules:
-            for inner in reversed(list(paths.lineage(folder))):
-                if inner not in self._rules:
-                    self._rules[inner] = self._enter(inner, self._rules[paths.parent(inner)])
+            for ancestor in reversed(list(paths.self_and_parents(folder))):
+                if ancestor not in self._rules:
+                    self._rules[ancestor] = self._rules_inside(ancestor, self._rules[paths.parent(ancestor)])
         return self._rules[folder]
 
-    def _enter(self, folder: str, outer: _Rules) -> _Rules:
+    def _rules_inside(self, folder: str, outer: _FolderRules) -> _FolderRules:
         file = f"{self._root}/{folder}/{REPO_SETTINGS}"
         if not os.path.lexists(file):
             return outer
-        settings, own_filter = _load_other(Path(file), skip=len(folder) + 1)
+
+        settings, new_filters = _load_non_root(Path(file), skip=len(folder) + 1)
         allow_remote = outer.allow_remote and settings.allow_remote
-        return _Rules(outer.filters + own_filter, allow_remote, (*outer.nested, (folder, settings)))
+        return _FolderRules(outer.filters + new_filters, allow_remote, (*outer.nested, (folder, settings)))
 
 
-def _load_other(file: Path, *, prefix: str = "", skip: int = 0) -> tuple[RepoSettings, tuple[_Filter, ...]]:
+def _load_non_root(file: Path, *, prefix: str = "", skip: int = 0) -> tuple[RepoSettings, tuple[_PathFilter, ...]]:
     """A settings file that is not the root's. A broken one stops no search, but it may be trying to refuse."""
     try:
         settings = config.load_repo(file.parent)
-        found = _filter(str(file), settings, prefix, skip)
+        filters = _path_filters(str(file), settings, prefix, skip)
     except FreshdexError as error:
         warning = f"{error} Until then, the files below it stay on this machine, and its patterns do not apply."
         return RepoSettings(allow_remote=False, warnings=(warning,)), ()
+
     warnings = tuple(f"{file.parent}{os.sep}{warning}" for warning in settings.warnings)
-    return replace(settings, warnings=warnings), found
+    return replace(settings, warnings=warnings), filters
 
 
-def _filter(
+def _path_filters(
     source: str, settings: IndexSettings | RepoSettings, prefix: str = "", skip: int = 0
-) -> tuple[_Filter, ...]:
-    """Its patterns start at another folder than the root if a path must gain `prefix`, or lose `skip` characters."""
+) -> tuple[_PathFilter, ...]:
+    """A filter for these patterns, if there are any.
+
+    Patterns are relative to their settings file. So a path gains `prefix` for a file above the root, and loses `skip`
+    characters for one below it.
+    """
     if not (settings.include or settings.exclude):
         return ()
     selects = globs.selector(settings.include, settings.exclude)
-    return (_Filter(source, lambda path: selects(prefix + path[skip:])),)
+    return (_PathFilter(source, lambda path: selects(prefix + path[skip:])),)

@@ -23,9 +23,11 @@ class PortableWatcher:
         self.note = note
         self._folders = folders
         self._recursive = recursive
-        self._ours = tuple(f"{each / state}{os.sep}" for each in folders if (state := paths.state_below(each)))
+        self._state_dirs = tuple(
+            f"{folder / state}{os.sep}" for folder in folders if (state := paths.state_dir_below(folder))
+        )
         self._observers: list[BaseObserver] | None = None
-        self._starting = threading.Lock()
+        self._observers_lock = threading.Lock()
         self._woken = threading.Event()
         self._closed = threading.Event()
 
@@ -34,13 +36,14 @@ class PortableWatcher:
 
     def wait(self) -> bool:
         # Starting can mean a walk of the whole tree, so it is left to the thread that has the time.
-        with self._starting:
+        with self._observers_lock:
             if self._observers is None and self._folders and not self._closed.is_set():
                 self._observers = []
                 for folder in self._folders:
                     with suppress(OSError):  # gone, or past a limit: sweeps still find every change
                         self._observers.append(self._observe(folder))
                 self._woken.set()  # for what happened before now
+
         if not self._closed.is_set():
             self._woken.wait()
             self._closed.wait(_PAUSE_SECONDS)
@@ -50,7 +53,7 @@ class PortableWatcher:
     def close(self) -> None:
         self._closed.set()
         self._woken.set()
-        with self._starting:
+        with self._observers_lock:
             while self._observers:
                 observer = self._observers.pop()
                 observer.stop()
@@ -61,18 +64,30 @@ class PortableWatcher:
         from watchdog.observers import Observer
 
         # Not opens and closes, which our own reads cause.
-        kinds: list[type[FileSystemEvent]] = [events.DirCreatedEvent, events.DirDeletedEvent, events.DirMovedEvent]
+        event_types: list[type[FileSystemEvent]] = [
+            events.DirCreatedEvent,
+            events.DirDeletedEvent,
+            events.DirMovedEvent,
+        ]
         if self._recursive:
-            kinds += [events.FileCreatedEvent, events.FileDeletedEvent, events.FileMovedEvent, events.FileModifiedEvent]
+            event_types += [
+                events.FileCreatedEvent,
+                events.FileDeletedEvent,
+                events.FileMovedEvent,
+                events.FileModifiedEvent,
+            ]
+
         handler = events.FileSystemEventHandler()
-        handler.on_any_event = self._notice  # type: ignore[method-assign]
+        handler.on_any_event = self._on_event  # type: ignore[method-assign]
         observer = Observer()
-        observer.schedule(handler, folder, recursive=self._recursive, event_filter=[*kinds, events.EventsLostEvent])
+        observer.schedule(
+            handler, folder, recursive=self._recursive, event_filter=[*event_types, events.EventsLostEvent]
+        )
         observer.start()
         return observer
 
-    def _notice(self, event: FileSystemEvent) -> None:
+    def _on_event(self, event: FileSystemEvent) -> None:
         path = os.fsdecode(event.dest_path or event.src_path)
-        in_git = f"{os.sep}.git{os.sep}" in path and os.path.basename(path) not in ("index", "exclude")
-        if not in_git and not (path + os.sep).startswith(self._ours):
+        is_git_internal = f"{os.sep}.git{os.sep}" in path and os.path.basename(path) not in ("index", "exclude")
+        if not is_git_internal and not (path + os.sep).startswith(self._state_dirs):
             self._woken.set()

@@ -30,8 +30,8 @@ _BINARY_EXTENSIONS = tuple(
     )
     for extension in group.split()
 )
-_OPEN = os.O_RDONLY | sum(getattr(os, name, 0) for name in ("O_NOFOLLOW", "O_NONBLOCK", "O_NOCTTY", "O_BINARY"))
-_SECOND = 1_000_000_000
+_OPEN_FLAGS = os.O_RDONLY | sum(getattr(os, name, 0) for name in ("O_NOFOLLOW", "O_NONBLOCK", "O_NOCTTY", "O_BINARY"))
+_SECOND_NS = 1_000_000_000
 
 
 class Content(NamedTuple):
@@ -43,52 +43,55 @@ class Content(NamedTuple):
 
 
 class Reader:
-    """Reads below one root. It remembers which folders are real, so make one for each pass."""
+    """Reads below one root. It caches which folders are not links, so make one for each pass."""
 
     def __init__(self, root: Path, max_bytes: int) -> None:
         self._root = f"{root}/"
         self._posix_root = f"{root.as_posix()}/"
         self._max_bytes = max_bytes
-        self._was_real = lru_cache(maxsize=1024)(self._is_real)
+        self._is_real_folder_cached = lru_cache(maxsize=1024)(self._is_real_folder)
 
     def read(self, path: str) -> Content | None:
         """None if there is no such file."""
         now = time.time_ns()
         try:
-            if (found := self.lstat(path)) is None:
+            if (file_stat := self.lstat(path)) is None:
                 return None
-            if reason := self._refusal(path, found):
-                return Content(trusted_stamp(found, now), b"", b"", found.st_size, reason)
-            with open(os.open(self._root + path, _OPEN), "rb") as file:
+            if reason := self._skip_reason(path, file_stat):
+                return Content(trusted_stamp(file_stat, now), b"", b"", file_stat.st_size, reason)
+
+            with open(os.open(self._root + path, _OPEN_FLAGS), "rb") as file:
                 # The file, or a folder above it, may have been swapped for something else since it was looked at.
-                if not self._is_real(paths.parent(path)):
+                if not self._is_real_folder(paths.parent(path)):
                     return None
-                found = os.fstat(file.fileno())
-                reason = self._refusal(path, found)
-                trusted = trusted_stamp(found, now)
-                if trusted and not reason and self._may_be_mapped(path, file.fileno()):
-                    trusted = ""
-                data = b"" if reason else file.read(found.st_size)
+
+                file_stat = os.fstat(file.fileno())
+                reason = self._skip_reason(path, file_stat)
+                file_stamp = trusted_stamp(file_stat, now)
+                if file_stamp and not reason and self._may_be_mapped(path, file.fileno()):
+                    file_stamp = ""
+                data = b"" if reason else file.read(file_stat.st_size)
         except (FileNotFoundError, NotADirectoryError):
             return None
         except OSError as error:
             return Content("", b"", b"", 0, f"{UNREADABLE}: {error.strerror}")
+
         if reason or secrets.holds_private_key(data):
-            return Content(trusted, b"", b"", found.st_size, reason or SECRET)
-        return Content(trusted, data, hashlib.sha256(data).digest(), len(data), "")
+            return Content(file_stamp, b"", b"", file_stat.st_size, reason or SECRET)
+        return Content(file_stamp, data, hashlib.sha256(data).digest(), len(data), "")
 
     def lstat(self, path: str) -> os.stat_result | None:
         """None if there is no such file; OSError if that cannot be told."""
         try:
-            if not self._was_real(path.rpartition("/")[0]):
+            if not self._is_real_folder_cached(path.rpartition("/")[0]):
                 return None
-            found = os.lstat(self._root + path)
+            file_stat = os.lstat(self._root + path)
         except (FileNotFoundError, NotADirectoryError):
             return None
-        return None if stat.S_ISDIR(found.st_mode) else found
+        return None if stat.S_ISDIR(file_stat.st_mode) else file_stat
 
     def is_secret(self, path: str) -> bool:
-        """By its whole path, as the folder that makes it one may be the root."""
+        """Judged by the absolute path, as the root itself may be a folder such as .aws."""
         return secrets.has_secret_name(self._posix_root + path)
 
     def _may_be_mapped(self, path: str, descriptor: int) -> bool:
@@ -97,38 +100,44 @@ class Reader:
 
     @cached_property
     def _network_mounts(self) -> dict[str, str]:
-        return mounts.silent(Path(self._root))
+        return mounts.without_events(Path(self._root))
 
-    def _is_real(self, folder: str) -> bool:
-        return all(stat.S_ISDIR(os.lstat(self._root + each).st_mode) for each in [*paths.lineage(folder)][::-1])
+    def _is_real_folder(self, folder: str) -> bool:
+        """Whether it and each folder above it is a folder, not a link to one."""
+        outermost_first = reversed(list(paths.self_and_parents(folder)))
+        return all(stat.S_ISDIR(os.lstat(self._root + ancestor).st_mode) for ancestor in outermost_first)
 
-    def _refusal(self, path: str, found: os.stat_result) -> str:
-        if not stat.S_ISREG(found.st_mode):
-            return SYMLINK if stat.S_ISLNK(found.st_mode) else SPECIAL
+    def _skip_reason(self, path: str, file_stat: os.stat_result) -> str:
+        if not stat.S_ISREG(file_stat.st_mode):
+            return SYMLINK if stat.S_ISLNK(file_stat.st_mode) else SPECIAL
         if self.is_secret(path):
             return SECRET
         if path.lower().endswith(_BINARY_EXTENSIONS):
             return BINARY
-        if found.st_size > self._max_bytes:
-            return f"{TOO_LARGE}: {found.st_size:,} bytes, and index.max_file_bytes is {self._max_bytes:,}"
+        if file_stat.st_size > self._max_bytes:
+            return f"{TOO_LARGE}: {file_stat.st_size:,} bytes, and index.max_file_bytes is {self._max_bytes:,}"
         return ""
 
 
-def too_recent(found: os.stat_result, now: int) -> bool:
-    """Whether another write after `now` could leave the same times, as file systems keep them in ticks."""
+def too_recent(file_stat: os.stat_result, now: int) -> bool:
+    """Whether another write after `now` could leave the same times, as file systems keep them in ticks.
+
+    A time with no fraction of a second suggests a file system with coarse ticks.
+    """
     return any(
-        abs(now - moment) < (_SECOND // 10 if moment % _SECOND else 3 * _SECOND)
-        for moment in (found.st_mtime_ns, found.st_ctime_ns)
+        abs(now - moment) < (_SECOND_NS // 10 if moment % _SECOND_NS else 3 * _SECOND_NS)
+        for moment in (file_stat.st_mtime_ns, file_stat.st_ctime_ns)
     )
 
 
-def stamp(found: os.stat_result) -> str:
-    """What changes whenever the file does."""
-    return f"{found.st_size}:{found.st_mtime_ns}:{found.st_ctime_ns}:{found.st_ino}"
+def stamp(file_stat: os.stat_result) -> str:
+    """A fingerprint of the file's metadata, which changes whenever the file does."""
+    return f"{file_stat.st_size}:{file_stat.st_mtime_ns}:{file_stat.st_ctime_ns}:{file_stat.st_ino}"
 
 
-def trusted_stamp(found: os.stat_result, now: int) -> str:
-    return "" if too_recent(found, now) else stamp(found)
+def trusted_stamp(file_stat: os.stat_result, now: int) -> str:
+    """The stamp, or "" if the file could still change without changing it."""
+    return "" if too_recent(file_stat, now) else stamp(file_stat)
 
 
 def _open_for_writing(descriptor: int) -> bool:

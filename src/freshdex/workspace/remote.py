@@ -14,7 +14,7 @@ from freshdex.core.errors import FreshdexError
 from freshdex.workspace import git
 
 STALL_SECONDS = 60.0  # for a fetch to show progress
-LOCAL_SECONDS = 1800.0  # for a step that needs no server, and shows none
+LOCAL_SECONDS = 1800.0  # for a step that needs no server, and reports no progress
 _POLL_SECONDS = 0.2
 
 # Neither a user nor a host may begin with a dash, which ssh would take for an option.
@@ -32,7 +32,9 @@ _ENVIRONMENT = {
 }
 # git reports the bytes that it receives only if it keeps them as a pack. Its housekeeping is silent, so it comes later.
 _FETCH_SETTINGS = ("-c", "fetch.unpackLimit=1", "-c", "gc.auto=0", "-c", "maintenance.auto=false")
-_OTHER_FORMAT = re.compile(r"mismatched algorithms|does not support (?:algorithm|this repository's object format)")
+_OBJECT_FORMAT_ERROR = re.compile(
+    r"mismatched algorithms|does not support (?:algorithm|this repository's object format)"
+)
 _PROGRESS = re.compile(rb"(?m)^(?:remote: )?(?:[A-Z][a-z]+ (?:objects|deltas): |Total \d).*")
 
 
@@ -51,7 +53,7 @@ def check_branch(branch: str | None) -> None:
 
 
 def fetch(url: str, branch: str | None, folder: Path, stopped: Callable[[], bool] = lambda: False) -> str:
-    """Makes `folder` hold the tip of a branch or tag (by default the remote's own), and returns that commit.
+    """Makes `folder` hold the tip of a branch or tag (by default the remote's default branch), and returns that commit.
 
     `stopped` is polled a few times a second. Once it is true, the fetch ends with an error.
     """
@@ -66,12 +68,12 @@ class Fetch:
         self._branch = branch
         self._folder = folder.absolute()
         self._stopped = stopped
-        self._silent_since: float | None = None
+        self._waiting_since: float | None = None
 
     @property
     def silent_seconds(self) -> float:
         """How long it has waited for the server with no progress. 0 while it does anything else."""
-        since = self._silent_since
+        since = self._waiting_since
         return 0.0 if since is None else time.monotonic() - since
 
     def run(self) -> str:
@@ -120,63 +122,66 @@ class Fetch:
         try:
             self._download(folder)
         except FreshdexError as error:
-            if not _OTHER_FORMAT.search(error.message):
+            if not _OBJECT_FORMAT_ERROR.search(error.message):
                 raise
             self._download_in_other_format()
 
         self._git(folder, "checkout", "--quiet", "--force", "--detach", "--no-recurse-submodules", "FETCH_HEAD")
         self._git(folder, "clean", "--quiet", "-ffdx")
-        with suppress(FreshdexError):  # the clone is whole without it
+        with suppress(FreshdexError):  # the clone works without it
             self._git(folder, "-c", "gc.autoDetach=false", "gc", "--auto", "--quiet")
         return self._git(folder, "rev-parse", "HEAD")
 
     def _download(self, folder: Path) -> None:
         # The URL is given each time and never saved in the clone, as it may hold a token.
         options = ("--progress", "--depth=1", "--no-tags", "--no-recurse-submodules")
-        self._git(folder, *_FETCH_SETTINGS, "fetch", *options, "--", self._url, self._branch or "HEAD", remote=True)
+        self._git(
+            folder, *_FETCH_SETTINGS, "fetch", *options, "--", self._url, self._branch or "HEAD", uses_server=True
+        )
 
     def _download_in_other_format(self) -> None:
-        """SHA-1 and SHA-256 objects cannot share a repository. The old one stays until the new one is whole."""
+        """SHA-1 and SHA-256 objects cannot share a repository. The old one stays until the new one is complete."""
         folder = self._folder
-        other = "sha1" if self._git(folder, "rev-parse", "--show-object-format") == "sha256" else "sha256"
+        other_format = "sha1" if self._git(folder, "rev-parse", "--show-object-format") == "sha256" else "sha256"
         with tempfile.TemporaryDirectory(dir=folder.parent, prefix=f"{folder.name}.") as name:
-            draft = Path(name)
-            self._git(draft, "init", "--quiet", "--template=", f"--object-format={other}")
-            self._download(draft)
-            (folder / ".git").rename(draft / "old")
-            (draft / ".git").rename(folder / ".git")
+            new_clone = Path(name)
+            self._git(new_clone, "init", "--quiet", "--template=", f"--object-format={other_format}")
+            self._download(new_clone)
+            (folder / ".git").rename(new_clone / "old")
+            (new_clone / ".git").rename(folder / ".git")
 
-    def _git(self, folder: Path, *args: str, remote: bool = False) -> str:
+    def _git(self, folder: Path, *args: str, uses_server: bool = False) -> str:
         self._check_stopped()
-        place = (f"--git-dir={folder / '.git'}", f"--work-tree={folder}")
+        location_args = (f"--git-dir={folder / '.git'}", f"--work-tree={folder}")
         with tempfile.TemporaryFile(dir=folder.parent) as errors:
-            with git.spawn([*place, *args], folder, _ENVIRONMENT, errors) as process:
-                output = self._wait(process, errors.fileno(), remote)
+            with git.spawn([*location_args, *args], folder, _ENVIRONMENT, errors) as process:
+                output = self._wait(process, errors.fileno(), uses_server)
             if process.returncode == 0:
                 return output.decode(errors="replace").strip()
             errors.seek(0)
-            said = _PROGRESS.sub(b"", errors.read().replace(b"\r", b"\n"))
+            stderr = _PROGRESS.sub(b"", errors.read().replace(b"\r", b"\n"))
 
-        reason = git.complaint(os.fsencode(redact(os.fsdecode(said))))
+        reason = git.error_summary(os.fsencode(redact(os.fsdecode(stderr))))
         raise self._failure(reason, "Check the URL and branch, and that `git clone` of it asks for no password.")
 
-    def _wait(self, process: "subprocess.Popen[bytes]", errors: int, remote: bool) -> bytes:
-        """The process's output. Whatever it writes to the file `errors` is progress."""
-        patience = STALL_SECONDS if remote else LOCAL_SECONDS
-        written, advanced_at = 0, time.monotonic()
+    def _wait(self, process: "subprocess.Popen[bytes]", stderr_fd: int, uses_server: bool) -> bytes:
+        """The process's output. Whatever it writes to stderr counts as progress."""
+        timeout = STALL_SECONDS if uses_server else LOCAL_SECONDS
+        stderr_size, last_progress = 0, time.monotonic()
         try:
             while True:
-                self._silent_since = advanced_at if remote else None
+                self._waiting_since = last_progress if uses_server else None
                 with suppress(subprocess.TimeoutExpired):
                     return process.communicate(timeout=_POLL_SECONDS)[0]
                 self._check_stopped()
-                if (size := os.fstat(errors).st_size) > written:
-                    written, advanced_at = size, time.monotonic()
-                elif time.monotonic() - advanced_at > patience:
+
+                if (size := os.fstat(stderr_fd).st_size) > stderr_size:
+                    stderr_size, last_progress = size, time.monotonic()
+                elif time.monotonic() - last_progress > timeout:
                     cure = "Check the server and the network, and that `git clone` of it works from this machine."
-                    raise self._failure(f"no progress in {patience:g} seconds", cure)
+                    raise self._failure(f"no progress in {timeout:g} seconds", cure)
         finally:
-            self._silent_since = None
+            self._waiting_since = None
 
     def _check_stopped(self) -> None:
         if self._stopped():

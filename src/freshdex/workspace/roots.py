@@ -24,22 +24,24 @@ def resolve(where: Where) -> list[Target]:
     if where.root is not None and where.repos:
         raise FreshdexError("bad_request", "Give a root or the names of repositories, not both.")
     if where.root is not None:
-        places = _within([paths.as_root(_absolute(where.root))], where.paths)
+        locations = _prefixes_in_roots([paths.as_root(_require_absolute(where.root))], where.paths)
     elif where.repos:
-        places = _within([paths.as_root(repo.root) for repo in repos.named(where.repos)], where.paths)
+        locations = _prefixes_in_roots([paths.as_root(repo.root) for repo in repos.named(where.repos)], where.paths)
     elif where.paths:
-        places = map(_around, where.paths)
+        locations = map(_root_and_prefix, where.paths)
     else:
         raise FreshdexError("bad_request", "Say where to look: give a path, or the name of a repository.")
-    found: dict[Path, dict[str, None]] = {}
-    for root, prefix in places:
-        found.setdefault(root, {})[prefix] = None
+
+    prefixes_by_root: dict[Path, dict[str, None]] = {}  # each inner dict is an ordered set
+    for root, prefix in locations:
+        prefixes_by_root.setdefault(root, {})[prefix] = None
+
     names = {}
     with suppress(FreshdexError):  # a list that cannot be read stops only the requests that need it
         names = {repo.root: repo.name for repo in repos.registered() if not repo.discover}
     return [
         Target(root, names.get(str(root), root.name), () if "" in prefixes else tuple(prefixes))
-        for root, prefixes in found.items()
+        for root, prefixes in prefixes_by_root.items()
     ]
 
 
@@ -54,6 +56,7 @@ def holds(root: Path, path: str) -> bool:
     real = Path(os.path.realpath(path))
     if not real.is_relative_to(root) or paths.too_broad(root):
         return False
+
     top = git.work_tree(real)
     nested = paths.below(root, top) if top else None
     return not nested or (top not in siblings(root) and not listing.is_ignored(root, nested))
@@ -61,36 +64,38 @@ def holds(root: Path, path: str) -> bool:
 
 def siblings(root: Path) -> list[Path]:
     """The other work trees of the same git repository."""
-    if (own := git.git_dir(root)) is None:
+    if (git_folder := git.git_dir(root)) is None:
         return []
-    common = git.common_dir(own)
-    links = [git.pointer(file) for file in sorted(common.glob("worktrees/*/gitdir"))]
+
+    common = git.common_dir(git_folder)
+    links = [git.read_path_file(file) for file in sorted(common.glob("worktrees/*/gitdir"))]
     tops = dict.fromkeys(link.parent for link in (common, *links) if link)
     return [top for top in tops if top != root and (other := git.git_dir(top)) and git.common_dir(other) == common]
 
 
-def _absolute(path: str) -> str:
+def _require_absolute(path: str) -> str:
     if not os.path.isabs(path):
         raise FreshdexError("bad_request", f"{path!r} is a relative path. Give an absolute one, or use --repo.")
     return path
 
 
-def _around(given: str) -> tuple[Path, str]:
-    path = paths.existing(_absolute(given))
+def _root_and_prefix(requested: str) -> tuple[Path, str]:
+    path = paths.existing(_require_absolute(requested))
     folder = path if path.is_dir() else path.parent
     root = paths.as_root(git.work_tree(folder) or folder)
     return root, paths.below(root, path) or ""
 
 
-def _within(roots: list[Path], given: tuple[str, ...]) -> Iterator[tuple[Path, str]]:
+def _prefixes_in_roots(roots: list[Path], requested: tuple[str, ...]) -> Iterator[tuple[Path, str]]:
     """Each path in each root that has it. A path that none has is refused."""
-    unmatched = dict.fromkeys(given or ("",))
+    unmatched = dict.fromkeys(requested or ("",))
     for root in roots:
-        for path in given or ("",):
+        for path in requested or ("",):
             with suppress(FreshdexError):
                 if (prefix := paths.below(root, paths.existing(root / path))) is not None:
                     unmatched.pop(path, None)
                     yield root, prefix
+
     for path in unmatched:
         # What is outside gets one answer whether or not it exists, so a remote caller learns nothing of it.
         with suppress(ValueError):

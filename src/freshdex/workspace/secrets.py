@@ -2,13 +2,13 @@
 
 import re
 
-_NAMES = frozenset(
+_SECRET_NAMES = frozenset(
     {
         *(".envrc", ".npmrc", ".pypirc", ".netrc", "_netrc", ".pgpass", ".git-credentials", ".htpasswd"),
         *(".dockercfg", ".s3cfg", ".vault-token", "id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"),
     }
 )
-_ENDINGS = (
+_SECRET_SUFFIXES = (
     *(".p12", ".pfx", ".jks", ".keystore", ".kdbx", ".ppk", ".tfstate", ".tfstate.backup"),
     *("/.aws/credentials", "/.docker/config.json", "/.kube/config", "/.gem/credentials"),
     *("/.cargo/credentials", "/.cargo/credentials.toml", "/config/master.key"),
@@ -28,7 +28,7 @@ def has_secret_name(path: str) -> bool:
     name = path.rpartition("/")[2]
     if name.endswith(".env") or name.startswith((".env.", ".env-", ".env_")):
         return _SAMPLE_WORDS.isdisjoint(re.split(r"[._-]", name))
-    return name in _NAMES or path.endswith(_ENDINGS)
+    return name in _SECRET_NAMES or path.endswith(_SECRET_SUFFIXES)
 
 
 def holds_private_key(data: bytes) -> bool:

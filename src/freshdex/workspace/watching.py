@@ -1,4 +1,4 @@
-"""Where to look for changes. Events only ever say where; the disk says what."""
+"""Watchers say which paths may have changed. What did change is always read from the disk."""
 
 import sys
 from collections.abc import Iterable
@@ -10,7 +10,7 @@ from freshdex.workspace.portable import PortableWatcher
 
 
 class Watcher(Protocol):
-    note: str | None  # why it sweeps instead of listening
+    note: str | None  # why it checks every file instead of using events
 
     def drain(self) -> set[str]:
         """The freshness barrier: the files and folders where anything saved before this call may differ.
@@ -31,11 +31,11 @@ def open_watcher(root: Path, portable: bool) -> Watcher:
         return PortableWatcher([root], f"Each query checks every file, because {reason}.")
     from freshdex.workspace.inotify import InotifyWatcher
 
-    silent = mounts.silent(root)
-    if "" in silent:
-        return PortableWatcher([], mounts.note("", silent[""]))
+    network_mounts = mounts.without_events(root)
+    if "" in network_mounts:
+        return PortableWatcher([], mounts.sweep_note("", network_mounts[""]))
     try:
-        return InotifyWatcher(root, silent)
+        return InotifyWatcher(root, network_mounts)
     except OSError as error:
         reason = f"inotify is not available ({error.strerror}). Raise fs.inotify.max_user_instances"
         return PortableWatcher([], f"Each query checks every file, because {reason}.")
