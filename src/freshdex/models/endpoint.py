@@ -126,14 +126,14 @@ class Endpoint:
                     )
             return self._client
 
-    def post(self, path: str, body: Any, parse: Callable[[Any], T], timeout: float, stop: Event | None = None) -> T:
+    def request(self, path: str, body: Any, parse: Callable[[Any], T], timeout: float, stop: Event | None = None) -> T:
         """One attempt, which ends within `timeout` seconds. `parse` may assume that the reply has the right shape."""
         deadline = time.monotonic() + timeout
         reply: Future[Any] = Future()
 
         def run() -> None:
             try:
-                reply.set_result(self._send(path, body, max(timeout, ABANDONED_REQUEST_SECONDS)))
+                reply.set_result(self._post(path, body, max(timeout, ABANDONED_REQUEST_SECONDS)))
             except Exception as error:  # noqa: BLE001  raised again by result(), below
                 reply.set_exception(error)
 
@@ -153,13 +153,13 @@ class Endpoint:
             cure = f"Check {self._section}.base_url and {self._section}.model."
             raise RequestFailure("broken", f"{self.address} gave a reply of the wrong shape. {cure}") from None
 
-    def post_with_retries(self, path: str, body: Any, parse: Callable[[Any], T], timeout: float, stop: Event) -> T:
-        """As `post`, with retries and back-off. When the server asks one thread to wait, they all do."""
+    def request_with_retries(self, path: str, body: Any, parse: Callable[[Any], T], timeout: float, stop: Event) -> T:
+        """As `request`, with retries and back-off. When the server asks one thread to wait, they all do."""
         failures: Counter[FailureKind] = Counter()
         pause = 0.0
         while not stop.wait(max(pause, self._paused_until - time.monotonic(), 0)):
             try:
-                return self.post(path, body, parse, timeout, stop)
+                return self.request(path, body, parse, timeout, stop)
             except RequestFailure as failure:
                 failures[failure.kind] += 1
                 if failures[failure.kind] >= TRIES.get(failure.kind, 1) or (failure.retry_after or 0) > MAX_PAUSE:
@@ -178,7 +178,7 @@ class Endpoint:
         if client:
             client.close()
 
-    def _send(self, path: str, body: Any, timeout: float) -> Any:
+    def _post(self, path: str, body: Any, timeout: float) -> Any:
         client = self.prepare()
         import httpx2
 

@@ -77,7 +77,7 @@ class RemoteEmbedder(RemoteModel):
     def embed_query(self, text: str) -> Vector:
         texts = [clip(self._query_prefix + text, self._provider.max_input_tokens)]
         body = self._body(texts, "query")
-        return self._endpoint.post(
+        return self._endpoint.request(
             self._provider.path, body, lambda reply: self._parse_vectors(reply, texts), QUERY_SECONDS
         )[0]
 
@@ -135,7 +135,7 @@ class RemoteEmbedder(RemoteModel):
 
     def _request(self, texts: list[str], stop: Event) -> list[Vector]:
         path, body = self._provider.path, self._body(texts, "document")
-        return self._endpoint.post_with_retries(
+        return self._endpoint.request_with_retries(
             path, body, lambda reply: self._parse_vectors(reply, texts), BATCH_SECONDS, stop
         )
 

@@ -60,7 +60,7 @@ class RemoteReranker(RemoteModel):
             body |= {"texts": texts, "truncate": True}
         else:
             body |= {"documents": texts, "model": self._settings.model or DEFAULT_MODELS[provider]}
-        return self._endpoint.post("/rerank", body, parse, self._settings.timeout_seconds)
+        return self._endpoint.request("/rerank", body, parse, self._settings.timeout_seconds)
 
 
 class LocalReranker(LocalModel["OnnxModel"]):

@@ -45,7 +45,7 @@ class Summarizer(RemoteModel):
         # No temperature or token limit: models disagree on what those are called and whether they are allowed.
         messages = [{"role": "system", "content": INSTRUCTIONS}, {"role": "user", "content": content}]
         body = {"model": self._model, "messages": messages}
-        return self._endpoint.post_with_retries("/chat/completions", body, _parse_summary, REQUEST_SECONDS, stop)
+        return self._endpoint.request_with_retries("/chat/completions", body, _parse_summary, REQUEST_SECONDS, stop)
 
 
 def _parse_summary(reply: Any) -> str:
