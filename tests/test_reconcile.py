@@ -4,6 +4,7 @@ import os
 import random
 import shutil
 import threading
+from contextlib import closing
 
 import pytest
 from indexes import assert_clean, contents, folder, function, many_files, paths
@@ -11,8 +12,13 @@ from support import commit, git, until, write
 
 from freshdex import FreshdexError, Index, render
 from freshdex.api.query import Query
+from freshdex.core.settings import IndexSettings
 from freshdex.indexing import pool
+from freshdex.indexing.reconcile import Run, reconcile
+from freshdex.store.keywords import KeywordIndex
 from freshdex.store.sqlite.store import SqliteStore
+from freshdex.workspace import reading
+from freshdex.workspace.policy import Policy
 
 
 @pytest.fixture
@@ -96,6 +102,66 @@ def test_a_rewrite_with_the_same_size_and_time_is_seen_after_a_restart(repo):
     os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
     with Index(repo) as index:
         assert (index.symbol("alpha").total, index.symbol("gamma").total) == (0, 1)
+
+
+def test_force_parses_unchanged_files(repo, parsed):
+    with Index(write(repo, {"a.py": function("alpha")})) as index:
+        index.index()
+        index.index(force=True)
+    assert parsed == ["a.py", "a.py"]
+
+
+def test_a_file_that_an_event_names_is_read_even_if_its_stamp_is_the_same(repo, home, monkeypatch):
+    monkeypatch.setattr(reading, "stamp", lambda _: "a file system whose times never change")
+    monkeypatch.setattr(reading, "too_recent", lambda *_: False)
+    settings = IndexSettings()
+
+    with closing(SqliteStore(home, repo)) as store, closing(pool.ParsePool(1)) as workers, store.writing(0):
+
+        def changed_by(named):
+            run = Run(repo, store, workers, settings, Policy(repo, settings), "", threading.Event())
+            reconcile(run, named)
+            return run.changed
+
+        write(repo, {"a.py": function("alpha")})
+        assert changed_by({""}) == ["a.py"]
+        write(repo, {"a.py": function("gamma")})
+        assert changed_by({""}) == []
+        assert changed_by({"a.py"}) == ["a.py"]
+
+
+def test_an_unreadable_folder_keeps_its_records_unless_they_are_excluded(repo, monkeypatch):
+    lstat = os.lstat
+
+    def lstat_outside_locked(path, **options):  # root may read a folder whatever its mode
+        if str(path).startswith(f"{repo}/locked/") and str(path).endswith(".py"):
+            raise PermissionError(13, "Permission denied")
+        return lstat(path, **options)
+
+    write(repo, dict.fromkeys(["locked/a.py", "locked/b.py", "locked-not/c.py"], function("needle")))
+    with Index(repo) as index:
+        index.index()
+    (repo / "locked-not/c.py").unlink()
+    write(repo, {".freshdex.toml": '[index]\nexclude = ["b.py"]\n'})
+    monkeypatch.setattr(os, "lstat", lstat_outside_locked)
+
+    with Index(repo) as index:
+        results = index.symbol("needle")
+    assert (paths(results), results.fresh) == (["locked/a.py"], False)
+    assert "Some folders cannot be read" in " ".join(results.notes)
+
+
+def test_an_answer_from_lagging_keywords_is_not_fresh(repo, monkeypatch):
+    monkeypatch.setattr("freshdex.store.sqlite.store._KEYWORD_WAIT", 0)
+    with Index(write(repo, {"a.py": function("alpha")})) as index:
+        assert index.symbol("alpha").fresh
+
+        with monkeypatch.context() as stalled:
+            stalled.setattr(KeywordIndex, "follow", lambda *_: None)
+            write(repo, {"b.py": function("gamma")})
+            results = index.symbol("gamma")
+        assert (results.total, results.fresh) == (0, False)
+        assert "keyword index is being rewritten" in " ".join(results.notes)
 
 
 def test_a_new_worktree_parses_only_what_differs(repo, parsed):
