@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 from postgres import sql
 
-from freshdex.core.records import Chunk, FileRecord, Parsed
+from freshdex.core.facts import Facts
+from freshdex.core.records import Chunk, FileRecord, Import, Parsed
 from freshdex.parsing.cards import key
 from freshdex.store import Change, VectorSpace
 from freshdex.store.postgres.database import Database
@@ -57,7 +58,8 @@ def file(path, *lines, kind="code"):
         at += len(data) + 1
     text = "\n".join(lines).encode()
     record = FileRecord(path, "stamp", key(text), len(text), "text", kind, lines=len(lines), chunks=len(lines))
-    return Change(record, Parsed(text, chunks, '["é"]', "[]", b"\0\xff"))
+    record = record._replace(parse_status="errors", extractor_version=1 << 40)
+    return Change(record, Parsed(text, chunks, Facts.of(imports=[Import("é", 1)], marks=b"\0\xff"), "errors"))
 
 
 def commit(store, *changes, removed=(), stamps=None, done=1.0):

@@ -1,16 +1,20 @@
 """Nothing is embedded twice. A local server counts the inputs, and gets whole chunks, so every edit shows."""
 
 import random
+import sqlite3
 import time
+from contextlib import closing
 
 import pytest
-from indexes import function, many_files, python
+from indexes import folder, function, many_files, python
 from providers import Provider
 from support import commit, git, write
 
 from freshdex import Index
 from freshdex.engine.engine import Engine
+from freshdex.store import Damaged
 from freshdex.store.sqlite import cache
+from freshdex.store.sqlite.store import SqliteStore
 from freshdex.workspace import config
 
 
@@ -94,18 +98,67 @@ def test_a_search_makes_no_vectors_and_says_that_they_are_missing(repo, provider
     assert "freshdex index" in results.notes[0]
 
 
-def test_clean_drops_only_vectors_that_no_index_has_held_for_thirty_days(repo, provider, monkeypatch):
-    def clean(days):
-        monkeypatch.setattr(cache, "_today", lambda: int(time.time() // 86400) + days)
-        engine = Engine(config.load())
-        try:
-            return engine.clean()[1]
-        finally:
-            engine.close()
+@pytest.fixture
+def clean(monkeypatch):
+    """Runs `freshdex clean` some days from now, and gives the number of vectors dropped."""
 
+    def clean_after(days):
+        monkeypatch.setattr(cache, "_today", lambda: int(time.time() // 86400) + days)
+        with closing(Engine(config.load())) as engine:
+            return engine.clean()[1]
+
+    return clean_after
+
+
+def test_clean_drops_only_vectors_that_no_index_has_held_for_thirty_days(repo, provider, clean):
     embedded(provider, write(repo, {"kept.py": function("kept"), "gone.py": function("gone")}))
     assert clean(40) == 0
     (repo / "gone.py").unlink()
     embedded(provider, repo)
     assert (clean(69), clean(71)) == (0, 1)
     assert embedded(provider, repo) == 0
+
+
+def test_the_thirty_days_begin_when_a_file_is_removed(repo, provider, clean, monkeypatch):
+    embedded(provider, write(repo, {"gone.py": function("gone")}))
+    monkeypatch.setattr(cache, "_today", lambda: int(time.time() // 86400) + 100)
+    (repo / "gone.py").unlink()
+    embedded(provider, repo)
+    assert (clean(129), clean(131)) == (0, 1)
+
+
+def test_clean_keeps_the_summaries_of_indexed_files(repo, home, clean):
+    with Index(write(repo, {"a.py": function("kept")})) as index:
+        index.index()
+    with closing(SqliteStore(home, repo)) as store:
+        digest = store.known(["a.py"])["a.py"].digest
+        for key in (digest, b"of no file"):
+            store.save_summary("chat", key, "A summary.")
+        clean(40)
+        assert list(store.summaries("chat", [digest, b"of no file"])) == [digest]
+
+
+@pytest.mark.parametrize("set_aside", [False, True])
+@pytest.mark.parametrize("trouble", ["older", "damaged"])
+def test_clean_keeps_the_vectors_of_an_index_that_awaits_its_rebuild(repo, home, provider, clean, trouble, set_aside):
+    embedded(provider, write(repo, {"kept.py": function("kept"), "gone.py": function("gone")}))
+    (repo / "gone.py").unlink()
+    embedded(provider, repo)
+
+    records = folder(repo) / "records.sqlite"
+    if trouble == "older":
+        with closing(sqlite3.connect(records)) as db:
+            db.execute("PRAGMA user_version = 1")
+    else:
+        records.write_bytes(b"no" * 5000)
+    if set_aside:  # as by a search that was interrupted
+        with closing(SqliteStore(home, repo)) as store:
+            with pytest.raises(Damaged):
+                store.totals()
+            store.recover()
+
+    # An older index still tells which vectors it needs. A damaged one may need any.
+    assert (clean(40), clean(80)) == (1 if trouble == "older" else 0, 0)
+    assert embedded(provider, repo) == 0
+    assert clean(120) == (0 if trouble == "older" else 1)
+    assert not [*folder(repo).glob("*.damaged*"), *folder(repo).glob("*.outdated*")]

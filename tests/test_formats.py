@@ -3,41 +3,52 @@
 INDEX_FORMAT.tar.gz is a user's state folder, with a local model's vectors.
 postgres-SCHEMA-INDEX_FORMAT.sql is a team's database, with a provider's.
 
-`python tests/test_formats.py` makes those that the present formats lack. A released one is never remade.
+Before a release, `python tests/test_formats.py` makes those that the present formats lack. Add them to RELEASED.
+A released one is never remade.
 """
 
 # ruff: noqa: F811
 
+import json
 import re
+import sqlite3
 import subprocess
 import tarfile
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+import psycopg
 import pytest
 from indexes import assert_clean, folder
-from postgres import database, own_server, server, sql, url  # noqa: F401
+from postgres import Server, database, own_server, server, sql, url  # noqa: F401
 from providers import vector
 from support import commit, git, until, write
 
-from freshdex import Index
+from freshdex import FreshdexError, Index
 from freshdex.api.query import Query
+from freshdex.core.facts import Facts
 from freshdex.core.places import Where
 from freshdex.core.records import INDEX_FORMAT
 from freshdex.engine.team.team import Team
+from freshdex.indexing import maintenance
 from freshdex.models import files
 from freshdex.models.endpoint import Endpoint
 from freshdex.models.local import LocalEmbedder
+from freshdex.store import Damaged
 from freshdex.store.postgres.database import Database
 from freshdex.store.postgres.schema import MIGRATIONS
 from freshdex.store.sqlite.cache import Cache
-from freshdex.workspace import config, repos
+from freshdex.store.sqlite.store import SqliteStore
+from freshdex.workspace import config, reading, repos
 from freshdex.workspace.repos import Repo
 
 FORMATS = Path(__file__).with_name("formats")
 ARCHIVE = FORMATS / f"{INDEX_FORMAT}.tar.gz"
 DUMP = FORMATS / f"postgres-{len(MIGRATIONS)}-{INDEX_FORMAT}.sql"
+RELEASED = ("1.tar.gz", "postgres-1-1.sql")
+FIRST_ARCHIVE, FIRST_DUMP = FORMATS / RELEASED[0], FORMATS / RELEASED[1]
 FILES = {
     "images.py": 'import math\n\n\ndef thumbnail(picture):\n    """Shrink a picture."""\n    return math.floor(1)\n',
     "src/retry.rs": "/// Calls again after a failure.\npub fn with_backoff() {}\n",
@@ -53,29 +64,83 @@ QUESTION = Query("search", "shrink picture math", Where(repos=("sample",)), mode
 OUTLINE = Query("outline", "", Where(("sample/images.py",)))
 
 
-def test_the_present_formats_have_samples():
-    assert ARCHIVE.exists() and DUMP.exists()
+def test_the_released_formats_have_samples():
+    assert sorted(path.name for path in FORMATS.iterdir()) == sorted(RELEASED)
+
+
+def unpack(archive, home, root):
+    """Makes the archive's index that of `root`."""
+    with tarfile.open(archive) as stored:
+        stored.extractall(home, filter="data")
+    folder(root).parent.mkdir()
+    (home / "index").rename(folder(root))
+    (folder(root) / "root").write_bytes(bytes(root))
 
 
 @pytest.mark.parametrize("archive", sorted(FORMATS.glob("*.tar.gz")), ids=lambda path: path.name)
 def test_a_released_state_folder_opens_whole(archive, home, repo, monkeypatch):
     monkeypatch.setenv("FRESHDEX_EMBEDDING__PROVIDER", "local")
     monkeypatch.setattr(LocalEmbedder, "embed", lambda *_: pytest.fail("a stored vector was lost"))
-    with tarfile.open(archive) as stored:
-        stored.extractall(home, filter="data")
-    folder(repo).parent.mkdir()
-    (home / "index").rename(folder(repo))
+    unpack(archive, home, repo)
+    with closing(sqlite3.connect(folder(repo) / "records.sqlite")) as db:
+        stored_horizon = db.execute("SELECT horizon FROM state").fetchone()
     with Index(write(repo, FILES)) as index:
         assert index.index().vector_coverage == 1
         assert index.search("scale down photos").results[0].symbol == "thumbnail"
-        # If this fails, parsing has changed, and INDEX_FORMAT must rise so that stored indexes are rebuilt.
+        # If this fails, parsing has changed, and INDEX_FORMAT or an extractor's version must rise.
         assert_clean(index, repo)
-    rebuilt = (folder(repo) / "records.sqlite.damaged").exists()
+    with closing(sqlite3.connect(folder(repo) / "records.sqlite")) as db:
+        rebuilt = db.execute("SELECT horizon FROM state").fetchone() != stored_horizon  # it starts at random
     assert rebuilt == (archive != ARCHIVE)
     assert Cache(home).summaries("chat", [b"digest"]) == {b"digest": SUMMARY}
     assert repos.registered() == [Repo("projects", "/projects", discover=True), Repo("sample", "/projects/sample")]
     assert files._read_pin("owner/model") == PIN
     assert config.load().index.exclude == ("vendor/",)
+
+
+def test_clean_keeps_the_vectors_of_format_1(home, repo, monkeypatch):
+    unpack(FIRST_ARCHIVE, home, repo)
+    monkeypatch.setattr("freshdex.store.sqlite.cache._today", lambda: 100_000)
+    assert maintenance.clean() == ([], 0)
+    assert Cache(home).summaries("chat", [b"digest"]) == {}  # it belongs to no file
+
+
+def test_an_older_index_is_never_read_as_a_current_one(home, repo):
+    unpack(FIRST_ARCHIVE, home, repo)
+    with closing(SqliteStore(home, repo)) as store:
+        for _ in range(2):
+            with pytest.raises(Damaged):
+                store.known(["images.py"])
+
+
+def test_a_secret_that_format_1_held_leaves_the_disk(home, tmp_path):
+    root = write(tmp_path.resolve() / "config", {"master.key": "hunter2"})
+    unpack(FIRST_ARCHIVE, home, root)
+    with closing(sqlite3.connect(folder(root) / "records.sqlite")) as db, db:
+        db.execute("UPDATE files SET path = ?, stamp = ? WHERE path = ?", (b"master.key", stamp(root), b"README.md"))
+        db.execute("UPDATE texts SET text = ?", (b"hunter2",))
+
+    with Index(root) as index:
+        assert [(file.path, file.reason) for file in index.files()] == [("master.key", "holds secrets")]
+        assert index.grep("hunter2").total == 0
+    assert not [path for path in home.rglob("*") if path.is_file() and b"hunter2" in path.read_bytes()]
+
+
+def test_a_secret_that_format_1_held_leaves_the_database(url, tmp_path, monkeypatch):
+    monkeypatch.setenv("FRESHDEX_STORE__URL", url)
+    root = write(tmp_path.resolve() / "config", {"master.key": "hunter2"})
+    with monkeypatch.context() as first_release, Index(root) as index:
+        first_release.setattr("freshdex.workspace.secrets.has_secret_name", lambda _: False)
+        assert index.grep("hunter2").total == 1
+    sql(url, "UPDATE files SET extractor_version = DEFAULT, stamp = %s", stamp(root))  # as the migration leaves it
+
+    with Index(root) as index:
+        assert [(file.path, file.reason) for file in index.files()] == [("master.key", "holds secrets")]
+    assert sql(url, "SELECT count(*) FROM contents") == [(0,)]
+
+
+def stamp(root):
+    return reading.stamp((root / "master.key").stat())
 
 
 @pytest.mark.parametrize("dump", sorted(FORMATS.glob("*.sql")), ids=lambda path: path.name)
@@ -85,20 +150,64 @@ def test_a_released_database_opens_whole(dump, url, server, tmp_path):
     with surroundings(tmp_path) as sent:
         with node(url, "search") as team:
             assert team.repos() == [Repo("sample", f"{ORIGIN}#main", ORIGIN, "main")]
-            if current:  # older records wait for a worker
-                assert_whole(team)
+            assert_whole(team)  # with no worker
         stored = records(url)
         with node(url, "all") as team:
             team.index(Where(), force=True)
             assert_whole(team)
     assert set(sent) == {QUESTION.text}, "a stored vector or summary was lost"
-    assert not current or stored == records(url), "parsing has changed, so INDEX_FORMAT must rise"
+    assert not current or stored == records(url), "parsing has changed, so a version must rise"
     with database(server) as new, closing(Database(new)) as opened, opened.reading():
         assert layout(url) == layout(new), "a released step of the schema has changed: add another instead"
 
 
+def test_migrated_facts_answer_until_a_worker_has_parsed_them_again(url, tmp_path):
+    sql(url, FIRST_DUMP.read_text())
+    sql(url, "UPDATE repositories SET fetched_at = 'epoch'")
+    old_parts = sql(url, "SELECT symbols, imports, marks FROM contents ORDER BY file")
+    unparsed = "SELECT count(*) FROM files WHERE skipped = '' AND (extractor_version = 0 OR parse_status = '')"
+
+    with surroundings(tmp_path) as sent:
+        with node(url, "search") as team:
+            assert_whole(team)
+        migrated = [Facts(encoded) for (encoded,) in sql(url, "SELECT facts FROM contents ORDER BY file")]
+        for facts, (symbols, imports, marks) in zip(migrated, old_parts, strict=True):
+            assert [list(symbol[:7]) for symbol in facts.symbols] == json.loads(symbols)
+            assert ([list(imported[:2]) for imported in facts.imports], facts.marks) == (json.loads(imports), marks)
+        assert sql(url, unparsed) == [(3,)]
+
+        # Even if the branch has not moved.
+        sql(url, "UPDATE repositories SET commit = %s", git(tmp_path / "origin", "rev-parse", "HEAD").strip())
+        with node(url, "all") as team:
+            until(lambda: team.ask(OUTLINE).results and sql(url, unparsed) == [(0,)])
+            assert_whole(team)
+    assert set(sent) == {QUESTION.text}
+
+
+def test_nodes_that_start_together_migrate_format_1_beside_a_running_one_and_a_replica_follows():
+    def read_facts(address):
+        with closing(Database(address)) as opened, opened.reading() as session:
+            return [Facts(encoded).symbols[0].name for (encoded,) in session.rows("SELECT facts FROM contents")]
+
+    with own_server() as primary, ThreadPoolExecutor(4) as nodes:
+        sql(primary.url, FIRST_DUMP.read_text())
+        with Server(primary) as replica:
+            with pytest.raises(FreshdexError, match="Start a worker on the primary"):
+                read_facts(replica.url)
+
+            with psycopg.connect(primary.url) as older_node:
+                older_node.execute("SELECT FROM freshdex.format, freshdex.contents")
+                starting = [nodes.submit(read_facts, primary.url) for _ in range(4)]
+                until(lambda: sql(primary.url, "SELECT 1 FROM pg_locks WHERE locktype = 'relation' AND NOT granted"))
+                older_node.execute("SELECT FROM freshdex.files")  # a deadlock, if the migration had locked it
+
+            until(lambda: sql(replica.url, "SELECT version FROM format") == [(len(MIGRATIONS),)])
+            for names in [*(future.result() for future in starting), read_facts(replica.url)]:
+                assert sorted(names) == ["Sample", "thumbnail", "with_backoff"]
+
+
 def test_a_worker_rebuilds_an_older_index_at_once(url, tmp_path):
-    sql(url, DUMP.read_text())
+    sql(url, FIRST_DUMP.read_text())
     sql(url, "UPDATE repositories SET format = format - 1, fetched_at = now()")
     with surroundings(tmp_path) as sent, node(url, "all") as team:
         assert_whole(team)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from indexes import assert_clean, function, many_files, paths
+from indexes import assert_clean, contents, function, many_files, paths
 from support import until, write
 
 from freshdex import FreshdexError, Index
@@ -48,6 +48,22 @@ def test_a_file_that_takes_too_long_to_parse_is_indexed_by_lines(repo, monkeypat
     with Index(write(repo, {"a.py": function("before"), "b.py": slow, "c.py": function("after")})) as index:
         assert paths(index.search("slowmarker")) == ["b.py"]
         assert [index.symbol(name).total for name in ("before", "slowmarker", "after")] == [1, 0, 1]
+    assert contents(repo)["b.py"][0].parse_status == "failed"
+
+
+def test_each_file_records_how_it_was_parsed(repo):
+    files = {
+        "good.py": (function("good"), "parsed"),
+        "notes.md": ("# Notes", "parsed"),
+        "broken.py": ("def broken(:\n", "errors"),
+        "notes.txt": ("Notes", "no_grammar"),
+        "bundle.js": ("var a=1;" * 3000, "minified"),
+        "logo.png": ("skipped", ""),
+    }
+    with Index(write(repo, {path: text for path, (text, _) in files.items()})) as index:
+        index.index()
+    statuses = {path: record.parse_status for path, (record, *_) in contents(repo).items()}
+    assert statuses == {path: status for path, (_, status) in files.items()}
 
 
 @pytest.mark.parametrize(("cause", "plain"), [(signal.SIGSEGV, 1), (signal.SIGKILL, 0)])

@@ -3,14 +3,16 @@
 import os
 import random
 import shutil
+import sqlite3
 import threading
 from contextlib import closing
 
 import pytest
 from indexes import assert_clean, contents, folder, function, many_files, paths
+from providers import Provider
 from support import commit, git, until, write
 
-from freshdex import FreshdexError, Index, render
+from freshdex import FreshdexError, Index, languages, render
 from freshdex.api.query import Query
 from freshdex.core.settings import IndexSettings
 from freshdex.indexing import pool
@@ -102,6 +104,34 @@ def test_a_rewrite_with_the_same_size_and_time_is_seen_after_a_restart(repo):
     os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
     with Index(repo) as index:
         assert (index.symbol("alpha").total, index.symbol("gamma").total) == (0, 1)
+
+
+def test_a_new_extractor_parses_only_its_language_again_and_makes_no_vector(repo, parsed, monkeypatch):
+    write(repo, {"A.kt": "fun alpha() {}\n", "b.py": function("beta"), "c.md": "# Gamma\n"})
+    with Provider("openai") as provider:
+        provider.use(monkeypatch)
+        with Index(repo) as index:
+            until(lambda: index.index() and all(stamps(repo)))
+        parsed.clear()
+        inputs_before = len(provider.inputs)
+
+        versions = {language: languages.extractor_version(language) for language in languages.LANGUAGES}
+        versions["kotlin"] += 1
+        monkeypatch.setattr(languages, "extractor_version", versions.__getitem__)
+        for _ in range(2):
+            with Index(repo) as index:
+                assert index.index().vector_coverage == 1
+                assert paths(index.symbol("alpha")) == ["A.kt"]
+    assert (parsed, len(provider.inputs)) == (["A.kt"], inputs_before)
+
+
+def test_a_file_in_a_language_that_only_another_release_has_is_parsed_again(repo):
+    with Index(write(repo, {"a.unheardof": "needle"})) as index:
+        index.index()
+    with closing(sqlite3.connect(folder(repo) / "records.sqlite")) as db, db:
+        db.execute("UPDATE files SET language = 'unheardof'")
+    with Index(repo) as index:
+        assert [file.language for file in index.files()] == ["text"]
 
 
 def test_force_parses_unchanged_files(repo, parsed):

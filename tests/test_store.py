@@ -13,7 +13,6 @@ from stores import CARDS, commit, file, found, lines, set_format, stores, unit  
 from support import write
 
 from freshdex import FreshdexError, Index
-from freshdex.core.facts import Facts
 from freshdex.core.records import FileRecord
 from freshdex.store import Change
 
@@ -37,8 +36,7 @@ def test_what_is_committed_is_read_back(stores):
         assert (big._replace(id=0), record._replace(id=0)) == (skipped, change.record._replace(summary="a\0b"))
         assert snapshot.records([record.id, 999]) == {record.id: record}
         assert dict(snapshot.texts([big.id, record.id])) == {record.id: change.parsed.text}
-        parsed = change.parsed
-        assert snapshot.facts([record.id]) == {record.id: Facts(parsed.symbols, parsed.imports, parsed.marks)}
+        assert snapshot.facts([record.id]) == {record.id: change.parsed.facts}
         chunks = snapshot.chunks_of(record.id)
         assert [chunk[2:] for chunk in chunks] == [chunk[:8] for chunk in change.parsed.chunks]
         assert list(snapshot.chunks_after(chunks[0].id)) == [(chunk, "src/a.py", "code") for chunk in chunks[1:]]
@@ -61,6 +59,15 @@ def test_paths_are_bytes_and_a_prefix_is_a_whole_name(stores):
         assert len(snapshot.files([deep])) == 2
     commit(store, removed=[odd[0], f"{deep}/a", "never there"])
     assert store.totals().files == len(odd + others) - 2
+
+
+def test_a_removed_or_replaced_file_leaves_nothing_behind(stores):
+    store = stores()
+    commit(store, file("a", "one"), file("b", "two"))
+    old_ids = [record.id for record in store.known(["a", "b"]).values()]
+    commit(store, file("a", "three"), removed=["b"])
+    with store.snapshot() as snapshot:
+        assert (snapshot.facts(old_ids), list(snapshot.texts(old_ids))) == ({}, [])
 
 
 def test_a_snapshot_keeps_its_moment(stores):

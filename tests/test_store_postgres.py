@@ -168,6 +168,31 @@ def test_clean_drops_vanished_folders_and_long_unused_vectors(postgres):
     assert sql(postgres.url, "SELECT count(*) FROM chunks") == [(2,)]
 
 
+def test_clean_keeps_the_summaries_in_use_and_all_that_a_rebuild_may_need(postgres):
+    (postgres.home / "a").mkdir()
+    store, change = postgres(), file("a", "one")
+    commit(store, change, file("b", "two"))
+    embed(store)
+    for digest in (change.record.digest, b"of no file"):
+        store.save_summary("chat", digest, "A summary.")
+
+    def clean_after_a_month():
+        for table in ("vectors", "summaries"):
+            sql(postgres.url, f"UPDATE {table} SET unused_since = current_date - 31")
+        with closing(Database(postgres.url)) as database:
+            return clean(database, postgres.home, leases.unused)[1]
+
+    set_format(postgres, -1)
+    assert clean_after_a_month() == 0
+    store.recover()
+    assert clean_after_a_month() == 0
+    commit(store, change, done=0.5)
+    assert clean_after_a_month() == 0
+    commit(store)
+    assert clean_after_a_month() == 1
+    assert list(store.summaries("chat", [change.record.digest, b"of no file"])) == [change.record.digest]
+
+
 def test_an_ordinary_user_suffices_and_a_dump_restores(home):
     with own_server() as running:
         for statement in ("USER plain PASSWORD 'plain'", "DATABASE first OWNER plain", "DATABASE second OWNER plain"):

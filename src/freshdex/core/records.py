@@ -1,17 +1,32 @@
-"""What an index stores about a file."""
+"""What an index stores about a file.
 
-from typing import NamedTuple
+These are tuples because hundreds of thousands cross a pipe and reach a database in one build. Lines count from 1 and
+include both ends. Byte offsets index the stored text, which is UTF-8 with LF line ends.
+"""
 
-# Raise this when parsing, terms or the records change: an older index is then rebuilt, and a newer one refused.
-INDEX_FORMAT = 1
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+if TYPE_CHECKING:
+    from freshdex.core.facts import Facts
+
+# Raise this when chunking, terms or the tables change: an older index is then rebuilt, and a newer one refused.
+# A change to what is extracted from a language needs only a new `languages.extractor_version`.
+INDEX_FORMAT = 2
 TYPE_KINDS = frozenset({"class", "interface", "struct", "enum", "type", "module"})
 
-
-# What is stored. These are tuples because hundreds of thousands cross a pipe and reach a database in one build.
-# Lines count from 1 and include both ends. Byte offsets index the stored text: UTF-8, with LF line ends.
+ParseStatus = Literal[
+    "parsed",
+    "errors",  # parsed, but with syntax errors, so some facts may be missing
+    "no_grammar",
+    "minified",  # cut into plain lines
+    "failed",  # cut into plain lines, as its grammar was too slow or crashed
+    "",  # skipped, or stored by format 1 and not yet parsed again
+]
 
 
 class Symbol(NamedTuple):
+    """A definition. Give a new field a default, so that stored facts still decode."""
+
     name: str
     scope: str  # the enclosing names, joined by dots
     kind: str  # class, interface, struct, enum, type, module, function, method, constant, variable, macro or section
@@ -35,21 +50,20 @@ class Chunk(NamedTuple):
     end_line: int
     start_byte: int
     end_byte: int
-    symbol: str  # the qualified name of what it mostly shows
+    symbol: str  # the qualified name of the definition that fills most of it
     types: str  # the types it defines, as exact terms
     names: str  # the other names it defines, as exact terms
     terms: str  # its keywords, in order
-    card: str  # what a small model reads instead of the text
-    card_key: bytes
-    text_key: bytes
+    card: str  # a short description, which a small model reads instead of the text
+    card_key: bytes  # the key of the card's vector
+    text_key: bytes  # the key of the full text's vector
 
 
 class Parsed(NamedTuple):
     text: bytes
     chunks: list[Chunk]
-    symbols: str  # a JSON list of Symbol; only the few files that a query touches are ever decoded
-    imports: str  # a JSON list of Import
-    marks: bytes  # where its comments, strings, imports and calls are; see parsing.marks
+    facts: "Facts"
+    status: ParseStatus
     guess: str = ""  # the legacy encoding that it was taken to be in, if any
 
 
@@ -65,4 +79,6 @@ class FileRecord(NamedTuple):
     lines: int = 0
     chunks: int = 0
     guess: str = ""  # see Parsed
+    parse_status: ParseStatus = ""
+    extractor_version: int = 0  # its language's, when it was parsed
     id: int = 0  # given by the store; a changed file gets a new, higher one

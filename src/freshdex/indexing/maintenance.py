@@ -1,6 +1,6 @@
-"""Work on the indexes on this machine as a whole."""
+"""Copying, deleting, cleaning and checking the indexes on this machine."""
 
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 
 from freshdex.core import system
@@ -8,15 +8,14 @@ from freshdex.core.errors import FreshdexError
 from freshdex.indexing import leases
 from freshdex.store import Damaged
 from freshdex.store.sqlite.cache import Cache
-from freshdex.store.sqlite.store import SqliteStore, folder_of, stored_indexes
+from freshdex.store.sqlite.store import SqliteStore, stored_indexes
 from freshdex.workspace import roots
 
 
 def adopt_sibling(root: Path, store: SqliteStore) -> bool:
     """Starts a new index from the root's first copy, or another worktree's, where one is complete and idle."""
-    state = system.state_dir()
-    for sibling in [root, *roots.siblings(root)] if store.copy else roots.siblings(root):
-        with closing(SqliteStore(state, sibling)) as other:
+    for source in [root, *roots.siblings(root)] if store.copy else roots.siblings(root):
+        with closing(SqliteStore(system.state_dir(), source)) as other:
             if store.adopt(other):
                 return True
     return False
@@ -24,28 +23,33 @@ def adopt_sibling(root: Path, store: SqliteStore) -> bool:
 
 def delete_indexes(root: Path) -> None:
     state = system.state_dir()
-    for copy in {0, *(copy for stored, copy in stored_indexes(state) if stored == root)}:
+    for copy in {0, *(copy for stored_root, copy in stored_indexes(state) if stored_root == root)}:
         SqliteStore(state, root, copy).delete()
 
 
 def clean() -> tuple[list[str], int]:
-    """Drops the indexes of folders that are gone, spare copies, and the vectors that no index has held for 30 days."""
-    state, dropped = system.state_dir(), set[str]()
+    """Drops the indexes of folders that are gone, spare copies, and the vectors that no index has held for 30 days.
+
+    Returns those folders, and the number of vectors. While a damaged index may need any vector, none is dropped.
+    """
+    state, vanished_roots, usage_known = system.state_dir(), set[str](), True
     for root, copy in stored_indexes(state):
         with closing(SqliteStore(state, root, copy)) as store:
-            with suppress(Damaged):
-                store.touch_cache()
+            readable = store.clean()
+
             if not root.is_dir():
                 store.delete()
-                dropped.add(str(root))
+                vanished_roots.add(str(root))
             elif copy:
-                with leases.unused(root, copy) as free:
-                    if free:
+                with leases.unused(root, copy) as is_unused:
+                    if is_unused:
                         store.delete()
-        (folder_of(state, root, copy) / "records.sqlite.damaged").unlink(missing_ok=True)
+            elif not readable:
+                usage_known = False
+
     cache = Cache(state)
     with closing(cache.database):
-        return sorted(dropped), cache.drop_unused()
+        return sorted(vanished_roots), cache.drop_unused() if usage_known else 0
 
 
 def check_indexes() -> list[str]:

@@ -1,4 +1,4 @@
-"""Parsing in worker processes, so that a grammar that crashes or hangs costs one file its syntax and nothing more."""
+"""Parsing in worker processes, so that a grammar that crashes or hangs affects only the one file."""
 
 import os
 import pickle
@@ -8,28 +8,27 @@ import threading
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from pathlib import Path
 
 from freshdex.core import system
 from freshdex.core.errors import FreshdexError
 from freshdex.core.records import Parsed
 
 Worker = subprocess.Popen[bytes]
-Outcome = tuple[str, Parsed] | None  # None: binary
-Job = tuple[str, bytes]
+Job = tuple[str, bytes]  # a file's path and content
+Outcome = tuple[str, Parsed] | None  # its language and what was parsed, or None if it is binary
 
-_MOST_WORKERS = 8  # past this, the one writer is the limit
+_MAX_WORKERS = 8  # past this, the one writer is the limit
 
 
 class ParsePool:
-    """One budget of processes for all repositories. They start on demand."""
+    """The processes that all repositories share. They start on demand."""
 
     def __init__(self, workers: int) -> None:
-        self.size = workers or min(system.cores(), _MOST_WORKERS)
+        self.size = workers or min(system.cores(), _MAX_WORKERS)
         self._threads = ThreadPoolExecutor(self.size, "freshdex-parse")
         self._lock = threading.Lock()
         self._idle: list[Worker] = []
-        self._all: set[Worker] = set()
+        self._workers: set[Worker] = set()
         self._closed = False
 
     def submit(self, files: Sequence[Job], seconds: float) -> Future[list[Outcome]]:
@@ -38,7 +37,7 @@ class ParsePool:
     def warm(self, count: int) -> None:
         """Starts workers ahead of their first job."""
         with self._lock:
-            while len(self._all) < min(count, self.size) and not self._closed:
+            while len(self._workers) < min(count, self.size) and not self._closed:
                 self._idle.append(self._start())
 
     def trim(self, keep: int) -> None:
@@ -51,44 +50,52 @@ class ParsePool:
     def close(self) -> None:
         with self._lock:
             self._closed = True
-            for worker in self._all:
+            for worker in self._workers:
                 worker.kill()
         self._threads.shutdown(cancel_futures=True)
         self.trim(0)
 
     def _parse(self, files: Sequence[Job], seconds: float) -> list[Outcome]:
-        done: list[Outcome] = []
-        while len(done) < len(files):
-            code = self._run(files[len(done) :], seconds, False, done)
-            if code is None:
+        """Parses every file. One that its worker dies on is cut into plain lines."""
+        outcomes: list[Outcome] = []
+        while len(outcomes) < len(files):
+            exit_code = self._run(files[len(outcomes) :], seconds, outcomes)
+            if exit_code is None:
                 break
-            # A worker that was killed from outside says nothing about the file, which gets another try.
-            culprit = [files[len(done)]]
-            if code in (-9, -15) and self._run(culprit, seconds, False, done) is None:
-                continue
-            if all(self._run(culprit, seconds, True, done) is not None for _ in range(3)):
-                message = (
-                    f"A parsing process keeps stopping at {culprit[0][0]!r}. Check free memory, or exclude the file."
-                )
-                raise FreshdexError("service", message)
-        return done
 
-    def _run(self, files: Sequence[Job], seconds: float, plain: bool, done: list[Outcome]) -> int | None:
+            # SIGKILL and SIGTERM come from outside and say nothing about the file, which gets another try.
+            culprit = files[len(outcomes)]
+            if exit_code in (-9, -15) and self._run([culprit], seconds, outcomes) is None:
+                continue
+
+            for _ in range(3):
+                if self._run([culprit], seconds, outcomes, plain=True) is None:
+                    break
+            else:
+                raise FreshdexError(
+                    "service",
+                    f"A parsing process keeps stopping at {culprit[0]!r}. Check free memory, or exclude the file.",
+                )
+        return outcomes
+
+    def _run(self, files: Sequence[Job], seconds: float, outcomes: list[Outcome], plain: bool = False) -> int | None:
         """Appends each file's outcome. If the worker dies first, returns its exit code."""
         with self._lock:
             if self._closed:
                 raise FreshdexError("service", "Indexing was stopped.")
             worker = self._idle.pop() if self._idle else self._start()
+
         assert worker.stdin and worker.stdout
         try:
             pickle.dump((seconds, plain, files), worker.stdin, pickle.HIGHEST_PROTOCOL)
             worker.stdin.flush()
             for _ in files:
-                done.append(pickle.load(worker.stdout))
+                outcomes.append(pickle.load(worker.stdout))
         except (EOFError, OSError, pickle.UnpicklingError):
             with suppress(subprocess.TimeoutExpired):
                 worker.wait(1)
             return self._end(worker)
+
         with self._lock:
             self._idle.append(worker)
         return None
@@ -96,16 +103,21 @@ class ParsePool:
     def _start(self) -> Worker:
         # -P: a module in the current folder must not be imported in place of one of ours.
         command = [sys.executable, "-P", "-m", "freshdex.indexing.worker"]
-        pipe, nowhere = subprocess.PIPE, subprocess.DEVNULL
-        folder = Path(os.__file__).parent  # one that will not be deleted or unmounted
-        worker = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=nowhere, cwd=folder, pipesize=1 << 18)
-        self._all.add(worker)
+        worker = subprocess.Popen(
+            command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            cwd=os.path.dirname(os.__file__),  # a folder that will not be deleted or unmounted
+            pipesize=1 << 18,
+        )
+        self._workers.add(worker)
         return worker
 
     def _end(self, worker: Worker) -> int:
         worker.kill()
         with self._lock:
-            self._all.discard(worker)
+            self._workers.discard(worker)
         with suppress(OSError), worker:  # closes its pipes
             pass
         return worker.wait()

@@ -1,4 +1,4 @@
-"""The one operation that changes an index: compare the disk with the records, and commit the difference."""
+"""Makes an index match the disk: compares the files with their records, and commits the difference."""
 
 import os
 import threading
@@ -6,32 +6,39 @@ import time
 from array import array
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
+from freshdex import languages
 from freshdex.core.errors import FreshdexError
 from freshdex.core.places import KINDS
 from freshdex.core.records import FileRecord
 from freshdex.core.settings import IndexSettings
 from freshdex.indexing.pool import Job, Outcome, ParsePool
-from freshdex.languages import kind_of, language_of
 from freshdex.parsing.cards import with_summary
-from freshdex.store import Change, Damaged, Store
+from freshdex.store import Change, Damaged, RecordStore, Store
 from freshdex.workspace import reading
 from freshdex.workspace.hard_links import HardLinks
 from freshdex.workspace.listing import Problems, list_files
 from freshdex.workspace.policy import Policy
 
-_LOOKUP = 500  # paths compared at a time
-_JOB_BYTES = 96 << 10  # small files travel together
+_LOOKUP_PATHS = 500  # paths compared at a time
+_JOB_BYTES = 96 << 10  # small files go to a worker together
 _AHEAD_BYTES = 4 << 20  # read ahead of the writer: enough to keep the workers busy through a commit
-_LEAST_BATCH = 500
-_RETRIES = (0.1, 0.2, 0.4)
+_MIN_BATCH_WEIGHT = 500
+_RETRY_PAUSES = (0.1, 0.2, 0.4)
+
+
+def _extractor_version(language: str) -> int:
+    """Another release may have stored a language that this one lacks. It gets a version that no record has."""
+    return languages.extractor_version(language) if language in languages.LANGUAGES else -1
 
 
 @dataclass
@@ -51,39 +58,56 @@ class Run:
     before_commit: Callable[[Iterable[str]], None] | None = None  # given the paths, and may raise
     todo: list[str] = field(default_factory=list)
     done: int = 0  # how many of `todo` have been dealt with
-    changed: list[str] = field(default_factory=list)  # those of them that were stored anew
+    changed: list[str] = field(default_factory=list)  # those of them that got a new record
     problems: Problems = field(default_factory=Problems)
+    # Cached, as a sweep asks once for each file.
+    extractor_version: Callable[[str], int] = field(default_factory=lambda: cache(_extractor_version))
 
     def summarizes(self, path: str) -> bool:
         return bool(self.summary_model) and self.policy.allows_remote(path)
 
 
-# For one path: a change; a new stamp; True if nothing differs; None if it is gone.
-Finding = Change | str | bool | None
+class Unchanged:
+    """The store already says what the disk does."""
+
+
+class Restamped(NamedTuple):
+    """The file's content is as it was, but its stat differs."""
+
+    path: str
+    stamp: str
+
+
+class Removed(NamedTuple):
+    path: str
+
+
+Finding = Change | Unchanged | Restamped | Removed  # what reading one file showed
 
 
 @dataclass
 class _Batch:
-    """Whole files, for one transaction."""
+    """The files for one transaction."""
 
     changes: list[Change] = field(default_factory=list)
     removed: list[str] = field(default_factory=list)
     stamps: dict[str, str] = field(default_factory=dict)
-    weight: float = 0  # about how many chunks' worth of writing
+    weight: float = 0  # the cost of writing it, in chunks
 
-    def add(self, path: str, finding: Finding) -> None:
-        if finding is None:
-            self.removed.append(path)
-        elif isinstance(finding, Change):
-            self.changes.append(finding)
-            self.weight += finding.record.chunks + 1
-        elif isinstance(finding, str):
-            self.stamps[path] = finding
-            self.weight += 0.25
+    def add(self, finding: Finding) -> None:
+        match finding:
+            case Change(record):
+                self.changes.append(finding)
+                self.weight += record.chunks + 1
+            case Restamped(path, stamp):
+                self.stamps[path] = stamp
+                self.weight += 0.25
+            case Removed(path):
+                self.removed.append(path)
 
 
 def reconcile(run: Run, paths: Collection[str]) -> None:
-    """Makes the records at and below `paths` match the disk, under the write lock."""
+    """Makes the records at and below `paths` match the disk. The caller holds the write lock."""
     apply(run, compare(run, paths))
 
 
@@ -91,28 +115,31 @@ def compare(run: Run, paths: Collection[str]) -> list[str]:
     """Sets `run.todo` to the files that must be read, and returns those that are gone."""
     reader = reading.Reader(run.root, run.settings.max_file_bytes)
     under = [""] if "" in paths else sorted(paths)
-    todo, removed, new_link = _compare(run, reader, under, paths)
-    if under != [""] and (new_link or _names_new_link(run, reader, paths)):
-        todo, removed, _ = _compare(run, reader, [""], paths)  # no event tells which file it is another name of
+    todo, removed, saw_new_link = _compare_under(run, reader, under, paths)
+
+    # No event tells which file a new hard link is another name of, so every file must be checked.
+    if under != [""] and (saw_new_link or _names_new_link(run, reader, paths)):
+        todo, removed, _ = _compare_under(run, reader, [""], paths)
+
     run.todo = todo
     return removed
 
 
 def apply(run: Run, removed: list[str]) -> None:
     """Commits what `compare` found."""
-    reader = reading.Reader(run.root, run.settings.max_file_bytes)
     batch = _Batch(removed=removed)
     finished = False
     try:
-        for path, finding in _examine(run, reader):
-            batch.add(path, finding)
+        for finding in _examine(run):
+            batch.add(finding)
             run.done += 1
-            left = len(run.todo) - run.done
+            remaining = len(run.todo) - run.done
+
             # Batches shrink towards the end, as no worker has anything to do while the last is written.
-            ending = batch.weight >= _LEAST_BATCH and left < len(batch.changes) / 2
-            if left and (ending or batch.weight >= run.settings.batch_chunks):
-                full, batch = batch, _Batch()
-                _commit(run, full, run.done / len(run.todo))
+            near_end = batch.weight >= _MIN_BATCH_WEIGHT and remaining < len(batch.changes) / 2
+            if remaining and (near_end or batch.weight >= run.settings.batch_chunks):
+                full_batch, batch = batch, _Batch()
+                _commit(run, full_batch, run.done / len(run.todo))
         finished = not run.stop.is_set()
     finally:  # however it ends, what was parsed is kept
         if batch.weight or batch.removed or (finished and run.store.totals().progress < 1):
@@ -121,163 +148,188 @@ def apply(run: Run, removed: list[str]) -> None:
 
 def _names_new_link(run: Run, reader: reading.Reader, paths: Collection[str]) -> bool:
     """A name that is ignored, and so never listed, can still be a link to a file that is not."""
-    new_link = False
+    saw_new_link = False
     for path in paths:
         with suppress(OSError):
-            if run.hard_links and (found := reader.lstat(path)):
-                new_link |= run.hard_links.add(path, found)
-    return new_link
+            if run.hard_links and (stat := reader.lstat(path)):
+                saw_new_link |= run.hard_links.add(path, stat)
+    return saw_new_link
 
 
-def _compare(
+def _compare_under(
     run: Run, reader: reading.Reader, under: list[str], named: Collection[str]
 ) -> tuple[list[str], list[str], bool]:
     """The paths that must be read, source first; those that are gone; and whether a new hard link was seen.
 
-    Unchanged files cost eight bytes each.
+    A path in `named` is read even if its stamp is the same.
     """
-    todo, kept, new_link = [], array("q"), False
+    todo, saw_new_link = [], False
+    present_ids = array("q")  # an unchanged file costs eight bytes of memory
     listed = list_files(run.root, under, run.policy.wanted, run.problems)
-    while paths := list(islice(listed, _LOOKUP)):
+
+    while paths := list(islice(listed, _LOOKUP_PATHS)):
         if run.stop.is_set():
             return [], [], False
-        known = run.store.known(paths)
+        records = run.store.known(paths)
+
         for path in paths:
-            record = known.get(path)
             try:
-                found = reader.lstat(path)
+                stat = reader.lstat(path)
             except OSError as error:
                 run.problems.add_folder(path.rpartition("/")[0], str(error.strerror))
                 continue
-            if found is None:
+            if stat is None:
                 continue
-            if found.st_nlink > 1 and run.hard_links:
-                new_link |= run.hard_links.add(path, found)
-            if record:
-                kept.append(record.id)
-            if not record or run.force or _outdated(run, reader, record):
+
+            if stat.st_nlink > 1 and run.hard_links:
+                saw_new_link |= run.hard_links.add(path, stat)
+            if record := records.get(path):
+                present_ids.append(record.id)
+
+            if not record or run.force or _is_outdated(run, record):
                 todo.append(path)
                 continue
-            may_differ = reading.stamp(found) != record.stamp or path in named
-            if may_differ and not (run.postpone and run.postpone(path, found)):
+            may_differ = reading.stamp(stat) != record.stamp or path in named
+            if may_differ and not (run.postpone and run.postpone(path, stat)):
                 todo.append(path)
-    present = np.frombuffer(kept, np.int64)
-    present.sort()
+
+    # A file in a folder that cannot be read may still be there.
     unreadable = tuple(f"{folder}/" if folder else "" for folder in run.problems.unreadable)
-    removed = []
-    if under != [""] or len(present) != sum(run.store.totals()[:2]):
-        stored = run.store.paths(under)
-        while some := list(islice(stored, 20 * _LOOKUP)):
-            ids = [file for file, _ in some]
-            gone = np.searchsorted(present, ids) == np.searchsorted(present, ids, "right")
-            removed += [
-                path
-                for (_, path), lost in zip(some, gone.tolist(), strict=True)
-                if lost and not (path.startswith(unreadable) and run.policy.wanted(path))
-            ]
-    return sorted(todo, key=lambda path: KINDS.index(kind_of(path, language_of(path)))), removed, new_link
+    removed = [
+        path
+        for path in _absent_paths(run.store, under, present_ids)
+        if not (path.startswith(unreadable) and run.policy.wanted(path))
+    ]
+    todo.sort(key=lambda path: KINDS.index(languages.kind_of(path, languages.language_of(path))))
+    return todo, removed, saw_new_link
 
 
-def _outdated(run: Run, reader: reading.Reader, record: FileRecord) -> bool:
-    """Whether the settings or the rules have changed in a way that matters to this file."""
+def _absent_paths(store: RecordStore, under: list[str], present_ids: "array[int]") -> Iterator[str]:
+    """The stored paths at or below `under` whose ids were not seen on the disk."""
+    if under == [""] and len(present_ids) == (totals := store.totals()).files + totals.skipped:
+        return
+
+    present = np.frombuffer(present_ids, np.int64)
+    present.sort()
+    stored = store.paths(under)
+    while page := list(islice(stored, 20 * _LOOKUP_PATHS)):
+        ids = [file for file, _ in page]
+        absent = np.searchsorted(present, ids) == np.searchsorted(present, ids, "right")
+        yield from (page[position][1] for position in np.flatnonzero(absent))
+
+
+def _is_outdated(run: Run, record: FileRecord) -> bool:
+    """Whether the settings or its language's extractor have changed in a way that matters to this file."""
     too_large = record.size > run.settings.max_file_bytes
     if record.skipped:
         return record.skipped.startswith(reading.TOO_LARGE) and not too_large
-    # The first release judged a secret by its path below the root, which differs only for the root's own files.
-    missed_secret = "/" not in record.path and reader.is_secret(record.path)
-    return too_large or missed_secret or bool(record.summary and not run.summarizes(record.path))
+    return (
+        too_large
+        or record.extractor_version != run.extractor_version(record.language)
+        or bool(record.summary and not run.summarizes(record.path))
+    )
 
 
-def _examine(run: Run, reader: reading.Reader) -> Iterator[tuple[str, Finding]]:
+def _examine(run: Run) -> Iterator[Finding]:
     """Reads `run.todo`, and has whatever differs parsed, a bounded amount ahead of the caller."""
-    waiting: deque[tuple[list[FileRecord], Future[list[Outcome]]]] = deque()
+    submitted: deque[tuple[list[FileRecord], int, Future[list[Outcome]]]] = deque()  # records, bytes and outcomes
     records: list[FileRecord] = []
     jobs: list[Job] = []
-    ahead = size = 0
+    job_bytes = 0
     try:
-        for path, content, old in _read(run, reader):
+        for path, content, old in _read_todo(run):
             if content is None:
-                yield path, None if old else True
+                yield Removed(path) if old else Unchanged()
                 continue
+
             record = FileRecord(path, content.stamp, content.digest, content.size, skipped=content.skipped)
             if run.summarizes(path) and not content.skipped:
                 summaries = run.store.summaries(run.summary_model, [content.digest])
                 record = record._replace(summary=summaries.get(content.digest, ""))
-            if old and not run.force and _same(old, record):
-                yield path, content.stamp == old.stamp or content.stamp
+
+            if old and not run.force and _still_holds(run, old, record):
+                yield Unchanged() if content.stamp == old.stamp else Restamped(path, content.stamp)
             elif content.skipped:
-                yield path, Change(record)
+                yield Change(record)
             else:
                 records.append(record)
                 jobs.append((path, content.data))
-                size += _cost(record)
-            if size >= _JOB_BYTES:
-                waiting.append((records, run.pool.submit(jobs, run.settings.parse_seconds)))
-                records, jobs, ahead, size = [], [], ahead + size, 0
-            while ahead > _AHEAD_BYTES and len(waiting) > run.pool.size:
-                ahead -= sum(map(_cost, waiting[0][0]))
-                yield from _collect(run, *waiting.popleft())
+                job_bytes += record.size + 500  # even an empty file is some work
+
+            if job_bytes >= _JOB_BYTES:
+                submitted.append((records, job_bytes, run.pool.submit(jobs, run.settings.parse_seconds)))
+                records, jobs, job_bytes = [], [], 0
+                while len(submitted) > run.pool.size and sum(size for _, size, _ in submitted) > _AHEAD_BYTES:
+                    yield from _collect(run, submitted.popleft())
+
         if jobs:
-            waiting.append((records, run.pool.submit(jobs, run.settings.parse_seconds)))
-        while waiting:
-            yield from _collect(run, *waiting.popleft())
+            submitted.append((records, job_bytes, run.pool.submit(jobs, run.settings.parse_seconds)))
+        while submitted:
+            yield from _collect(run, submitted.popleft())
     finally:
-        for _, future in waiting:
+        for _, _, future in submitted:
             future.cancel()
 
 
-def _read(run: Run, reader: reading.Reader) -> Iterator[tuple[str, reading.Content | None, FileRecord | None]]:
-    for at in range(0, len(run.todo), _LOOKUP):
-        paths = run.todo[at : at + _LOOKUP]
-        known = run.store.known(paths)
+def _read_todo(run: Run) -> Iterator[tuple[str, reading.Content | None, FileRecord | None]]:
+    """Each path with its content and its stored record. Either may be missing."""
+    reader = reading.Reader(run.root, run.settings.max_file_bytes)
+    for start in range(0, len(run.todo), _LOOKUP_PATHS):
+        paths = run.todo[start : start + _LOOKUP_PATHS]
+        records = run.store.known(paths)
         for path in paths:
             if run.stop.is_set():
                 return
-            yield path, reader.read(path), known.get(path)
+            yield path, reader.read(path), records.get(path)
 
 
-def _cost(record: FileRecord) -> int:
-    return record.size + 500
-
-
-def _same(old: FileRecord, new: FileRecord) -> bool:
+def _still_holds(run: Run, old: FileRecord, new: FileRecord) -> bool:
+    """Whether the stored record is right for a file that was just read, and is not yet parsed."""
     if new.skipped:
         return (old.skipped, old.size) == (new.skipped, new.size)
-    return old.digest == new.digest and (
-        old.skipped == reading.BINARY or (not old.skipped and old.summary == new.summary)
-    )
+    if old.skipped:
+        return (old.skipped, old.digest) == (reading.BINARY, new.digest)
+    return (old.digest, old.summary) == (new.digest, new.summary) and not _is_outdated(run, old)
 
 
-def _collect(run: Run, records: list[FileRecord], future: Future[list[Outcome]]) -> Iterator[tuple[str, Change]]:
-    # A stop keeps what is already parsed, and does not sit out a file that hangs.
+def _collect(run: Run, job: tuple[list[FileRecord], int, Future[list[Outcome]]]) -> Iterator[Change]:
+    """Waits for one job. A stop keeps what is already parsed, and does not wait for a file that hangs."""
+    records, _, future = job
     while not future.done():
         if run.stop.is_set():
             future.cancel()
             return
-        try:
-            future.exception(timeout=0.2)
-        except TimeoutError:
-            continue
+        wait([future], timeout=0.2)
+
     for record, outcome in zip(records, future.result(), strict=True):
         if outcome is None:
-            yield record.path, Change(record._replace(skipped=reading.BINARY))
+            yield Change(record._replace(skipped=reading.BINARY))
         else:
             language, parsed = outcome[0], with_summary(outcome[1], record.summary)
-            lines = parsed.text.count(b"\n", 0, -1) + bool(parsed.text)
-            known = record._replace(language=language, kind=kind_of(record.path, language), guess=parsed.guess)
-            yield record.path, Change(known._replace(lines=lines, chunks=len(parsed.chunks)), parsed)
+            parsed_record = record._replace(
+                language=language,
+                kind=languages.kind_of(record.path, language),
+                lines=parsed.text.count(b"\n", 0, -1) + 1 if parsed.text else 0,
+                chunks=len(parsed.chunks),
+                guess=parsed.guess,
+                parse_status=parsed.status,
+                extractor_version=run.extractor_version(language),
+            )
+            yield Change(parsed_record, parsed)
 
 
-def _commit(run: Run, batch: _Batch, done: float) -> None:
+def _commit(run: Run, batch: _Batch, progress: float) -> None:
+    """Tries again after a storage error, which may pass. Damage does not."""
     paths = [change.record.path for change in batch.changes]
     if run.before_commit:
         run.before_commit(paths)
     run.changed += paths
-    for pause in (*_RETRIES, None):
+
+    for pause in _RETRY_PAUSES:
         try:
-            run.store.commit(batch.changes, batch.removed, batch.stamps, done)
-            return
+            return run.store.commit(batch.changes, batch.removed, batch.stamps, progress)
         except FreshdexError as error:
-            if pause is None or error.code != "storage" or isinstance(error, Damaged):
+            if error.code != "storage" or isinstance(error, Damaged):
                 raise
             time.sleep(pause)
+    return run.store.commit(batch.changes, batch.removed, batch.stamps, progress)

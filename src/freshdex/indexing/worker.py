@@ -14,7 +14,7 @@ MEMORY_BYTES = 768 << 20  # a grammar can take a gigabyte before its time is up;
 
 
 def _cap_memory(wanted: int | None) -> None:
-    """None lifts the cap, for work that has no plainer way to be done."""
+    """None lifts the cap, for cutting by lines, which has nothing to fall back on."""
     if sys.platform == "linux":  # elsewhere this limit leaves out most of the heap
         import resource
 
@@ -27,7 +27,7 @@ def _cap_memory(wanted: int | None) -> None:
 def _die_after(seconds: float) -> None:
     """0 cancels. A grammar can hang where no Python code runs; these timers end the process regardless."""
     if sys.platform != "win32":
-        signal.setitimer(signal.ITIMER_PROF, seconds)  # CPU time, so a busy machine costs no file its syntax
+        signal.setitimer(signal.ITIMER_PROF, seconds)  # CPU time, so that a busy machine makes no parse fail
     elif seconds:
         faulthandler.dump_traceback_later(seconds, exit=True)
     else:
@@ -37,16 +37,19 @@ def _die_after(seconds: float) -> None:
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
     gc.disable()  # parsing makes millions of objects; one collection after each job is enough
-    seen = set()
+    seen_extensions = set()
+
     with os.fdopen(os.dup(1), "wb") as replies:
-        os.dup2(2, 1)
+        os.dup2(2, 1)  # a stray print must not get among the replies
         while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
             seconds, plain, files = pickle.load(sys.stdin.buffer)
             _cap_memory(None if plain else MEMORY_BYTES)
             for path, data in files:
-                ending = os.path.splitext(path)[1]
-                _die_after(0 if plain else seconds + START_SECONDS * (ending not in seen))
-                seen.add(ending)
+                extension = os.path.splitext(path)[1]
+                allowed_seconds = seconds if extension in seen_extensions else seconds + START_SECONDS
+                seen_extensions.add(extension)
+
+                _die_after(0 if plain else allowed_seconds)
                 pickle.dump(parse(path, data, plain=plain), replies, pickle.HIGHEST_PROTOCOL)
                 _die_after(0)
                 replies.flush()

@@ -1,10 +1,10 @@
-"""One file's bytes to everything that is stored about it."""
+"""Turns one file's bytes into everything that is stored about it."""
 
-import json
 from bisect import bisect_left
 
 from freshdex import languages
-from freshdex.core.records import TYPE_KINDS, Chunk, Import, Parsed, Symbol
+from freshdex.core.facts import Facts
+from freshdex.core.records import TYPE_KINDS, Chunk, Import, Parsed, ParseStatus, Symbol
 from freshdex.core.terms import exact, terms
 from freshdex.languages import marks
 from freshdex.parsing import cards, chunks, headings, syntax
@@ -14,60 +14,77 @@ _MINIFIED_LINE = 1000  # a bundle's mean line is longer than this. It is slow to
 
 
 def parse(path: str, data: bytes, *, plain: bool = False) -> tuple[str, Parsed] | None:
-    """The file's language and contents, or None if it is binary. `plain` cuts it by lines, with no grammar."""
+    """The file's language and contents, or None if it is binary. `plain` cuts it by lines, after its grammar failed."""
     encoding = decoding.encoding_of(data)
     if (text := decoding.decode(data, encoding)) is None:
         return None
     source = text.encode(errors="replace")
     language = languages.language_of(path, source)
+
     symbols: list[Symbol] = []
     imports: list[Import] = []
-    tree, marked = None, b""
-    plain = plain or (language == "javascript" and len(source) > _MINIFIED_LINE * (source.count(b"\n") + 10))
-    if not plain and (found := syntax.read(source, language)):
-        tree, symbols, imports, marked = found
-    elif not plain and language in ("markdown", "rst"):
-        symbols = headings.sections(source, language)
-    made = _chunks(source, chunks.spans(source, tree, symbols), symbols, marks.comments(marked))
+    tree, packed_marks = None, b""
+    status: ParseStatus = "no_grammar"
+    if plain:
+        status = "failed"
+    elif language == "javascript" and len(source) > _MINIFIED_LINE * (source.count(b"\n") + 10):
+        status = "minified"
+    elif extracted := syntax.read(source, language):
+        tree, symbols, imports, packed_marks = extracted
+        status = "errors" if tree.root_node.has_error else "parsed"
+    elif language in ("markdown", "rst"):
+        symbols, status = headings.sections(source, language), "parsed"
+
+    file_chunks = _chunks(source, chunks.spans(source, tree, symbols), symbols, marks.comments(packed_marks))
     guess = "" if encoding.startswith("utf") or text.isascii() else encoding
-    return language, Parsed(source, made, json.dumps(symbols), json.dumps(imports), marked, guess)
+    return language, Parsed(source, file_chunks, Facts.of(symbols, imports, packed_marks), status, guess)
 
 
 def _chunks(
     source: bytes, spans: list[tuple[int, int]], symbols: list[Symbol], comments: list[tuple[int, int]]
 ) -> list[Chunk]:
-    made = []
+    """A chunk for each span. Spans, symbols and comments are all in the file's order."""
+    file_chunks = []
     comment_starts = [start for start, _ in comments]
-    line, offset, taken = 1, 0, 0
+    last_line, previous_end, next_symbol = 1, 0, 0
     enclosing: list[Symbol] = []
+
     for start, end in spans:
         text = source[start:end]
-        first = line + source.count(b"\n", offset, start)
-        line, offset = first + text.count(b"\n"), end
-        while enclosing and enclosing[-1].end_line < first:
+        first_line = last_line + source.count(b"\n", previous_end, start)
+        last_line, previous_end = first_line + text.count(b"\n"), end
+
+        while enclosing and enclosing[-1].end_line < first_line:
             enclosing.pop()
         defined = []
-        while taken < len(symbols) and symbols[taken].start_line <= line:
-            defined.append(symbols[taken])
-            taken += 1
-        symbol = _label(defined, enclosing[-1] if enclosing else None, first, line)
-        enclosing += [each for each in defined if each.end_line > line]
+        while next_symbol < len(symbols) and symbols[next_symbol].start_line <= last_line:
+            defined.append(symbols[next_symbol])
+            next_symbol += 1
+        label = _label(defined, enclosing[-1] if enclosing else None, first_line, last_line)
+        enclosing += [symbol for symbol in defined if symbol.end_line > last_line]
 
-        at = bisect_left(comment_starts, start)
-        prose = b" ".join([source[a : min(b, a + 240, end)] for a, b in comments[at : at + 8] if a < end])
-        card = cards.card(symbol, [each.name for each in defined], prose, text)
-        types = " ".join([exact(each.name) for each in defined if each.kind in TYPE_KINDS])
-        names = " ".join([exact(each.name) for each in defined if each.kind not in TYPE_KINDS])
-        keys = cards.key(card.encode()), cards.key(cards.whole(symbol, text))
-        made.append(
-            Chunk(first, line, start, end, symbol, types, names, terms(symbol.encode() + b" " + text), card, *keys)
+        # A card has room only for the beginnings of the first few comments.
+        first_comment = bisect_left(comment_starts, start)
+        comment_text = b" ".join(
+            source[comment_start : min(comment_end, comment_start + 240, end)]
+            for comment_start, comment_end in comments[first_comment : first_comment + 8]
+            if comment_start < end
         )
-    return made
+        card = cards.card(label, [symbol.name for symbol in defined], comment_text, text)
+
+        types = " ".join([exact(symbol.name) for symbol in defined if symbol.kind in TYPE_KINDS])
+        names = " ".join([exact(symbol.name) for symbol in defined if symbol.kind not in TYPE_KINDS])
+        keywords = terms(label.encode() + b" " + text)
+        keys = cards.key(card.encode()), cards.key(cards.whole(label, text))
+        file_chunks.append(Chunk(first_line, last_line, start, end, label, types, names, keywords, card, *keys))
+
+    return file_chunks
 
 
-def _label(defined: list[Symbol], around: Symbol | None, first: int, last: int) -> str:
-    """The definition that fills most of the chunk; the function around it wins over its own helpers."""
-    if defined and not (around and around.kind in ("function", "method") and around.end_line >= last):
-        best = max(defined, key=lambda each: min(each.end_line, last) - max(each.start_line, first))
-        return best.qualified[-200:]
-    return around.qualified[-200:] if around else ""
+def _label(defined: list[Symbol], enclosing: Symbol | None, first_line: int, last_line: int) -> str:
+    """The definition that fills most of the chunk. A function that encloses it wins over its own helpers."""
+    inside_function = enclosing and enclosing.kind in ("function", "method") and enclosing.end_line >= last_line
+    if defined and not inside_function:
+        largest = max(defined, key=lambda symbol: min(symbol.end_line, last_line) - max(symbol.start_line, first_line))
+        return largest.qualified[-200:]
+    return enclosing.qualified[-200:] if enclosing else ""

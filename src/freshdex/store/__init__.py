@@ -18,25 +18,29 @@ if TYPE_CHECKING:
 
 Floats = NDArray[np.float32]
 
+REMEMBERED_GENERATIONS = 2000  # a derived index that is further behind than this is rebuilt
+UNUSED_DAYS = 30  # before `clean` drops a vector or summary that no index needs
+
 
 class Damaged(FreshdexError):
-    """A store's files are broken or gone. `Store.recover` is the cure."""
+    """A store's files are broken or gone. `RecordStore.recover` repairs that."""
 
     def __init__(self, what: str) -> None:
         super().__init__("storage", f"{what} is damaged. Try again, and it will be rebuilt.")
 
 
-def check_dimensions(model: str, held: int, given: int) -> None:
-    if held != given:
+def check_dimensions(model: str, stored: int, given: int) -> None:
+    """`stored` is 0 until a model has given its first vector."""
+    if stored and stored != given:
         raise FreshdexError(
             "provider",
-            f"{model} now gives vectors of {given} dimensions, but those stored have {held}. "
+            f"{model} now gives vectors of {given} dimensions, but those stored have {stored}. "
             "If the server's model changed, put its new name in embedding.model, or set embedding.dimensions.",
         )
 
 
 class Version(NamedTuple):
-    """A moment in the records. Ids only grow, so this is all that a derived index needs to catch up."""
+    """A point in the records' history. Ids only grow, so this is all that a derived index needs to catch up."""
 
     generation: int
     last_chunk: int
@@ -47,7 +51,11 @@ class VectorSpace(NamedTuple):
 
     model: str
     full_text: bool  # keyed by `text_key`, not `card_key`
-    withheld: tuple[str, ...] = ()  # folders whose chunks must not go to this model, and so are owed no vector
+    withheld: tuple[str, ...] = ()  # folders whose chunks must not go to this model, and so need no vector
+
+    @property
+    def key_column(self) -> str:
+        return "text_key" if self.full_text else "card_key"
 
 
 class Change(NamedTuple):
@@ -102,7 +110,7 @@ class Similarities(Protocol):
 
 
 class Snapshot(Protocol):
-    """One repository at one moment. Every query reads one of these and nothing else."""
+    """One version of a repository's index. Every query reads one of these and nothing else."""
 
     version: Version
     keywords: Keywords
@@ -133,15 +141,15 @@ class Snapshot(Protocol):
         """(generation, file) for each file removed after that generation; None if that is too long ago to tell."""
 
     def coverage(self, space: VectorSpace) -> float:
-        """The share of chunks that are owed no vector."""
+        """The share of chunks that are not waiting for a vector."""
 
     def vector(self, space: VectorSpace, chunk: int) -> Floats | None: ...
 
     def similarities(self, space: VectorSpace, vector: Floats) -> Similarities: ...
 
 
-class Store(Protocol):
-    """One repository's records, and the vectors and summaries that it shares with all the others."""
+class RecordStore(Protocol):
+    """One repository's files and chunks."""
 
     remote: bool  # whether what is committed leaves this machine
 
@@ -149,39 +157,55 @@ class Store(Protocol):
 
     def totals(self) -> Totals: ...
 
-    def coverage(self, space: VectorSpace) -> float: ...
-
-    def writing(self, wait: float) -> AbstractContextManager[bool]:
-        """Takes the write lock, and gives False if another process still has it after `wait` seconds."""
-
-    def may_keep_lock(self) -> bool:
-        """Whether to hold the write lock on for the next change: that saves time, and nobody else is waiting."""
-
-    def known(self, paths: Sequence[str]) -> dict[str, FileRecord]: ...
+    def known(self, paths: Sequence[str]) -> dict[str, FileRecord]:
+        """The records of those of these paths that have one."""
 
     def paths(self, under: Sequence[str]) -> Iterator[tuple[int, str]]:
         """Streams (id, path) for the records at or below these paths."""
 
-    def commit(self, changes: Sequence[Change], removed: Sequence[str], stamps: Mapping[str, str], done: float) -> None:
-        """One transaction, under the write lock. `done` is the progress of the reconcile, 1 at its end."""
-
-    def pending(self, space: VectorSpace) -> Iterator[PendingChunk]:
-        """Streams every distinct input that has no vector, source before tests and docs."""
-
-    def claim(self, space: VectorSpace, limit: int) -> AbstractContextManager[list[PendingChunk] | None]:
-        """The first of `owed`, which nobody else will embed meanwhile. None if others hold all that is left."""
-
-    def save_vectors(self, space: VectorSpace, vectors: Mapping[bytes, Floats | None]) -> None:
-        """None sets an input aside for good."""
-
-    def refused(self, space: VectorSpace) -> int:
-        """How many chunks were set aside."""
-
-    def summaries(self, model: str, digests: Sequence[bytes]) -> dict[bytes, str]: ...
-
-    def save_summary(self, model: str, digest: bytes, summary: str) -> None: ...
+    def commit(
+        self, changes: Sequence[Change], removed: Sequence[str], stamps: Mapping[str, str], progress: float
+    ) -> None:
+        """One transaction, under the write lock. `progress` is that of the reconcile, and 1 at its end."""
 
     def recover(self) -> None:
         """After `Damaged`: sets the broken files aside, so that a reconcile can build them again."""
 
     def close(self) -> None: ...
+
+
+class LockableStore(Protocol):
+    """The lock that lets one process at a time write a repository's records."""
+
+    def writing(self, wait: float) -> AbstractContextManager[bool]:
+        """Takes the write lock, and gives False if another process still has it after `wait` seconds."""
+
+    def may_keep_lock(self) -> bool:
+        """Whether to keep the write lock for the next change: that saves time, and nobody else is waiting."""
+
+
+class VectorStore(Protocol):
+    """The vectors and summaries that all repositories share, and which of them this one still needs."""
+
+    def coverage(self, space: VectorSpace) -> float:
+        """The share of chunks that are not waiting for a vector."""
+
+    def pending(self, space: VectorSpace) -> Iterator[PendingChunk]:
+        """Streams every distinct input that has no vector, source before tests and docs."""
+
+    def claim(self, space: VectorSpace, limit: int) -> AbstractContextManager[list[PendingChunk] | None]:
+        """The first of `pending`, which nobody else will embed meanwhile. None if others have claimed all of them."""
+
+    def save_vectors(self, space: VectorSpace, vectors: Mapping[bytes, Floats | None]) -> None:
+        """None records that the model refused an input, which is then never sent again."""
+
+    def refused(self, space: VectorSpace) -> int:
+        """How many chunks the model refused."""
+
+    def summaries(self, model: str, digests: Sequence[bytes]) -> dict[bytes, str]: ...
+
+    def save_summary(self, model: str, digest: bytes, summary: str) -> None: ...
+
+
+class Store(RecordStore, LockableStore, VectorStore, Protocol):
+    """All three parts, as the SQLite and PostgreSQL stores provide them."""

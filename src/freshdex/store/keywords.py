@@ -1,9 +1,10 @@
-"""The keyword index. It is derived: it notes the version of the records that it holds, and catches up from there."""
+"""The keyword index. It is derived: it stores the version of the records that it holds, and catches up from there."""
 
 import math
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
@@ -15,27 +16,23 @@ from freshdex.core.places import KINDS
 from freshdex.core.terms import path_terms
 from freshdex.store import Damaged, Snapshot, Version
 
-_NOTE = 0  # the file id of the one document that holds the version
+_VERSION_FILE = 0  # the file id of the one document that holds the version
 _HEAP_BYTES = 40_000_000
+_SCHEMA = (
+    tantivy.SchemaBuilder()
+    .add_unsigned_field("id", fast=True)
+    .add_unsigned_field("file", indexed=True, fast=True)
+    .add_unsigned_field("generation", fast=True)
+    .add_text_field("body", tokenizer_name="whitespace", index_option="freq")
+    .add_text_field("kind", tokenizer_name="raw", index_option="basic")
+    .add_text_field("defines", tokenizer_name="whitespace", index_option="basic")
+    .build()
+)
 
 
 class DamagedKeywords(Damaged):
     def __init__(self) -> None:
         super().__init__("The keyword index")
-
-
-def _schema() -> tantivy.Schema:
-    builder = tantivy.SchemaBuilder()
-    builder.add_unsigned_field("id", fast=True)
-    builder.add_unsigned_field("file", indexed=True, fast=True)
-    builder.add_unsigned_field("generation", fast=True)
-    builder.add_text_field("body", tokenizer_name="whitespace", index_option="freq")
-    builder.add_text_field("kind", tokenizer_name="raw", index_option="basic")
-    builder.add_text_field("defines", tokenizer_name="whitespace", index_option="basic")
-    return builder.build()
-
-
-_SCHEMA = _schema()
 
 
 def idf(frequency: int, size: int) -> float:
@@ -47,32 +44,33 @@ class Keywords:
 
     def __init__(self, searcher: tantivy.Searcher) -> None:
         self._searcher = searcher
-        self._counts: dict[tuple[str, str], int] = {}  # one query asks for each several times
+        self._doc_freq = lru_cache(10_000)(searcher.doc_freq)  # one query asks for a term several times
         self.size = max(searcher.num_docs - 1, 0)
-        note = Query.term_query(_SCHEMA, "file", _NOTE)
-        noted = self._find("generation", note, 1) + self._find("id", note, 1)
-        self.version = Version(*noted) if noted else None
+
+        marker = Query.term_query(_SCHEMA, "file", _VERSION_FILE)
+        numbers = self._find("generation", marker, 1) + self._find("id", marker, 1)
+        self.version = Version(*numbers) if numbers else None
 
     def frequency(self, term: str) -> int:
-        return min(self._holding("body", term), self.size)
+        return min(self._document_count("body", term), self.size)
 
     def count(self, kind: str) -> int:
-        return self._holding("kind", kind)
+        return self._document_count("kind", kind)
 
     def top(
         self, weights: Mapping[str, float], files: Sequence[int] | None, limit: int, kinds: Sequence[str] = ()
     ) -> dict[int, float]:
         """The best chunks by BM25. A term's weight replaces its rarity here, so scores compare between indexes."""
-        boosts = {
-            term: weight / idf(count, self.size + 1)
+        clauses = [
+            Query.boost_query(Query.term_query(_SCHEMA, "body", term, "freq"), weight / idf(count, self.size + 1))
             for term, weight in weights.items()
             if (count := self.frequency(term))
-        }
-        each = {term: Query.term_query(_SCHEMA, "body", term, "freq") for term in boosts}
-        query = Query.boolean_query([(Occur.Should, Query.boost_query(each[term], boosts[term])) for term in each])
+        ]
+        query = Query.boolean_query([(Occur.Should, clause) for clause in clauses])
+
         if unwanted := [kind for kind in KINDS if kinds and kind not in kinds and self.count(kind)]:
-            others = [(Occur.MustNot, Query.term_query(_SCHEMA, "kind", kind, "basic")) for kind in unwanted]
-            query = Query.boolean_query([(Occur.Must, query), *others])
+            exclusions = [(Occur.MustNot, Query.term_query(_SCHEMA, "kind", kind, "basic")) for kind in unwanted]
+            query = Query.boolean_query([(Occur.Must, query), *exclusions])
         return self._scored("id", _within(query, files), limit)
 
     def defining(self, names: Sequence[str], files: Sequence[int] | None, limit: int) -> list[int]:
@@ -87,17 +85,13 @@ class Keywords:
 
     def files_with(self, field: Literal["body", "defines"], term: str) -> set[int]:
         query = Query.term_query(_SCHEMA, field, term, "basic")
-        return set(self._find("file", query, self._holding(field, term)))
+        return set(self._find("file", query, self._document_count(field, term)))
 
-    def _holding(self, field: str, term: str) -> int:
-        if (count := self._counts.get((field, term))) is None:
-            if len(self._counts) > 10_000:
-                self._counts.clear()
-            try:
-                count = self._counts[field, term] = self._searcher.doc_freq(field, term)
-            except ValueError as error:
-                raise DamagedKeywords from error
-        return count
+    def _document_count(self, field: str, term: str) -> int:
+        try:
+            return self._doc_freq(field, term)
+        except ValueError as error:
+            raise DamagedKeywords from error
 
     def _find(self, field: str, query: Query, limit: int) -> list[int]:
         return list(self._scored(field, query, limit))
@@ -116,12 +110,12 @@ class Keywords:
 def _within(query: Query, files: Sequence[int] | None) -> Query:
     if files is None:
         return query
-    among = Query.const_score_query(Query.term_set_query(_SCHEMA, "file", files), 0.0)
-    return Query.boolean_query([(Occur.Must, query), (Occur.Must, among)])
+    in_files = Query.const_score_query(Query.term_set_query(_SCHEMA, "file", files), 0.0)
+    return Query.boolean_query([(Occur.Must, query), (Occur.Must, in_files)])
 
 
 class KeywordIndex:
-    """The files of one keyword index. The caller lets one thread at a time in, and one process at a time write."""
+    """The files of one keyword index. The caller allows one thread at a time, and one writing process."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -143,16 +137,20 @@ class KeywordIndex:
 
     def follow(self, records: Snapshot) -> None:
         """Brings the index up to these records."""
-        held = self.read(records.version).version
-        if held == records.version:
+        indexed = self.read(records.version).version
+        if indexed == records.version:
             return
-        removed = records.removed_since(held.generation) if held else None
-        if removed is None:
+
+        removed = records.removed_since(indexed.generation) if indexed else None
+        if removed is None:  # too far behind to catch up
             self.discard()
+        last_indexed_chunk = indexed.last_chunk if indexed and removed is not None else 0
+
         with self._writing() as writer:
-            for _, file in [(0, _NOTE), *(removed or ())]:
+            for file in [_VERSION_FILE, *(file for _, file in removed or ())]:
                 writer.delete_documents_by_query(Query.term_query(_SCHEMA, "file", file))
-            for chunk, path, kind in records.chunks_after(held.last_chunk if held and removed is not None else 0):
+
+            for chunk, path, kind in records.chunks_after(last_indexed_chunk):
                 document = Document()
                 document.add_unsigned("id", chunk.id)
                 document.add_unsigned("file", chunk.file)
@@ -160,11 +158,9 @@ class KeywordIndex:
                 document.add_text("kind", kind)
                 document.add_text("defines", f"{chunk.types} {chunk.names}")
                 writer.add_document(document)
-            note = Document()
-            note.add_unsigned("file", _NOTE)
-            note.add_unsigned("generation", records.version.generation)
-            note.add_unsigned("id", records.version.last_chunk)
-            writer.add_document(note)
+
+            marker = {"file": _VERSION_FILE, "generation": records.version.generation, "id": records.version.last_chunk}
+            writer.add_document(Document.from_dict(marker, _SCHEMA))
             writer.commit()
 
     def release(self) -> None:

@@ -1,17 +1,14 @@
-"""Connections to one database: shared between threads, checked for format, and with their failures put into words."""
-
-from __future__ import annotations
+"""Connections to one database: shared between threads, checked for format, and with errors that say what to do."""
 
 import struct
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from enum import IntEnum
 from typing import Any
 
 import psycopg
-from psycopg import errors
 from psycopg.adapt import Dumper
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import Format
@@ -32,7 +29,7 @@ _DEFAULTS = {
 }
 # Every statement here is written for an index, and must use it even in tables that were filled a second ago and
 # have no statistics. The keepalives free the locks of a worker whose machine has gone, within a minute.
-_SESSION = """
+_SESSION_SETTINGS = """
 SET jit = off; SET enable_seqscan = off; SET enable_sort = off;
 SET max_parallel_workers_per_gather = 0; SET hnsw.iterative_scan = relaxed_order; SET hnsw.ef_search = 200;
 SET hnsw.max_scan_tuples = 1000000; SET hnsw.scan_mem_multiplier = 16;
@@ -57,19 +54,13 @@ class Lock(IntEnum):
     FETCH = 0x66647810  # the second half is the repository
 
 
-class Half(bytes):
-    """A vector as the parameter `%s::halfvec`, in pgvector's binary form."""
+class _VectorDumper(Dumper):
+    """Sends an array as the parameter `%b::halfvec`, in pgvector's binary form."""
 
-    @classmethod
-    def of(cls, vector: Floats) -> Half:
-        return cls(struct.pack(">HH", len(vector), 0) + vector.astype(">f2").tobytes())
-
-
-class _HalfDumper(Dumper):
     format = Format.BINARY
 
-    def dump(self, obj: Half) -> bytes:
-        return bytes(obj)
+    def dump(self, obj: Floats) -> bytes:
+        return struct.pack(">HH", len(obj), 0) + obj.astype(">f2").tobytes()
 
 
 def pack(text: str) -> bytes:
@@ -81,12 +72,12 @@ def unpack(data: bytes) -> str:
 
 
 class Session:
-    """One use of a connection. As a reading, it sees one moment, so what has been read is kept in `seen`."""
+    """One use of a connection. A read transaction sees one snapshot, so what it has read is kept in `cache`."""
 
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
         self.began = time.monotonic()
-        self.seen: dict[object, Any] = {}
+        self.cache: dict[object, Any] = {}
 
     def rows(self, sql: str, *values: Any) -> list[Any]:
         with explained():
@@ -112,20 +103,28 @@ class Database:
 
     def __init__(self, url: str) -> None:
         try:
-            given = conninfo_to_dict(url.strip())
+            options = conninfo_to_dict(url.strip())
         except (psycopg.Error, UnicodeError):
-            given = {}  # the driver's complaint would quote the password
-        if not given or "@" in str(given.get("host")) or not set(str(given.get("port", ""))) <= set("0123456789,"):
-            message = "store.url must look like postgresql://USER:PASSWORD@HOST/DATABASE, with @ and / in a password"
-            raise FreshdexError("bad_settings", f"{message} written as %40 and %2F.")
-        self._options: dict[str, Any] = _DEFAULTS | given | {"client_encoding": "UTF8"}
+            options = {}  # the driver's complaint would quote the password
+        if (
+            not options
+            or "@" in str(options.get("host"))
+            or not set(str(options.get("port", ""))) <= set("0123456789,")
+        ):
+            raise FreshdexError(
+                "bad_settings",
+                "store.url must look like postgresql://USER:PASSWORD@HOST/DATABASE, with @ and / in a password"
+                " written as %40 and %2F.",
+            )
+
+        self._options: dict[str, Any] = _DEFAULTS | options | {"client_encoding": "UTF8"}
         self._idle: list[Connection] = []
-        self._room = threading.Semaphore(CONNECTIONS)
+        self._connection_slots = threading.Semaphore(CONNECTIONS)
         self._local = threading.local()
 
     @contextmanager
     def reading(self) -> Iterator[Session]:
-        """One moment of the whole database. Within it, this thread's further readings are the same one."""
+        """A read transaction. If this thread is already in one, it gives the same, so both see one snapshot."""
         if session := getattr(self._local, "session", None):
             yield session
             return
@@ -136,10 +135,8 @@ class Database:
             finally:
                 self._local.session = None
 
-    @contextmanager
-    def writing(self) -> Iterator[Session]:
-        with self._transaction("BEGIN") as session:
-            yield session
+    def writing(self) -> AbstractContextManager[Session]:
+        return self._transaction("BEGIN")
 
     @contextmanager
     def locked(self, kind: Lock, number: int | None = None, wait: float = 0) -> Iterator[Session | None]:
@@ -147,18 +144,16 @@ class Database:
 
         The server frees the lock when the connection ends, so whatever is written through it is written under the lock.
         """
-        key = "%s::int, coalesce(%s::int, pg_backend_pid())"
+        try_lock = "SELECT pg_try_advisory_lock(%s::int, coalesce(%s::int, pg_backend_pid()))"
         deadline = time.monotonic() + wait
         with explained():
-            session = self._take("BEGIN; COMMIT")
+            session = self._check_out("BEGIN; COMMIT")
             try:
-                while not (held := session.rows(f"SELECT pg_try_advisory_lock({key})", int(kind), number)[0][0]):
-                    if time.monotonic() >= deadline:
-                        break
+                while not (acquired := session.rows(try_lock, int(kind), number)[0][0]) and time.monotonic() < deadline:
                     time.sleep(0.02)
-                yield session if held else None
+                yield session if acquired else None
             finally:
-                self._give_back(session, "SELECT pg_advisory_unlock_all()")
+                self._check_in(session, "SELECT pg_advisory_unlock_all()")
 
     def close(self) -> None:
         with suppress(IndexError):
@@ -167,21 +162,21 @@ class Database:
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[Session]:
-        with self._room, explained():
-            session = self._take(begin)
+        with self._connection_slots, explained():
+            session = self._check_out(begin)
             try:
                 yield session
                 session.connection.commit()
             finally:
-                self._give_back(session)
+                self._check_in(session)
 
-    def _take(self, begin: str) -> Session:
+    def _check_out(self, begin: str) -> Session:
         """The first statement doubles as the test of an idle connection."""
         while True:
             try:
-                connection, new = self._idle.pop(), False
+                connection, is_new = self._idle.pop(), False
             except IndexError:
-                connection, new = self._connect(), True
+                connection, is_new = self._connect(), True
             try:
                 # The cast fails if pgvector has moved to another schema since this connection was made.
                 cursor = connection.execute(f"{begin}; SELECT version, NULL::halfvec FROM format", prepare=False)
@@ -191,17 +186,18 @@ class Database:
                 return Session(connection)
             except BaseException as error:
                 connection.close()
-                if new or not isinstance(error, psycopg.Error):
+                if is_new or not isinstance(error, psycopg.Error):
                     raise
 
-    def _give_back(self, session: Session, last: str = "") -> None:
+    def _check_in(self, session: Session, cleanup_sql: str = "") -> None:
         connection = session.connection
         try:
             connection.rollback()
-            if last:
-                connection.execute(last)
+            if cleanup_sql:
+                connection.execute(cleanup_sql)
         except psycopg.Error:
             connection.close()
+
         if connection.closed or len(self._idle) >= CONNECTIONS:
             connection.close()
         else:
@@ -210,8 +206,8 @@ class Database:
     def _connect(self) -> Connection:
         connection = psycopg.connect(autocommit=True, **self._options)
         try:
-            connection.adapters.register_dumper(Half, _HalfDumper)
-            connection.execute(_SESSION)
+            connection.adapters.register_dumper("numpy.ndarray", _VectorDumper)
+            connection.execute(_SESSION_SETTINGS)
             _set_search_path(connection)
             _migrate(connection)
         except BaseException:
@@ -223,8 +219,8 @@ class Database:
 def _set_search_path(connection: Connection) -> None:
     schema, usable, role = connection.execute(_VECTOR_SCHEMA).fetchone() or ("public", True, "")
     if not usable:  # the server would skip the schema in silence
-        cure = f"As its owner, run GRANT USAGE ON SCHEMA {schema} TO {role}."
-        raise FreshdexError("storage", f"PostgreSQL: pgvector is in a schema that this role may not use. {cure}")
+        advice = f"As its owner, run GRANT USAGE ON SCHEMA {schema} TO {role}."
+        raise FreshdexError("storage", f"PostgreSQL: pgvector is in a schema that this role may not use. {advice}")
     connection.execute("SELECT set_config('search_path', %s, false)", (f"freshdex, {schema}",))
 
 
@@ -240,9 +236,11 @@ def _migrate(connection: Connection) -> None:
     if version() >= len(MIGRATIONS):
         return
     if session.rows("SELECT current_setting('transaction_read_only')::bool")[0][0]:
-        message = "This database is read-only, and not yet set up for this version. Start a worker on the primary."
-        raise FreshdexError("storage", message)
-    # Not a transaction's lock: one that began before the wait might not see the new schema.
+        raise FreshdexError(
+            "storage", "This database is read-only, and not yet set up for this version. Start a worker on the primary."
+        )
+
+    # A session lock, because a transaction that began before the wait might not see the new schema.
     session.rows("SELECT pg_advisory_lock(%s::int, 0)", int(Lock.SCHEMA))
     with connection.transaction(), connection.cursor() as cursor:
         for number, step in list(enumerate(MIGRATIONS, 1))[version() :]:
@@ -260,16 +258,18 @@ def _check_format(version: int) -> None:
 def explained() -> Iterator[None]:
     try:
         yield
-    except errors.ReadOnlySqlTransaction as error:
-        message = "This node reads from a replica, and can change nothing. Send this to a node on the primary."
-        raise FreshdexError("forbidden", message) from error
+    except psycopg.errors.ReadOnlySqlTransaction as error:
+        raise FreshdexError(
+            "forbidden", "This node reads from a replica, and can change nothing. Send this to a node on the primary."
+        ) from error
     except psycopg.Error as error:
         cause = str(error).strip().partition("\n")[0].rstrip(".")
-        cure = "Check that it is running, and that store.url is right."
-        if "extension" in cause or isinstance(error, errors.InvalidSchemaName):  # no public to install it in
-            cure = "Install pgvector 0.8 or later, and run CREATE EXTENSION vector in this database as a superuser."
-        elif isinstance(error, errors.UndefinedObject) and "halfvec" in cause:
-            cure = "Install pgvector 0.8 or later, and run ALTER EXTENSION vector UPDATE in this database."
-        elif isinstance(error, errors.InsufficientPrivilege):
-            cure = "The role in store.url needs CREATE on the database, and the use of the schema freshdex."
-        raise FreshdexError("storage", f"PostgreSQL: {cause}. {cure}") from error
+        advice = "Check that it is running, and that store.url is right."
+        # InvalidSchemaName: there is no schema public to install it in.
+        if "extension" in cause or isinstance(error, psycopg.errors.InvalidSchemaName):
+            advice = "Install pgvector 0.8 or later, and run CREATE EXTENSION vector in this database as a superuser."
+        elif isinstance(error, psycopg.errors.UndefinedObject) and "halfvec" in cause:
+            advice = "Install pgvector 0.8 or later, and run ALTER EXTENSION vector UPDATE in this database."
+        elif isinstance(error, psycopg.errors.InsufficientPrivilege):
+            advice = "The role in store.url needs CREATE on the database, and the use of the schema freshdex."
+        raise FreshdexError("storage", f"PostgreSQL: {cause}. {advice}") from error

@@ -15,7 +15,7 @@ class FetchClaims:
         self._lock = threading.Lock()
         self._connection = ExitStack()
         self._session: Session | None = None
-        self._held: set[int] = set()
+        self._claimed: set[int] = set()
 
     def take(self, repo: int) -> bool:
         with self._lock:
@@ -24,24 +24,24 @@ class FetchClaims:
                     self._session = self._connection.enter_context(self._database.locked(Lock.CLAIM))
                 assert self._session  # nobody else takes a lock on our connection's own id
                 if self._session.rows("SELECT pg_try_advisory_lock(%s::int, %s::int)", int(Lock.FETCH), repo)[0][0]:
-                    self._held.add(repo)
-                return repo in self._held
+                    self._claimed.add(repo)
+                return repo in self._claimed
             except FreshdexError:
-                self._held.clear()
+                self._claimed.clear()
                 raise
             finally:
                 self._close_if_unused()
 
     def release(self, repo: int) -> None:
         with self._lock:
-            if self._session and repo in self._held:
-                self._held.remove(repo)
+            if self._session and repo in self._claimed:
+                self._claimed.remove(repo)
                 with suppress(FreshdexError):  # the connection has ended, and the claim with it
                     self._session.rows("SELECT pg_advisory_unlock(%s::int, %s::int)", int(Lock.FETCH), repo)
             self._close_if_unused()
 
     def _close_if_unused(self) -> None:
-        if not self._held:
+        if not self._claimed:
             self._session = None
             self._connection.close()
 

@@ -1,6 +1,4 @@
-"""One vector's similarity to chunks: through the HNSW index where that is the shorter way, and exactly otherwise."""
-
-from __future__ import annotations
+"""One vector's similarity to chunks: through the HNSW index where that is cheaper, and exactly otherwise."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -8,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from freshdex.store import Floats, VectorSpace, check_dimensions
-from freshdex.store.postgres.cache import INDEXED_DIMENSIONS, key_of, model_of, of_chunk
-from freshdex.store.postgres.database import Half
+from freshdex.store.postgres.cache import INDEXED_DIMENSIONS, model_of, vector_subquery
 from freshdex.store.postgres.records import Records
 
 STEP_COST = 10  # what a step through the index costs, in exact comparisons
@@ -17,35 +14,33 @@ _MEAN_SAMPLE = 4000
 
 
 def vector_of(records: Records, space: VectorSpace, chunk: int) -> Floats | None:
-    vector = of_chunk("vector::real[]", space, model_of(records.session, space.model))
+    vector = vector_subquery("vector::real[]", space, model_of(records.session, space.model))
     rows = records.session.rows(f"SELECT {vector} FROM chunks WHERE repo = %s AND id = %s", records.state.id, chunk)
     return np.array(rows[0][0], np.float32) if rows and rows[0][0] else None
 
 
-def centre(records: Records, space: VectorSpace) -> Floats | None:
+def mean_vector(records: Records, space: VectorSpace) -> Floats | None:
     """The mean vector. A query's product with it is the mean similarity."""
-    vector = of_chunk("vector::vector", space, model_of(records.session, space.model))
+    vector = vector_subquery("vector::vector", space, model_of(records.session, space.model))
     sql = f"SELECT avg({vector})::real[] FROM chunks WHERE repo = %s AND id %% %s = 0"
-    found = records.session.rows(sql, records.state.id, records.state.chunks // _MEAN_SAMPLE + 1)[0][0]
-    return np.array(found, np.float32) if found else None
+    mean = records.session.rows(sql, records.state.id, records.state.chunks // _MEAN_SAMPLE + 1)[0][0]
+    return np.array(mean, np.float32) if mean else None
 
 
 class Nearest:
     def __init__(
-        self, records: Records, space: VectorSpace, vector: Floats, centre: Callable[[], Floats | None]
+        self, records: Records, space: VectorSpace, vector: Floats, mean_vector: Callable[[], Floats | None]
     ) -> None:
-        self._records, self._space, self._centre = records, space, centre
+        self._records, self._space, self._mean_vector = records, space, mean_vector
         self._model = model_of(records.session, space.model)
-        if self._model.dimensions:
-            check_dimensions(space.model, self._model.dimensions, len(vector))
+        check_dimensions(space.model, self._model.dimensions, len(vector))
         self._vector = vector / max(float(np.linalg.norm(vector)), 1e-12)
-        self._half = Half.of(self._vector)
-        self._similarity = of_chunk("-(vector <#> %b::halfvec)", space, self._model)
+        self._similarity = vector_subquery("-(vector <#> %b::halfvec)", space, self._model)
 
     @property
     def mean(self) -> float:
-        middle = self._centre()
-        return 0.0 if middle is None else float(middle @ self._vector)
+        mean_vector = self._mean_vector()
+        return 0.0 if mean_vector is None else float(mean_vector @ self._vector)
 
     def top(self, limit: int, files: Sequence[int] | None) -> list[int]:
         """Repositories that are read together, unfiltered, share one search: each gets its part of the nearest."""
@@ -54,17 +49,18 @@ class Nearest:
             sql = "SELECT coalesce(sum(chunks), 0) FROM files WHERE repo = %s AND id = ANY(%s::bigint[])"
             count = session.rows(sql, state.id, list(files))[0][0]
             return [chunk for _, chunk in self._search(limit, count, [state.id], list(files))]
-        together: dict[int, int] = session.seen.get("together", {}) | {state.id: state.chunks}
-        asked = ("top", self._space, self._half, limit, len(together))
-        if asked not in session.seen:
-            session.seen[asked] = self._search(limit, sum(together.values()), list(together), None)
-        return [chunk for repo, chunk in session.seen[asked] if repo == state.id]
+
+        chunk_counts: dict[int, int] = session.cache.get("open_repositories", {}) | {state.id: state.chunks}
+        cache_key = ("top", self._space, self._vector.tobytes(), limit, len(chunk_counts))
+        if cache_key not in session.cache:
+            session.cache[cache_key] = self._search(limit, sum(chunk_counts.values()), list(chunk_counts), None)
+        return [chunk for repo, chunk in session.cache[cache_key] if repo == state.id]
 
     def of(self, chunks: Sequence[int]) -> Floats:
         sql = f"SELECT id, {self._similarity} FROM chunks WHERE repo = %s::int AND id = ANY(%s::bigint[])"
         wanted, records = list(map(int, chunks)), self._records
-        found = dict(records.session.rows(sql, self._half, records.state.id, wanted)) if wanted else {}
-        return np.array([found.get(each) for each in wanted], np.float32)  # None becomes NaN
+        by_chunk = dict(records.session.rows(sql, self._vector, records.state.id, wanted)) if wanted else {}
+        return np.array([by_chunk.get(chunk) for chunk in wanted], np.float32)  # None becomes NaN
 
     def _search(self, limit: int, count: int, repos: list[int], files: list[int] | None) -> list[Any]:
         """The nearest of `count` chunks. The index holds every repository's vectors, so the fewer of them that are
@@ -72,22 +68,33 @@ class Nearest:
         model, session = self._model, self._records.session
         if not (count and model.dimensions):
             return []
-        expected, most = limit * max(model.saved / count, 1), int(count / STEP_COST)
-        if 2 * expected < most and model.dimensions <= INDEXED_DIMENSIONS:
-            found = session.rows(
+
+        expected_steps, max_steps = limit * max(model.saved / count, 1), int(count / STEP_COST)
+        if 2 * expected_steps < max_steps and model.dimensions <= INDEXED_DIMENSIONS:
+            rows = session.rows(
                 f"SELECT repo, id FROM (SELECT key FROM vectors WHERE model = {model.id}"
                 f" ORDER BY vector::halfvec({model.dimensions}) <#> %b::halfvec LIMIT %s) AS near,"
-                f" LATERAL (SELECT repo, id, file FROM chunks WHERE {key_of(self._space)} = near.key OFFSET 0) AS chunk"
-                f" WHERE repo = ANY(%s::int[]) {'AND file = ANY(%s::bigint[])' if files else ''} LIMIT %s",
-                *(self._half, most, repos, *([files] if files else []), limit),
+                f" LATERAL (SELECT repo, id, file FROM chunks WHERE {self._space.key_column} = near.key OFFSET 0)"
+                f" AS chunk WHERE repo = ANY(%s::int[]) {'AND file = ANY(%s::bigint[])' if files else ''} LIMIT %s",
+                self._vector,
+                max_steps,
+                repos,
+                *([files] if files else []),
+                limit,
             )
-            if len(found) == limit:
-                return found
-        spans = "SELECT generate_series(first_chunk, first_chunk + chunks - 1) FROM files"
-        among = f"AND id = ANY(ARRAY({spans} WHERE repo = {repos[0]} AND id = ANY(%s::bigint[])))" if files else ""
+            if len(rows) == limit:
+                return rows
+
+        file_chunks = "SELECT generate_series(first_chunk, first_chunk + chunks - 1) FROM files"
+        in_files = (
+            f"AND id = ANY(ARRAY({file_chunks} WHERE repo = {repos[0]} AND id = ANY(%s::bigint[])))" if files else ""
+        )
         return session.rows(
             f"SELECT repo, id FROM (SELECT repo, id, {self._similarity} AS similarity FROM chunks"
-            f" WHERE repo = ANY(%s::int[]) {among} OFFSET 0) AS scored"
+            f" WHERE repo = ANY(%s::int[]) {in_files} OFFSET 0) AS scored"
             " WHERE similarity IS NOT NULL ORDER BY similarity DESC LIMIT %s",
-            *(self._half, repos, *([files] if files else []), limit),
+            self._vector,
+            repos,
+            *([files] if files else []),
+            limit,
         )

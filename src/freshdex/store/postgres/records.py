@@ -1,7 +1,5 @@
 """One repository's rows: every statement that reads or writes its files and chunks."""
 
-from __future__ import annotations
-
 import os
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,17 +8,16 @@ from typing import Any, NamedTuple
 from freshdex.core.facts import Facts
 from freshdex.core.places import KINDS
 from freshdex.core.records import INDEX_FORMAT, FileRecord
-from freshdex.store import Change, StoredChunk, Totals, Version
+from freshdex.store import REMEMBERED_GENERATIONS, Change, StoredChunk, Totals, Version
 from freshdex.store.postgres.database import Session, pack, unpack
-from freshdex.store.postgres.schema import HEAD, KEYED_TABLES
+from freshdex.store.postgres.schema import KEYED_TABLES, PATH_PREFIX_BYTES
 
-REMEMBERED_GENERATIONS = 2000  # a derived index that is further behind than this is rebuilt
-_PAGE = 5000
+_PAGE_ROWS = 5000
 _TEXT_BYTES = 8 << 20  # fetched at a time
 
-_FILE = ", ".join(FileRecord._fields)
-_CHUNK = ", ".join(StoredChunk._fields)
-_HEAD = f"substr(path, 1, {HEAD})"
+_FILE_COLUMNS = ", ".join(FileRecord._fields)
+_CHUNK_COLUMNS = ", ".join(StoredChunk._fields)
+_PATH_PREFIX = f"substr(path, 1, {PATH_PREFIX_BYTES})"
 
 
 class State(NamedTuple):
@@ -40,7 +37,7 @@ class State(NamedTuple):
     name: str = ""
     url: str = ""  # may hold a credential
     branch: str = ""
-    commit: str = ""  # the last that was applied whole
+    commit: str = ""  # the last that was applied completely
     applying: str = ""  # a commit that is half applied
     clone: str = ""  # the node whose clone the stamps describe
     recipe: str = ""  # a digest of the settings that `commit` was indexed with
@@ -56,13 +53,13 @@ class State(NamedTuple):
 
 def states(session: Session, condition: str, *values: Any) -> list[State]:
     columns = f"{', '.join(State._fields[:-1])}, extract(epoch FROM now() - fetched_at)::float8"
-    found = list(map(State._make, session.rows(f"SELECT {columns} FROM repositories WHERE {condition}", *values)))
-    session.seen.update({("state", each.key): each for each in found})
-    return found
+    matching = list(map(State._make, session.rows(f"SELECT {columns} FROM repositories WHERE {condition}", *values)))
+    session.cache.update({("state", state.key): state for state in matching})
+    return matching
 
 
 def state_of(session: Session, key: str) -> State:
-    return session.seen.get(("state", key)) or next(iter(states(session, "key = %s", key)), State(key))
+    return session.cache.get(("state", key)) or next(iter(states(session, "key = %s", key)), State(key))
 
 
 def empty(session: Session, repo: int) -> None:
@@ -97,29 +94,29 @@ class Records:
         return Totals(state.files, state.skipped, state.chunks, state.progress, state.indexed_at)
 
     def files(self, under: Sequence[str] = ()) -> list[FileRecord]:
-        return [_record(row) for row in sorted(set(self._under(_FILE, under)))]
+        return [_record(row) for row in sorted(set(self._files_under(_FILE_COLUMNS, under)))]
 
     def paths(self, under: Sequence[str]) -> list[tuple[int, str]]:
-        return [(file, os.fsdecode(path)) for file, path in self._under("id, path", under)]
+        return [(file, os.fsdecode(path)) for file, path in self._files_under("id, path", under)]
 
     def has(self, path: str) -> bool:
-        return any(self._under("true", [path], "LIMIT 1"))
+        return any(self._files_under("true", [path], "LIMIT 1"))
 
     def known(self, paths: Sequence[str]) -> dict[str, FileRecord]:
-        return {record.path: record for record in map(_record, self._at(_FILE, paths))}
+        return {record.path: record for record in map(_record, self._files_at(_FILE_COLUMNS, paths))}
 
     def records(self, files: Sequence[int]) -> dict[int, FileRecord]:
-        return {row[-1]: _record(row) for row in self._among(_FILE, "files", "id", files)}
+        return {row[-1]: _record(row) for row in self._rows_by_id(_FILE_COLUMNS, "files", "id", files)}
 
     def texts(self, files: Sequence[int]) -> Iterator[tuple[int, bytes]]:
-        sizes = self._among("id, size", "files", "id", files) if len(files) > 1 else [(file, 0) for file in files]
-        batch, held = [], 0
+        sizes = self._rows_by_id("id, size", "files", "id", files) if len(files) > 1 else [(file, 0) for file in files]
+        batch, batch_bytes = [], 0
         for file, size in sizes:
             batch.append(file)
-            if (held := held + size) > _TEXT_BYTES:
-                yield from self._among("file, text", "contents", "file", batch)
-                batch, held = [], 0
-        yield from self._among("file, text", "contents", "file", batch)
+            if (batch_bytes := batch_bytes + size) > _TEXT_BYTES:
+                yield from self._rows_by_id("file, text", "contents", "file", batch)
+                batch, batch_bytes = [], 0
+        yield from self._rows_by_id("file, text", "contents", "file", batch)
 
     def excerpt(self, chunk: StoredChunk) -> bytes:
         sql = "SELECT substr(text, %s::int, %s::int) FROM contents WHERE repo = %s::int AND file = %s::bigint"
@@ -127,21 +124,21 @@ class Records:
         return bytes(self.session.rows(sql, chunk.start_byte + 1, size, self.state.id, chunk.file)[0][0])
 
     def facts(self, files: Sequence[int]) -> dict[int, Facts]:
-        rows = self._among("file, symbols, imports, marks", "contents", "file", files)
-        return {file: Facts(unpack(symbols), unpack(imports), marks) for file, symbols, imports, marks in rows}
+        rows = self._rows_by_id("file, facts", "contents", "file", files)
+        return {file: Facts(encoded) for file, encoded in rows}
 
     def chunks(self, ids: Sequence[int]) -> list[StoredChunk]:
-        return list(map(_chunk, self._among(_CHUNK, "chunks", "id", ids)))
+        return list(map(_chunk, self._rows_by_id(_CHUNK_COLUMNS, "chunks", "id", ids)))
 
     def chunks_of(self, file: int) -> list[StoredChunk]:
-        spans = self._among("first_chunk, chunks", "files", "id", [file])
+        spans = self._rows_by_id("first_chunk, chunks", "files", "id", [file])
         return sorted(self.chunks([chunk for first, count in spans for chunk in range(first, first + count)]))
 
     def chunks_after(self, chunk: int) -> Iterator[tuple[StoredChunk, str, str]]:
-        sql = f"SELECT {_CHUNK} FROM chunks WHERE repo = %s AND id > %s ORDER BY id LIMIT {_PAGE}"
+        sql = f"SELECT {_CHUNK_COLUMNS} FROM chunks WHERE repo = %s AND id > %s ORDER BY id LIMIT {_PAGE_ROWS}"
         while page := list(map(_chunk, self.session.rows(sql, self.state.id, chunk))):
-            records = self.records(list({each.file for each in page}))
-            yield from ((each, records[each.file].path, records[each.file].kind) for each in page)
+            records = self.records(list({stored.file for stored in page}))
+            yield from ((stored, records[stored.file].path, records[stored.file].kind) for stored in page)
             chunk = page[-1].id
 
     def removed_since(self, generation: int) -> list[tuple[int, int]] | None:
@@ -151,60 +148,96 @@ class Records:
             return None if generation != self.version.generation else []
         return [(later, file) for later, files in rows[1:] for file in files]
 
-    def write(self, changes: Sequence[Change], removed: Sequence[str], stamps: Mapping[str, str], done: float) -> None:
+    def write(
+        self, changes: Sequence[Change], removed: Sequence[str], stamps: Mapping[str, str], progress: float
+    ) -> None:
         state = self.state
         if changes or removed:
-            old = self._at(
-                "path, id, first_chunk, chunks, skipped", [*removed, *(each.record.path for each in changes)]
-            )
-            state = self._insert(self._delete(old), changes)
+            paths = [*removed, *(change.record.path for change in changes)]
+            old_rows = self._files_at("path, id, first_chunk, chunks, skipped", paths)
+            state = self._insert(self._delete(old_rows), changes)
             # The clock makes a generation unlike any that was lost in a restore or a failover, whose ids come again.
             state = state._replace(generation=max(state.generation + 1, time.time_ns() // 1000))
-            self._remember(state.generation, [row[1] for row in old])
+            self._log_generation(state.generation, [row[1] for row in old_rows])
         self.restamp(stamps)
-        state = state._replace(progress=done, indexed_at=time.time() if done == 1 else state.indexed_at)
-        names = ("generation", "last_chunk", "last_file", "files", "skipped", "chunks", "progress", "indexed_at")
-        sql = f"UPDATE repositories SET {', '.join(f'{name} = %s' for name in names)} WHERE id = %s"
-        self.session.rows(sql, *(getattr(state, name) for name in names), state.id)
+
+        state = state._replace(progress=progress, indexed_at=time.time() if progress == 1 else state.indexed_at)
+        columns = ("generation", "last_chunk", "last_file", "files", "skipped", "chunks", "progress", "indexed_at")
+        sql = f"UPDATE repositories SET {', '.join(f'{column} = %s' for column in columns)} WHERE id = %s"
+        self.session.rows(sql, *(getattr(state, column) for column in columns), state.id)
 
     def restamp(self, stamps: Mapping[str, str]) -> None:
-        if rows := [(stamps[os.fsdecode(path)], self.state.id, file) for path, file in self._at("path, id", [*stamps])]:
+        if rows := [
+            (stamps[os.fsdecode(path)], self.state.id, file) for path, file in self._files_at("path, id", [*stamps])
+        ]:
             self.session.connection.cursor().executemany(
                 "UPDATE files SET stamp = %s WHERE repo = %s AND id = %s", rows
             )
 
-    def _delete(self, old: list[Any]) -> State:
-        state, files = self.state, [row[1] for row in old]
-        chunks = [chunk for _, _, first, count, _ in old for chunk in range(first, first + count)]
+    def _delete(self, old_rows: list[Any]) -> State:
+        state, files = self.state, [row[1] for row in old_rows]
+        chunks = [chunk for _, _, first, count, _ in old_rows for chunk in range(first, first + count)]
         for table, column, ids in (("files", "id", files), ("contents", "file", files), ("chunks", "id", chunks)):
             if ids:
                 sql = f"DELETE FROM {table} WHERE repo = %s AND {column} = ANY(%s::bigint[])"
                 self.session.rows(sql, state.id, ids)
-        skipped = sum(bool(row[4]) for row in old)
+
+        skipped = sum(1 for *_, reason in old_rows if reason)
         return state._replace(
-            files=state.files - len(old) + skipped, skipped=state.skipped - skipped, chunks=state.chunks - len(chunks)
+            files=state.files - len(old_rows) + skipped,
+            skipped=state.skipped - skipped,
+            chunks=state.chunks - len(chunks),
         )
 
     def _insert(self, state: State, changes: Sequence[Change]) -> State:
         """A file's chunks take consecutive ids, so its record is all the index that they need."""
         files, contents, chunks = [], [], list[tuple[Any, ...]]()
         for file, (record, parsed) in enumerate(changes, state.last_file + 1):
-            first, own = state.last_chunk + len(chunks) + 1, parsed.chunks if parsed else []
-            numbers = (state.id, file, first, record.size, record.lines, len(own))
-            about = (record.stamp, record.digest, record.language, record.kind)
-            remarks = (pack(record.skipped), pack(record.summary), record.guess)
-            files.append((*numbers, os.fsencode(record.path), *about, *remarks))
+            first_chunk = state.last_chunk + len(chunks) + 1
+            files.append(
+                (
+                    state.id,
+                    file,
+                    first_chunk,
+                    record.size,
+                    record.lines,
+                    len(parsed.chunks) if parsed else 0,
+                    os.fsencode(record.path),
+                    record.stamp,
+                    record.digest,
+                    record.language,
+                    record.kind,
+                    pack(record.skipped),
+                    pack(record.summary),
+                    record.guess,
+                    record.parse_status,
+                    record.extractor_version,
+                )
+            )
             if parsed:
-                contents.append((state.id, file, parsed.text, pack(parsed.symbols), pack(parsed.imports), parsed.marks))
+                contents.append((state.id, file, parsed.text, parsed.facts.encoded))
                 urgency = KINDS.index(record.kind)
                 chunks += [
-                    (state.id, urgency, at, file, *each[:4], each.card_key, each.text_key, *map(pack, each[4:9]))
-                    for at, each in enumerate(own, first)
+                    (
+                        state.id,
+                        urgency,
+                        chunk_id,
+                        file,
+                        *chunk[:4],
+                        chunk.card_key,
+                        chunk.text_key,
+                        *map(pack, chunk[4:9]),
+                    )
+                    for chunk_id, chunk in enumerate(parsed.chunks, first_chunk)
                 ]
-        self.session.copy("files", "int4 int8 int8 int8 int4 int4 bytea text bytea text text bytea bytea text", files)
-        self.session.copy("contents", "int4 int8" + " bytea" * 4, contents)
+
+        self.session.copy(
+            "files", "int4 int8 int8 int8 int4 int4 bytea text bytea text text bytea bytea text text int8", files
+        )
+        self.session.copy("contents", "int4 int8 bytea bytea", contents)
         self.session.copy("chunks", "int4 int4 int8 int8" + " int4" * 4 + " bytea" * 7, chunks)
-        skipped = sum(bool(change.record.skipped) for change in changes)
+
+        skipped = sum(1 for change in changes if change.record.skipped)
         return state._replace(
             last_file=state.last_file + len(files),
             last_chunk=state.last_chunk + len(chunks),
@@ -213,31 +246,33 @@ class Records:
             chunks=state.chunks + len(chunks),
         )
 
-    def _remember(self, generation: int, removed: list[int]) -> None:
+    def _log_generation(self, generation: int, removed: list[int]) -> None:
         repo = self.state.id
         self.session.rows("INSERT INTO generations VALUES (%s, %s, %s::bigint[])", repo, generation, removed)
         oldest = "SELECT generation FROM generations WHERE repo = %s ORDER BY generation DESC OFFSET %s LIMIT 1"
         sql = f"DELETE FROM generations WHERE repo = %s AND generation < ({oldest})"
         self.session.rows(sql, repo, repo, REMEMBERED_GENERATIONS)
 
-    def _among(self, columns: str, table: str, column: str, ids: Sequence[int]) -> list[Any]:
+    def _rows_by_id(self, columns: str, table: str, column: str, ids: Sequence[int]) -> list[Any]:
         sql = f"SELECT {columns} FROM {table} WHERE repo = %s::int AND {column} = ANY(%s::bigint[])"
         return self.session.rows(sql, self.state.id, list(map(int, ids))) if len(ids) else []
 
-    def _at(self, columns: str, paths: Sequence[str]) -> list[Any]:
+    def _files_at(self, columns: str, paths: Sequence[str]) -> list[Any]:
         """The rows of these paths. `columns` begins with the path."""
         wanted = set(map(os.fsencode, paths))
-        sql = f"SELECT {columns} FROM files WHERE repo = %s::int AND {_HEAD} = ANY(%s::bytea[])"
-        rows = self.session.rows(sql, self.state.id, [path[:HEAD] for path in wanted]) if wanted else []
+        sql = f"SELECT {columns} FROM files WHERE repo = %s::int AND {_PATH_PREFIX} = ANY(%s::bytea[])"
+        rows = self.session.rows(sql, self.state.id, [path[:PATH_PREFIX_BYTES] for path in wanted]) if wanted else []
         return [row for row in rows if row[0] in wanted]
 
-    def _under(self, columns: str, under: Sequence[str], limit: str = "") -> Iterator[Any]:
+    def _files_under(self, columns: str, under: Sequence[str], limit: str = "") -> Iterator[Any]:
         sql = f"SELECT {columns} FROM files WHERE repo = %s::int"
         if not under or "" in under:
             yield from self.session.rows(f"{sql} {limit}", self.state.id)
             return
         # "0" is the byte after "/", so the range holds src/x and not src-old.
-        sql += f" AND {_HEAD} BETWEEN %s AND %s AND (path = %s OR (path > %s AND path < %s)) {limit}"
+        sql += f" AND {_PATH_PREFIX} BETWEEN %s AND %s AND (path = %s OR (path > %s AND path < %s)) {limit}"
         for path in map(os.fsencode, under):
             end = path + b"0"
-            yield from self.session.rows(sql, self.state.id, path[:HEAD], end[:HEAD], path, path + b"/", end)
+            yield from self.session.rows(
+                sql, self.state.id, path[:PATH_PREFIX_BYTES], end[:PATH_PREFIX_BYTES], path, path + b"/", end
+            )

@@ -10,7 +10,7 @@ from freshdex.store.postgres.records import Records, State, state_of, states
 
 def registered(database: Database) -> list[State]:
     with database.reading() as session:
-        return sorted(states(session, "folder IS NULL"), key=lambda each: each.name.casefold())
+        return sorted(states(session, "folder IS NULL"), key=lambda state: state.name.casefold())
 
 
 def current(database: Database, key: str) -> State:
@@ -33,7 +33,11 @@ def add(database: Database, url: str, branch: str, choose: Callable[[list[State]
         session.rows(
             "INSERT INTO repositories AS old (key, format, name, url, branch, asked) VALUES (%s, %s, %s, %s, %s, 1)"
             " ON CONFLICT (key) DO UPDATE SET name = excluded.name, url = excluded.url, asked = old.asked + 1",
-            *(key, INDEX_FORMAT, name, url, branch),
+            key,
+            INDEX_FORMAT,
+            name,
+            url,
+            branch,
         )
         return states(session, "key = %s", key)[0]
 
@@ -48,7 +52,7 @@ def ask(database: Database, state: State, *, force: bool = False, reread: Sequen
 
 
 def report_models(database: Database, state: State, error: str) -> None:
-    """Why vectors or summaries are not being made, for every node to tell. Empty once they are."""
+    """Records why vectors or summaries are not being made, for every node to report. Empty once they are."""
     if error != state.model_error:
         with database.writing() as session:
             session.rows("UPDATE repositories SET model_error = %s WHERE id = %s", error, state.id)

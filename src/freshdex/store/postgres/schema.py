@@ -5,7 +5,7 @@ grows with a repository is keyed by it, so that it can be partitioned. There are
 lookup for each row of a COPY; whoever changes a repository's rows first locks its row in `repositories`.
 """
 
-HEAD = 2000  # bytes of a path that are indexed; a B-tree entry holds about 2,700
+PATH_PREFIX_BYTES = 2000  # how much of a path is indexed; a B-tree entry holds about 2,700
 KEYED_TABLES = ("files", "contents", "chunks", "generations")
 
 MIGRATIONS = (
@@ -87,5 +87,30 @@ MIGRATIONS = (
         ALTER TABLE contents ALTER text SET COMPRESSION lz4, ALTER symbols SET COMPRESSION lz4;
     EXCEPTION WHEN feature_not_supported THEN NULL;
     END $$
+    """,
+    # Index format 2. The records of format 1 are converted in place, so that they answer queries all along. Their
+    # extractor version is 0, and the recipe is cleared, so the next reconcile parses every file again.
+    # Every transaction reads `format` first. So locking it waits for those of running nodes, and cannot deadlock.
+    r"""
+    LOCK format;
+    ALTER TABLE files ADD parse_status text NOT NULL DEFAULT '', ADD extractor_version bigint NOT NULL DEFAULT 0;
+
+    ALTER TABLE contents RENAME symbols TO facts;
+    UPDATE contents SET facts = (
+        SELECT convert_to(
+            format(E'{"imports": %s, "symbols": %s, "marks": %s}\n', length(imports), length(symbols), length(marks)),
+            'UTF8'
+        ) || imports || symbols || marks
+        FROM (
+            SELECT
+                CASE WHEN imports = '[]' THEN '' ELSE '[["module","line"],' || substr(imports, 2) END AS imports,
+                CASE WHEN facts = '[]' THEN '' ELSE
+                    '[["name","scope","kind","start_line","end_line","signature","docstring"],' || substr(facts, 2)
+                END AS symbols
+        ) AS tables
+    );
+    ALTER TABLE contents DROP imports, DROP marks;
+
+    UPDATE repositories SET format = 2, recipe = '' WHERE format = 1
     """,
 )

@@ -24,23 +24,25 @@ from freshdex.store.postgres.database import Database, Lock, Session, pack, unpa
 from freshdex.store.postgres.records import Records, State, state_of, states
 
 _RECENT_KEYWORDS = 4  # kept for readers whose snapshots are a commit or two behind the newest
-_INPUTS = 512  # read at a time
+_PAGE_CHUNKS = 512  # read at a time
 
 
-class Tally(NamedTuple):
+class VectorCounts(NamedTuple):
+    """A repository's chunks with no vector, as counted at this generation and this `Model.saved`."""
+
     generation: int
     saved: int
-    owed: int
+    pending: int
     refused: int
 
 
 def node_of(state: Path) -> str:
     """A random name for this state folder."""
-    note = state / "node"
-    with _on_disk(), FileLock(f"{note}.lock", mode=0o600):
-        if not (note.exists() and note.stat().st_size):
-            note.write_text(secrets.token_hex(8))
-        return blake2b(note.read_bytes(), digest_size=8).hexdigest()
+    name_file = state / "node"
+    with _disk_errors_explained(), FileLock(f"{name_file}.lock", mode=0o600):
+        if not (name_file.exists() and name_file.stat().st_size):
+            name_file.write_text(secrets.token_hex(8))
+        return blake2b(name_file.read_bytes(), digest_size=8).hexdigest()
 
 
 def for_folder(database: Database, state: Path, root: Path, copy: int = 0) -> PostgresStore:
@@ -60,14 +62,14 @@ def clean(
     database: Database, state: Path, unused: Callable[[Path, int], AbstractContextManager[bool]]
 ) -> tuple[list[str], int]:
     """Drops this machine's folders that are gone, their spare copies, and vectors that have long been unused."""
-    gone: set[str] = set()
+    vanished_roots: set[str] = set()
     for root, copy in _stored_folders(database, state):
         if not root.is_dir():
-            gone.add(str(root))
-        with unused(root, copy) as free:
-            if str(root) in gone or (copy and free):
+            vanished_roots.add(str(root))
+        with unused(root, copy) as is_unused:
+            if str(root) in vanished_roots or (copy and is_unused):
                 for_folder(database, state, root, copy).delete()
-    return sorted(gone), cache.drop_unused(database)
+    return sorted(vanished_roots), cache.drop_unused(database)
 
 
 def _stored_folders(database: Database, state: Path) -> list[tuple[Path, int]]:
@@ -86,13 +88,13 @@ class PostgresSnapshot(Records):
         self._store = store
 
     def coverage(self, space: VectorSpace) -> float:
-        return 1 - self._store.tally(self, space).owed / max(self.state.chunks, 1)
+        return 1 - self._store.vector_counts(self, space).pending / max(self.state.chunks, 1)
 
     def vector(self, space: VectorSpace, chunk: int) -> Floats | None:
         return nearest.vector_of(self, space, chunk)
 
     def similarities(self, space: VectorSpace, vector: Floats) -> Similarities:
-        return nearest.Nearest(self, space, vector, lambda: self._store.centre(self, space))
+        return nearest.Nearest(self, space, vector, lambda: self._store.mean_vector(self, space))
 
 
 class PostgresStore:
@@ -100,21 +102,21 @@ class PostgresStore:
 
     def __init__(self, database: Database, key: str, keywords: Path, folder: Path | None = None) -> None:
         """`keywords` is where the keyword index goes. With `folder`, the repository's row is made when it is needed."""
-        self._database, self._key, self._keywords, self._folder = database, key, keywords, folder
+        self._database, self._key, self._keywords_folder, self._folder = database, key, keywords, folder
         self._writer = threading.local()  # so that a thread that lost the lock cannot write through its next holder's
         self._index = KeywordIndex(keywords)
-        self._following = threading.Lock()
+        self._keywords_lock = threading.Lock()
         self._recent: deque[Keywords] = deque(maxlen=_RECENT_KEYWORDS)
         self._followed_at = 0.0
-        self._tallies: dict[VectorSpace, Tally] = {}
-        self._centres: dict[VectorSpace, tuple[Tally, Floats | None]] = {}
+        self._vector_counts: dict[VectorSpace, VectorCounts] = {}
+        self._mean_vectors: dict[VectorSpace, tuple[VectorCounts, Floats | None]] = {}
 
     @contextmanager
     def snapshot(self) -> Iterator[PostgresSnapshot]:
-        """Snapshots that one thread holds at once share a connection and a moment."""
+        """Snapshots that one thread holds at once share one read transaction."""
         with self._reading() as snapshot:
             # So that Nearest.top can search them all in one pass.
-            snapshot.session.seen.setdefault("together", {})[snapshot.state.id] = snapshot.state.chunks
+            snapshot.session.cache.setdefault("open_repositories", {})[snapshot.state.id] = snapshot.state.chunks
             snapshot.keywords = self._keywords_at(snapshot)
             yield snapshot
 
@@ -122,18 +124,21 @@ class PostgresStore:
         """The keyword index at a snapshot's version. In a rare race it is at a later one, as its `version` shows."""
 
         def recent() -> Keywords | None:
-            return next((each for each in tuple(self._recent) if each.version == snapshot.version), None)
+            return next((keywords for keywords in tuple(self._recent) if keywords.version == snapshot.version), None)
 
-        if found := recent():
-            return found
-        with self._following:
-            if found := recent():
-                return found
-            # If it was ahead before this snapshot began, the database has gone back, and `follow` starts afresh.
+        if keywords := recent():
+            return keywords
+
+        with self._keywords_lock:
+            if keywords := recent():
+                return keywords
+
+            # If it was ahead before this snapshot began, the database has gone back, and `follow` rebuilds it.
             newest = self._recent[-1] if self._recent and self._followed_at > snapshot.session.began else None
             if newest and newest.version and newest.version > snapshot.version:
                 return newest
-            with _on_disk(), FileLock(f"{self._keywords}.lock", mode=0o600):
+
+            with _disk_errors_explained(), FileLock(f"{self._keywords_folder}.lock", mode=0o600):
                 try:
                     self._index.follow(snapshot)
                 finally:
@@ -142,22 +147,24 @@ class PostgresStore:
             self._followed_at = time.monotonic()
             return self._recent[-1]
 
-    def tally(self, snapshot: Records, space: VectorSpace) -> Tally:
-        """Counted again only if the records have changed, or vectors were owed and some have been saved."""
-        generation, held = snapshot.version.generation, self._tallies.get(space)
-        if held and held.generation == generation and not held.owed:
-            return held
+    def vector_counts(self, snapshot: Records, space: VectorSpace) -> VectorCounts:
+        """Counted again only if the records have changed, or vectors were pending and some have been saved."""
+        generation, cached = snapshot.version.generation, self._vector_counts.get(space)
+        if cached and cached.generation == generation and not cached.pending:
+            return cached
         saved = cache.model_of(snapshot.session, space.model).saved
-        if not held or (held.generation, held.saved) != (generation, saved):
-            held = Tally(generation, saved, *cache.tally(snapshot.session, snapshot.state.id, space))
-            self._tallies[space] = held
-        return held
+        if not cached or (cached.generation, cached.saved) != (generation, saved):
+            cached = VectorCounts(
+                generation, saved, *cache.count_vectorless(snapshot.session, snapshot.state.id, space)
+            )
+            self._vector_counts[space] = cached
+        return cached
 
-    def centre(self, snapshot: Records, space: VectorSpace) -> Floats | None:
-        tally, held = self.tally(snapshot, space), self._centres.get(space)
-        if not held or (held[0].generation, held[0].owed) != (tally.generation, tally.owed):
-            held = self._centres[space] = tally, nearest.centre(snapshot, space)
-        return held[1]
+    def mean_vector(self, snapshot: Records, space: VectorSpace) -> Floats | None:
+        counts, cached = self.vector_counts(snapshot, space), self._mean_vectors.get(space)
+        if not cached or (cached[0].generation, cached[0].pending) != (counts.generation, counts.pending):
+            cached = self._mean_vectors[space] = counts, nearest.mean_vector(snapshot, space)
+        return cached[1]
 
     def totals(self) -> Totals:
         with self._reading() as snapshot:
@@ -169,7 +176,7 @@ class PostgresStore:
 
     def refused(self, space: VectorSpace) -> int:
         with self._reading() as snapshot:
-            return self.tally(snapshot, space).refused
+            return self.vector_counts(snapshot, space).refused
 
     @contextmanager
     def writing(self, wait: float) -> Iterator[bool]:
@@ -179,9 +186,9 @@ class PostgresStore:
                 return
             self._writer.session = session
             try:
-                with self._changing() as held:
-                    if held.state.format < INDEX_FORMAT:
-                        records.empty(session, held.state.id)
+                with self._changing() as transaction:
+                    if transaction.state.format < INDEX_FORMAT:
+                        records.empty(session, transaction.state.id)
                 yield True
             finally:
                 del self._writer.session
@@ -197,31 +204,36 @@ class PostgresStore:
         with self._reading() as snapshot:
             return iter(snapshot.paths(under))
 
-    def commit(self, changes: Sequence[Change], removed: Sequence[str], stamps: Mapping[str, str], done: float) -> None:
-        with self._changing() as held:
-            held.write(changes, removed, stamps, done)
+    def commit(
+        self, changes: Sequence[Change], removed: Sequence[str], stamps: Mapping[str, str], progress: float
+    ) -> None:
+        with self._changing() as transaction:
+            transaction.write(changes, removed, stamps, progress)
 
     def note(self, **fields: Any) -> None:
         """Sets fields of the repository's `State`, under the write lock. `served` also records a fetch just now.
 
         Stamps describe one clone, so a new `clone` clears them, and files are then compared by their digests.
         """
-        with self._changing() as held:
-            state = held.state
+        with self._changing() as transaction:
+            state = transaction.state
             if fields.get("clone", state.clone) != state.clone:
-                held.session.rows("UPDATE files SET stamp = '' WHERE repo = %s AND stamp <> ''", state.id)
-            settings = ", ".join(f"{name} = %s" for name in fields)
+                transaction.session.rows("UPDATE files SET stamp = '' WHERE repo = %s AND stamp <> ''", state.id)
+
+            assignments = ", ".join(f"{name} = %s" for name in fields)
             if "served" in fields:
-                settings += ", fetched_at = now()"
-            held.session.rows(f"UPDATE repositories SET {settings} WHERE id = %s", *fields.values(), state.id)
+                assignments += ", fetched_at = now()"
+            transaction.session.rows(f"UPDATE repositories SET {assignments} WHERE id = %s", *fields.values(), state.id)
 
     def pending(self, space: VectorSpace) -> Iterator[PendingChunk]:
         with self._reading() as snapshot:
             chunks = list(cache.missing(snapshot.session, snapshot.state, space).values())
-        for at in range(0, len(chunks), _INPUTS):
+        for start in range(0, len(chunks), _PAGE_CHUNKS):
             with self._reading() as snapshot:
-                some = cache.inputs(snapshot.session, snapshot.state, space, chunks[at : at + _INPUTS])
-            yield from some
+                page = cache.pending_chunks(
+                    snapshot.session, snapshot.state, space, chunks[start : start + _PAGE_CHUNKS]
+                )
+            yield from page
 
     def claim(self, space: VectorSpace, limit: int) -> AbstractContextManager[list[PendingChunk] | None]:
         return cache.claim(self._database, self._key, space, limit)
@@ -240,7 +252,7 @@ class PostgresStore:
             session.rows(sql, digest, pack(model), pack(summary))
 
     def recover(self) -> None:
-        self._discard()
+        self._discard_keywords()
         if self._folder:  # a registered repository's records are left to the workers
             with self.writing(30):
                 pass
@@ -250,21 +262,22 @@ class PostgresStore:
             for (repo,) in session.rows("SELECT id FROM repositories WHERE key = %s FOR UPDATE", self._key):
                 records.empty(session, repo)
                 session.rows("DELETE FROM repositories WHERE id = %s", repo)
-        self._discard()
+        self._discard_keywords()
 
     def close(self) -> None:
         """The connections belong to the `Database`."""
 
-    def _discard(self) -> None:
-        with self._following, suppress(OSError), FileLock(f"{self._keywords}.lock", mode=0o600):
+    def _discard_keywords(self) -> None:
+        with self._keywords_lock, suppress(OSError), FileLock(f"{self._keywords_folder}.lock", mode=0o600):
             self._recent.clear()
             self._index.discard()
 
     def _id(self) -> int:
         with self._database.reading() as session:
-            found = state_of(session, self._key).id
-        if found or not self._folder:
-            return found
+            repo = state_of(session, self._key).id
+        if repo or not self._folder:
+            return repo
+
         with self._database.writing() as session:
             sql = "INSERT INTO repositories (key, format, folder) VALUES (%s, %s, %s) ON CONFLICT DO NOTHING"
             session.rows(sql, self._key, INDEX_FORMAT, os.fsencode(self._folder))
@@ -273,7 +286,7 @@ class PostgresStore:
     @contextmanager
     def _reading(self) -> Iterator[PostgresSnapshot]:
         with self._database.reading() as session:
-            if (state := _checked(state_of(session, self._key))).format < INDEX_FORMAT:
+            if (state := _refuse_newer(state_of(session, self._key))).format < INDEX_FORMAT:
                 raise Damaged("An index in an older format")
             yield PostgresSnapshot(session, state, self)
 
@@ -282,19 +295,19 @@ class PostgresStore:
         """A transaction on the connection that holds the write lock. If the lock is lost, so is the connection."""
         session: Session = self._writer.session
         with session.transaction():
-            if not (found := states(session, "key = %s FOR UPDATE", self._key)):
+            if not (rows := states(session, "key = %s FOR UPDATE", self._key)):
                 raise FreshdexError("not_found", "The repository has been removed.")
-            yield Records(session, _checked(found[0]))
+            yield Records(session, _refuse_newer(rows[0]))
 
 
-def _checked(state: State) -> State:
+def _refuse_newer(state: State) -> State:
     if state.format > INDEX_FORMAT:
         raise FreshdexError("newer_format", "This index was written by a newer freshdex. Upgrade this one.")
     return state
 
 
 @contextmanager
-def _on_disk() -> Iterator[None]:
+def _disk_errors_explained() -> Iterator[None]:
     try:
         yield
     except OSError as error:

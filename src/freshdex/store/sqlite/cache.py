@@ -1,15 +1,13 @@
-"""What models have made for this user, in any repository. It costs time or money, so it outlives every index."""
+"""The user's vectors and summaries, for all repositories. They cost time or money, so they outlive every index."""
 
 import time
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager
 from pathlib import Path
 
-from freshdex.store import Damaged, check_dimensions
+from freshdex.store import UNUSED_DAYS, Damaged, check_dimensions
 from freshdex.store.sqlite.database import Database, select
 
 FORMAT = 1  # a change needs a migration: this is not derived data
-UNUSED_DAYS = 30
 
 _SCHEMA = """
 CREATE TABLE vectors (
@@ -34,11 +32,11 @@ class Cache:
         with self.database.transaction() as db:
             return dict(select(db, "SELECT key, vector FROM vectors WHERE model = ? AND key IN ({})", keys, model))
 
-    def newest(self) -> int:
+    def last_id(self) -> int:
         with self.database.transaction() as db:
             return int(db.execute("SELECT coalesce(max(id), 0) FROM vectors").fetchone()[0])
 
-    def between(self, model: str, after: int, last: int) -> dict[bytes, bytes]:
+    def vectors_between(self, model: str, after: int, last: int) -> dict[bytes, bytes]:
         with self.database.transaction() as db:
             sql = "SELECT key, vector FROM vectors WHERE id > ? AND id <= ? AND model = ?"
             return dict(db.execute(sql, (after, last, model)))
@@ -47,8 +45,9 @@ class Cache:
         with self.database.transaction(write=True) as db:
             for size in {len(vector) for vector in vectors.values()} - {0}:
                 db.execute("INSERT OR IGNORE INTO models VALUES (?, ?)", (model, size))
-                (held,) = db.execute("SELECT dimensions FROM models WHERE name = ?", (model,)).fetchone()
-                check_dimensions(model, held, size)
+                (stored_size,) = db.execute("SELECT dimensions FROM models WHERE name = ?", (model,)).fetchone()
+                check_dimensions(model, stored_size, size)
+
             rows = [(key, model, _today(), vector) for key, vector in vectors.items()]
             db.executemany("INSERT OR IGNORE INTO vectors (key, model, used, vector) VALUES (?, ?, ?, ?)", rows)
 
@@ -60,8 +59,8 @@ class Cache:
         with self.database.transaction(write=True) as db:
             db.execute("INSERT OR IGNORE INTO summaries VALUES (?, ?, ?, ?)", (key, model, _today(), summary))
 
-    def touch(self, keys: Iterable[bytes]) -> None:
-        """Notes that an index held these today."""
+    def mark_used(self, keys: Iterable[bytes]) -> None:
+        """Records that an index needed these keys today."""
         rows = [(_today(), key) for key in keys]
         with self.database.transaction(write=True) as db:
             for table in ("vectors", "summaries"):
@@ -77,7 +76,3 @@ class Cache:
             self.database.recover()
             return 0
         return dropped
-
-    def embedding(self) -> AbstractContextManager[bool]:
-        """Lets one of the user's processes embed at a time, so that two never do the same work."""
-        return self.database.locked("embedding", 0.2)

@@ -1,4 +1,4 @@
-"""A SQLite file that several threads and processes share, with its failures put into words."""
+"""A SQLite file that several threads and processes share, with errors that say what to do."""
 
 import os
 import sqlite3
@@ -12,10 +12,10 @@ from filelock import FileLock, Timeout
 from freshdex.core.errors import FreshdexError
 from freshdex.store import Damaged
 
-_BROKEN = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+_CORRUPTION_CODES = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _COMPANIONS = ("-wal", "-shm")
 _IDLE_CONNECTIONS = 3
-_PARAMETERS = 900  # under the limit of the oldest SQLite builds
+_MAX_PARAMETERS = 900  # under the limit of the oldest SQLite builds
 
 
 class Database:
@@ -23,23 +23,28 @@ class Database:
 
     def __init__(self, path: Path, schema: str, version: int) -> None:
         self.path = path
+        self.damaged_path, self.outdated_path = Path(f"{path}.damaged"), Path(f"{path}.outdated")
         self._schema, self._version = schema, version
         self._idle: list[tuple[sqlite3.Connection, list[int | None]]] = []
         self._inode: int | None = None
-        self._broken = False
+        self._set_aside_as: Path | None = None  # where `recover` moves a file that cannot be used
 
     @contextmanager
     def transaction(self, write: bool = False) -> Iterator[sqlite3.Connection]:
         idle = self._idle
         with self.explained():
-            if self._inode is not None and self._inode != self._inode_now():
+            replaced = self._inode is not None and self._inode != self._inode_now()
+            if replaced or self._set_aside_as == self.outdated_path:
                 raise Damaged(str(self.path))
+
             try:
                 connection, companions = idle.pop()
             except IndexError:
-                connection, companions = self._connect(), self._companions()
+                connection, companions = self._connect(), self._companion_inodes()
+
             try:
-                if companions != self._companions():  # deleted: what we write there, no other process would see
+                # If they were deleted, no other process would see our writes.
+                if companions != self._companion_inodes():
                     raise Damaged(str(self.path))
                 connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
                 yield connection
@@ -47,19 +52,21 @@ class Database:
             except BaseException:
                 connection.close()
                 raise
+
+            # `close` replaces the list, so a connection that was in use then is not kept.
             if idle is self._idle and len(idle) < _IDLE_CONNECTIONS:
                 idle.append((connection, companions))
             else:
                 connection.close()
 
     def recover(self) -> None:
-        """Forgets a file that was replaced, and sets aside one that is broken. The next use opens it afresh."""
+        """Forgets a file that was replaced, and sets aside a broken or older one. The next use opens a new one."""
         self.close()
-        with self.explained(), self._creating():
-            if self._broken and self._inode == self._inode_now():
+        with self.explained(), self._creation_lock():
+            if self._set_aside_as and self._inode == self._inode_now():
                 with suppress(FileNotFoundError):
-                    self.path.replace(f"{self.path}.damaged")
-            self._inode, self._broken = None, False
+                    self.path.replace(self._set_aside_as)
+            self._inode = self._set_aside_as = None
 
     @contextmanager
     def locked(self, purpose: str, wait: float) -> Iterator[bool]:
@@ -88,63 +95,69 @@ class Database:
             yield
         except (sqlite3.DatabaseError, OSError) as error:
             code = getattr(error, "sqlite_errorcode", 0)
-            if code & 0xFF in _BROKEN or code == sqlite3.SQLITE_IOERR_SHORT_READ or "no such table" in str(error):
-                self._broken = True
+            if (
+                code & 0xFF in _CORRUPTION_CODES
+                or code == sqlite3.SQLITE_IOERR_SHORT_READ
+                or "no such table" in str(error)
+            ):
+                self._set_aside_as = self.damaged_path
                 raise Damaged(str(self.path)) from error
+
             busy = code & 0xFF == sqlite3.SQLITE_BUSY
-            cure = "Another process is using it; try again." if busy else "Check its free space and permissions."
-            raise FreshdexError("storage", f"Cannot use {self.path}: {error}. {cure}") from error
+            advice = "Another process is using it; try again." if busy else "Check its free space and permissions."
+            raise FreshdexError("storage", f"Cannot use {self.path}: {error}. {advice}") from error
 
     def _connect(self) -> sqlite3.Connection:
         if self._inode is None:
-            self._create()
+            self._open_or_create()
         connection = sqlite3.connect(self.path, timeout=30, isolation_level=None, check_same_thread=False)
-        connection.execute("PRAGMA synchronous = NORMAL")
-        connection.execute("PRAGMA journal_size_limit = 8388608")
+        connection.executescript("PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 8388608")
         return connection
 
-    def _create(self) -> None:
-        with self._creating():
+    def _open_or_create(self) -> None:
+        with self._creation_lock():
             if self._inode_now() is None:
                 for suffix in ("", *_COMPANIONS):  # what is left of a file that is gone
                     Path(f"{self.path}{suffix}").unlink(missing_ok=True)
                 self.path.touch(0o600)
+
             inode = self.path.stat().st_ino
             try:
                 with closing(sqlite3.connect(self.path, timeout=30, isolation_level=None)) as connection:
-                    version = connection.execute("PRAGMA user_version").fetchone()[0] or self._fill(connection)
+                    version = connection.execute("PRAGMA user_version").fetchone()[0] or self._create_tables(connection)
             except sqlite3.DatabaseError as error:
-                self._inode = inode if error.sqlite_errorcode & 0xFF in _BROKEN else None
+                self._inode = inode if error.sqlite_errorcode & 0xFF in _CORRUPTION_CODES else None
                 raise
+
             if version > self._version:
-                message = (
-                    f"{self.path} was written by a newer freshdex. Upgrade, or set FRESHDEX_HOME to another folder."
+                raise FreshdexError(
+                    "newer_format",
+                    f"{self.path} was written by a newer freshdex. Upgrade, or set FRESHDEX_HOME to another folder.",
                 )
-                raise FreshdexError("newer_format", message)
             self._inode = inode
             if version < self._version:
-                self._broken = True
+                self._set_aside_as = self.outdated_path
                 raise Damaged(str(self.path))
 
-    def _fill(self, connection: sqlite3.Connection) -> int:
+    def _create_tables(self, connection: sqlite3.Connection) -> int:
         connection.executescript(
             "PRAGMA page_size = 8192; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;"
             f"BEGIN; {self._schema}; PRAGMA user_version = {self._version}; COMMIT"
         )
         return self._version
 
-    def _creating(self) -> FileLock:
+    def _creation_lock(self) -> FileLock:
         self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         return FileLock(f"{self.path}.lock", mode=0o600)
 
     def _inode_now(self) -> int | None:
         """None if the file is gone, or was emptied, which an open connection would not notice."""
-        found = _stat(self.path)
-        return found.st_ino if found and found.st_size else None
+        stat = _stat(self.path)
+        return stat.st_ino if stat and stat.st_size else None
 
-    def _companions(self) -> list[int | None]:
+    def _companion_inodes(self) -> list[int | None]:
         """SQLite keeps these files for as long as any connection is open."""
-        return [found.st_ino if (found := _stat(f"{self.path}{suffix}")) else None for suffix in _COMPANIONS]
+        return [stat.st_ino if (stat := _stat(f"{self.path}{suffix}")) else None for suffix in _COMPANIONS]
 
 
 def _stat(path: Path | str) -> os.stat_result | None:
@@ -154,8 +167,8 @@ def _stat(path: Path | str) -> os.stat_result | None:
         return None
 
 
-def select(connection: sqlite3.Connection, sql: str, values: Sequence[Any], *first: Any) -> Iterator[Any]:
-    """The rows of a statement whose `{}` stands for any number of values."""
-    for at in range(0, len(values), _PARAMETERS):
-        some = values[at : at + _PARAMETERS]
-        yield from connection.execute(sql.format(",".join("?" * len(some))), (*first, *some))
+def select(connection: sqlite3.Connection, sql: str, values: Sequence[Any], *leading_values: Any) -> Iterator[Any]:
+    """The rows of a statement whose `{}` stands for any number of values, after the leading ones."""
+    for start in range(0, len(values), _MAX_PARAMETERS):
+        batch = values[start : start + _MAX_PARAMETERS]
+        yield from connection.execute(sql.format(",".join("?" * len(batch))), (*leading_values, *batch))

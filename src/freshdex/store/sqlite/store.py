@@ -15,16 +15,16 @@ from pathlib import Path
 
 from freshdex.core.errors import FreshdexError
 from freshdex.core.records import INDEX_FORMAT, FileRecord
-from freshdex.store import Change, Floats, PendingChunk, Similarities, Totals, VectorSpace
+from freshdex.store import Change, Damaged, Floats, PendingChunk, Similarities, Totals, VectorSpace
 from freshdex.store.keywords import KeywordIndex, Keywords
 from freshdex.store.sqlite.cache import Cache
 from freshdex.store.sqlite.database import Database
 from freshdex.store.sqlite.matrix import Matrix, quantize
-from freshdex.store.sqlite.records import SCHEMA, Records
+from freshdex.store.sqlite.records import SCHEMA, Records, cache_keys_in
 
 _FEW_FILES, _MANY_FILES = 500, 100_000  # a listing between these sizes is worth keeping in memory
 _KEYWORD_WAIT = 5.0  # seconds for another process to finish the second half of its commit
-_SIBLING_WAIT = 1.0  # for a worktree that has just been indexed to let go of its lock
+_SIBLING_WAIT = 1.0  # seconds for a worktree that has just been indexed to release its lock
 
 
 def folder_of(state: Path, root: Path, copy: int = 0) -> Path:
@@ -34,12 +34,11 @@ def folder_of(state: Path, root: Path, copy: int = 0) -> Path:
 
 def stored_indexes(state: Path) -> list[tuple[Path, int]]:
     """The root of each index, and which copy it is."""
-    notes = sorted(state.glob("indexes/*/root"))
-    copies = [note.parent.name.partition("-")[2] for note in notes]
-    return [
-        (Path(os.fsdecode(note.read_bytes())), int(copy) if copy.isdecimal() else 0)
-        for note, copy in zip(notes, copies, strict=True)
-    ]
+    indexes = []
+    for root_file in sorted(state.glob("indexes/*/root")):
+        copy = root_file.parent.name.partition("-")[2]
+        indexes.append((Path(os.fsdecode(root_file.read_bytes())), int(copy) if copy.isdecimal() else 0))
+    return indexes
 
 
 class SqliteSnapshot(Records):
@@ -51,11 +50,13 @@ class SqliteSnapshot(Records):
 
     def files(self, under: Sequence[str] = ()) -> list[FileRecord]:
         # Reading them is a third of a grep. Only their stamps can change within a version, and no query uses those.
-        key, listed = (self.version, tuple(under)), self._store.listed
-        if listed and listed[0] == key:
-            return listed[1]
+        key, cached = (self.version, tuple(under)), self._store.cached_listing
+        if cached and cached[0] == key:
+            return cached[1]
+
         files = super().files(under)
-        self._store.listed = (key, files) if _FEW_FILES < len(files) < _MANY_FILES else listed
+        if _FEW_FILES < len(files) < _MANY_FILES:
+            self._store.cached_listing = key, files
         return files
 
     def coverage(self, space: VectorSpace) -> float:
@@ -77,10 +78,10 @@ class SqliteStore:
         self._database = Database(self._folder / "records.sqlite", SCHEMA, INDEX_FORMAT)
         self._keywords = KeywordIndex(self._folder / "keywords")
         self._cache = Cache(state)
-        self._committing = threading.RLock()  # held from the records' commit to the keywords'
-        self._following = threading.Lock()
+        self._commit_lock = threading.RLock()  # held from the records' commit to the keywords'
+        self._matrix_lock = threading.Lock()
         self._matrices: dict[VectorSpace, Matrix] = {}
-        self.listed: tuple[object, list[FileRecord]] | None = None
+        self.cached_listing: tuple[object, list[FileRecord]] | None = None
 
     @contextmanager
     def snapshot(self) -> Iterator[SqliteSnapshot]:
@@ -88,13 +89,14 @@ class SqliteStore:
         deadline = time.monotonic() + _KEYWORD_WAIT
         while True:
             with self._database.transaction() as db:
-                with self._committing:
+                with self._commit_lock:
                     snapshot = SqliteSnapshot(db, self)
                     snapshot.keywords = self._keywords.read(snapshot.version)
                 empty = not snapshot.version.last_chunk
                 if empty or snapshot.keywords.version == snapshot.version or time.monotonic() > deadline:
                     yield snapshot
                     return
+
             with self.writing(0.02):  # catches the keywords up, if their writer has died
                 pass
 
@@ -111,7 +113,7 @@ class SqliteStore:
             return self.matrix(space, records).refused(records.version)
 
     def matrix(self, space: VectorSpace, records: Records) -> Matrix:
-        with self._following:
+        with self._matrix_lock:
             matrix = self._matrices.pop(space, None)
             if not (matrix and matrix.follow(records)):
                 self._matrices.clear()
@@ -122,14 +124,11 @@ class SqliteStore:
 
     @contextmanager
     def writing(self, wait: float) -> Iterator[bool]:
-        with self._write_lock(wait) as held:
-            try:
-                if held:
-                    self._follow()
-                yield held
-            finally:
-                if held:
-                    self._keywords.release()
+        with self._write_lock(wait) as acquired, ExitStack() as stack:
+            if acquired:
+                stack.callback(self._keywords.release)
+                self._update_keywords()
+            yield acquired
 
     def may_keep_lock(self) -> bool:
         with suppress(FreshdexError), self._database.locked("next", 0) as nobody_waits:
@@ -141,10 +140,10 @@ class SqliteStore:
         """Whoever waits for it holds the lock "next". So the writer knows to let go, and cannot jump the queue."""
         deadline = time.monotonic() + wait
         with ExitStack() as stack:
-            with self._database.locked("next", wait) as first:
-                left = max(deadline - time.monotonic(), 0)
-                held = first and stack.enter_context(self._database.locked("writer", left))
-            yield held
+            with self._database.locked("next", wait) as is_next:
+                remaining = max(deadline - time.monotonic(), 0)
+                acquired = is_next and stack.enter_context(self._database.locked("writer", remaining))
+            yield acquired
 
     def known(self, paths: Sequence[str]) -> dict[str, FileRecord]:
         with self._reading() as records:
@@ -154,39 +153,51 @@ class SqliteStore:
         with self._reading() as records:
             yield from records.paths(under)
 
-    def commit(self, changes: Sequence[Change], removed: Sequence[str], stamps: Mapping[str, str], done: float) -> None:
-        with self._committing:
+    def commit(
+        self, changes: Sequence[Change], removed: Sequence[str], stamps: Mapping[str, str], progress: float
+    ) -> None:
+        with self._commit_lock:
             with self._database.transaction(write=True) as db:
                 records = Records(db)
                 old = records.known([*removed, *(change.record.path for change in changes)])
-                released = set(records.keys([record.id for record in old.values()]))
-                records.write(changes, removed, stamps, done)
-                if not (note := self._folder / "root").exists():
-                    note.write_bytes(os.fsencode(self._root))
-            self._follow()
-        for change in changes if released else ():
-            for chunk in change.parsed.chunks if change.parsed else ():
-                released -= {chunk.card_key, chunk.text_key}
-        if released:
+                released_keys = set(records.cache_keys([record.id for record in old.values()]))
+                records.write(changes, removed, stamps, progress)
+                if not (root_file := self._folder / "root").exists():
+                    root_file.write_bytes(os.fsencode(self._root))
+            self._update_keywords()
+
+        # The 30 days for which an unused vector is kept begin now.
+        new_chunks = (chunk for change in changes if change.parsed for chunk in change.parsed.chunks)
+        new_keys = (key for chunk in new_chunks for key in (chunk.card_key, chunk.text_key))
+        if released_keys and (unused := released_keys.difference(new_keys)):
             with suppress(FreshdexError):  # at worst, `clean` drops these vectors early
-                self._cache.touch(released)
+                self._cache.mark_used(unused)
+
+        # An older index may hold text that today's rules skip, so it is kept only until it has been rebuilt.
+        if progress == 1 and self._database.outdated_path.exists():
+            with suppress(FreshdexError, OSError):  # `clean` does it later
+                self._mark_keys_used(self._database.outdated_path)
+                self._database.outdated_path.unlink()
 
     def pending(self, space: VectorSpace) -> Iterator[PendingChunk]:
-        seen = set()
+        seen_keys = set()
         with self._reading() as records:
-            for chunks in self.matrix(space, records).missing(records.version):
-                for owed in records.inputs(chunks, space):
-                    if owed.key not in seen:
-                        seen.add(owed.key)
-                        yield owed
+            for ids in self.matrix(space, records).missing(records.version):
+                for chunk in records.pending_chunks(ids, space):
+                    if chunk.key not in seen_keys:
+                        seen_keys.add(chunk.key)
+                        yield chunk
 
     @contextmanager
     def claim(self, space: VectorSpace, limit: int) -> Iterator[list[PendingChunk] | None]:
-        with self._cache.embedding() as held:
-            yield list(islice(self.pending(space), limit)) if held else None
+        """One of the user's processes embeds at a time, so that two never do the same work."""
+        with self._cache.database.locked("embedding", 0.2) as acquired:
+            yield list(islice(self.pending(space), limit)) if acquired else None
 
     def save_vectors(self, space: VectorSpace, vectors: Mapping[bytes, Floats | None]) -> None:
-        self._cache.save(space.model, {key: b"" if each is None else quantize(each) for key, each in vectors.items()})
+        self._cache.save(
+            space.model, {key: b"" if vector is None else quantize(vector) for key, vector in vectors.items()}
+        )
 
     def summaries(self, model: str, digests: Sequence[bytes]) -> dict[bytes, str]:
         return self._cache.summaries(model, digests)
@@ -195,8 +206,8 @@ class SqliteStore:
         self._cache.save_summary(model, digest, summary)
 
     def recover(self) -> None:
-        with self._write_lock(30) as held, self._committing, self._following:
-            if held:
+        with self._write_lock(30) as acquired, self._commit_lock, self._matrix_lock:
+            if acquired:
                 self._matrices.clear()
                 self._keywords.discard()
                 self._database.recover()
@@ -210,12 +221,13 @@ class SqliteStore:
         """Starts a new index as a copy of another, under the write lock. A reconcile then parses only what differs."""
         if self.totals().indexed_at or self.totals().files or not other._database.path.exists():
             return False
+
         with (
             suppress(FreshdexError, OSError),
-            other._write_lock(_SIBLING_WAIT) as held,
-            self._committing,
+            other._write_lock(_SIBLING_WAIT) as acquired,
+            self._commit_lock,
         ):
-            if held and other.totals().indexed_at:
+            if acquired and other.totals().indexed_at:
                 with other._database.transaction() as source, closing(sqlite3.connect(self._database.path)) as copy:
                     with self._database.explained():
                         source.backup(copy)
@@ -225,26 +237,42 @@ class SqliteStore:
                 return True
         return False
 
-    def touch_cache(self) -> None:
-        """Notes in the cache that all that this index holds is in use."""
-        with self._reading() as records:
-            files = [file for file, _ in records.paths(())]
-            for at in range(0, len(files), 500):
-                self._cache.touch(records.keys(files[at : at + 500]))
-        self._database.shrink()
+    def clean(self) -> bool:
+        """Frees space, and marks the vectors and summaries that this index needs. False if it cannot tell which.
+
+        Until a rebuild is complete, the records that were set aside are kept, as they tell what it will need.
+        """
+        set_aside = (self._database.outdated_path, self._database.damaged_path)
+        with suppress(Damaged), self._database.explained():
+            if self.totals().indexed_at:
+                for path in set_aside:
+                    path.unlink(missing_ok=True)
+            self._database.shrink()
+
+        return all(self._mark_keys_used(path) for path in (self._database.path, *set_aside) if path.exists())
 
     def delete(self) -> None:
-        with self._write_lock(5) as held:
-            if held:
+        with self._write_lock(5) as acquired:
+            if acquired:
                 self.close()
                 shutil.rmtree(self._folder, ignore_errors=True)
+
+    def _mark_keys_used(self, records_file: Path) -> bool:
+        """False if the file cannot be read."""
+        try:
+            with suppress(Damaged):  # raised by the cache, which then has nothing left to keep
+                for keys in cache_keys_in(records_file):
+                    self._cache.mark_used(keys)
+        except sqlite3.DatabaseError:
+            return False
+        return True
 
     @contextmanager
     def _reading(self) -> Iterator[SqliteSnapshot]:
         with self._database.transaction() as db:
             yield SqliteSnapshot(db, self)
 
-    def _follow(self) -> None:
-        with self._committing, self._reading() as records:
+    def _update_keywords(self) -> None:
+        with self._commit_lock, self._reading() as records:
             if records.version.last_chunk:
                 self._keywords.follow(records)
