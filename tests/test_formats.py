@@ -109,7 +109,7 @@ def test_an_older_index_is_never_read_as_a_current_one(home, repo):
     unpack(FIRST_ARCHIVE, home, repo)
     with closing(SqliteStore(home, repo)) as store:
         for _ in range(2):
-            with pytest.raises(Damaged):
+            with pytest.raises(Damaged, match="in an older format"):
                 store.known(["images.py"])
 
 

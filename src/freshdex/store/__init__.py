@@ -23,10 +23,10 @@ UNUSED_DAYS = 30  # before `clean` drops a vector or summary that no index needs
 
 
 class Damaged(FreshdexError):
-    """A store's files are broken or gone. `RecordStore.recover` repairs that."""
+    """A store's files are broken, gone or in an older format. `RecordStore.recover` repairs that."""
 
-    def __init__(self, what: str) -> None:
-        super().__init__("storage", f"{what} is damaged. Try again, and it will be rebuilt.")
+    def __init__(self, what: str, problem: str = "damaged") -> None:
+        super().__init__("storage", f"{what} is {problem}. Try again, and it will be rebuilt.")
 
 
 def check_dimensions(model: str, stored: int, given: int) -> None:

@@ -287,7 +287,7 @@ class PostgresStore:
     def _reading(self) -> Iterator[PostgresSnapshot]:
         with self._database.reading() as session:
             if (state := _refuse_newer(state_of(session, self._key))).format < INDEX_FORMAT:
-                raise Damaged("An index in an older format")
+                raise Damaged("The index", "in an older format")
             yield PostgresSnapshot(session, state, self)
 
     @contextmanager

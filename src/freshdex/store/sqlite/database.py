@@ -33,9 +33,10 @@ class Database:
     def transaction(self, write: bool = False) -> Iterator[sqlite3.Connection]:
         idle = self._idle
         with self.explained():
-            replaced = self._inode is not None and self._inode != self._inode_now()
-            if replaced or self._set_aside_as == self.outdated_path:
+            if self._inode is not None and self._inode != self._inode_now():
                 raise Damaged(str(self.path))
+            if self._set_aside_as == self.outdated_path:
+                raise Damaged(str(self.path), "in an older format")
 
             try:
                 connection, companions = idle.pop()
@@ -137,7 +138,7 @@ class Database:
             self._inode = inode
             if version < self._version:
                 self._set_aside_as = self.outdated_path
-                raise Damaged(str(self.path))
+                raise Damaged(str(self.path), "in an older format")
 
     def _create_tables(self, connection: sqlite3.Connection) -> int:
         connection.executescript(
