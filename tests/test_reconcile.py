@@ -3,16 +3,24 @@
 import os
 import random
 import shutil
+import sqlite3
 import threading
+from contextlib import closing
 
 import pytest
 from indexes import assert_clean, contents, folder, function, many_files, paths
+from providers import Provider
 from support import commit, git, until, write
 
-from freshdex import FreshdexError, Index, render
+from freshdex import FreshdexError, Index, languages, render
 from freshdex.api.query import Query
+from freshdex.core.settings import IndexSettings
 from freshdex.indexing import pool
+from freshdex.indexing.reconcile import Run, reconcile
+from freshdex.store.keywords import KeywordIndex
 from freshdex.store.sqlite.store import SqliteStore
+from freshdex.workspace import reading
+from freshdex.workspace.policy import Policy
 
 
 @pytest.fixture
@@ -96,6 +104,94 @@ def test_a_rewrite_with_the_same_size_and_time_is_seen_after_a_restart(repo):
     os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
     with Index(repo) as index:
         assert (index.symbol("alpha").total, index.symbol("gamma").total) == (0, 1)
+
+
+def test_a_new_extractor_parses_only_its_language_again_and_makes_no_vector(repo, parsed, monkeypatch):
+    write(repo, {"A.kt": "fun alpha() {}\n", "b.py": function("beta"), "c.md": "# Gamma\n"})
+    with Provider("openai") as provider:
+        provider.use(monkeypatch)
+        with Index(repo) as index:
+            until(lambda: index.index() and all(stamps(repo)))
+        parsed.clear()
+        inputs_before = len(provider.inputs)
+
+        versions = {language: languages.extractor_version(language) for language in languages.LANGUAGES}
+        versions["kotlin"] += 1
+        monkeypatch.setattr(languages, "extractor_version", versions.__getitem__)
+        for _ in range(2):
+            with Index(repo) as index:
+                assert index.index().vector_coverage == 1
+                assert paths(index.symbol("alpha")) == ["A.kt"]
+    assert (parsed, len(provider.inputs)) == (["A.kt"], inputs_before)
+
+
+def test_a_file_in_a_language_that_only_another_release_has_is_parsed_again(repo):
+    with Index(write(repo, {"a.unheardof": "needle"})) as index:
+        index.index()
+    with closing(sqlite3.connect(folder(repo) / "records.sqlite")) as db, db:
+        db.execute("UPDATE files SET language = 'unheardof'")
+    with Index(repo) as index:
+        assert [file.language for file in index.files()] == ["text"]
+
+
+def test_force_parses_unchanged_files(repo, parsed):
+    with Index(write(repo, {"a.py": function("alpha")})) as index:
+        index.index()
+        index.index(force=True)
+    assert parsed == ["a.py", "a.py"]
+
+
+def test_a_file_that_an_event_names_is_read_even_if_its_stamp_is_the_same(repo, home, monkeypatch):
+    monkeypatch.setattr(reading, "stamp", lambda _: "a file system whose times never change")
+    monkeypatch.setattr(reading, "too_recent", lambda *_: False)
+    settings = IndexSettings()
+
+    with closing(SqliteStore(home, repo)) as store, closing(pool.ParsePool(1)) as workers, store.writing(0):
+
+        def changed_by(named):
+            run = Run(repo, store, workers, settings, Policy(repo, settings), "", threading.Event())
+            reconcile(run, named)
+            return run.changed
+
+        write(repo, {"a.py": function("alpha")})
+        assert changed_by({""}) == ["a.py"]
+        write(repo, {"a.py": function("gamma")})
+        assert changed_by({""}) == []
+        assert changed_by({"a.py"}) == ["a.py"]
+
+
+def test_an_unreadable_folder_keeps_its_records_unless_they_are_excluded(repo, monkeypatch):
+    lstat = os.lstat
+
+    def lstat_outside_locked(path, **options):  # root may read a folder whatever its mode
+        if str(path).startswith(f"{repo}/locked/") and str(path).endswith(".py"):
+            raise PermissionError(13, "Permission denied")
+        return lstat(path, **options)
+
+    write(repo, dict.fromkeys(["locked/a.py", "locked/b.py", "locked-not/c.py"], function("needle")))
+    with Index(repo) as index:
+        index.index()
+    (repo / "locked-not/c.py").unlink()
+    write(repo, {".freshdex.toml": '[index]\nexclude = ["b.py"]\n'})
+    monkeypatch.setattr(os, "lstat", lstat_outside_locked)
+
+    with Index(repo) as index:
+        results = index.symbol("needle")
+    assert (paths(results), results.fresh) == (["locked/a.py"], False)
+    assert "Some folders cannot be read" in " ".join(results.notes)
+
+
+def test_an_answer_from_lagging_keywords_is_not_fresh(repo, monkeypatch):
+    monkeypatch.setattr("freshdex.store.sqlite.store._KEYWORD_WAIT", 0)
+    with Index(write(repo, {"a.py": function("alpha")})) as index:
+        assert index.symbol("alpha").fresh
+
+        with monkeypatch.context() as stalled:
+            stalled.setattr(KeywordIndex, "follow", lambda *_: None)
+            write(repo, {"b.py": function("gamma")})
+            results = index.symbol("gamma")
+        assert (results.total, results.fresh) == (0, False)
+        assert "keyword index is being rewritten" in " ".join(results.notes)
 
 
 def test_a_new_worktree_parses_only_what_differs(repo, parsed):
