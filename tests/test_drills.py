@@ -88,7 +88,7 @@ def test_a_file_that_takes_too_much_memory_to_parse_is_cut_by_lines():
     hungry = b"def first(): pass\nx = " + b"(a, " * 600_000
     with closing(ParsePool(1)) as pool:
         [(_, parsed)] = pool.submit([("a.py", hungry)], 300).result()
-    assert (parsed.symbols, parsed.text) == ("[]", hungry)
+    assert (parsed.facts.symbols, parsed.status, parsed.text) == ([], "failed", hungry)
 
 
 def test_blank_lines_at_the_end_of_a_document_change_no_section():
