@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 import queries
 
+from freshdex.api.operations import Search
 from freshdex.api.query import Query
 from freshdex.core import system
 from freshdex.core.places import Where
@@ -73,7 +74,7 @@ def collect(data, checkouts):
             store = SqliteStore(system.state_dir(), root)
             with store.snapshot() as snapshot:
                 for case in cases:
-                    query = Query("search", case.query)
+                    query = Query(Search(case.query))
                     for variant, model in (("without_vectors", None), ("with_vectors", embedder)):
                         source = Source(repo.name, str(root), snapshot, query, (), model, model and space_of(model))
                         found[variant].append(sample(number % FOLDS, name, case, repo, source))

@@ -11,6 +11,7 @@ import measuring
 from measuring import percentile, timings
 
 from freshdex import Index, render
+from freshdex.api.operations import Grep
 from freshdex.api.query import Query
 
 # Each means the same in RE2 and in git's extended syntax. The flags are shared too.
@@ -82,7 +83,7 @@ def agreement(root):
             }:
                 wrong.append(f"{pattern!r} differs in {len(differing)} lines, such as {min(differing)}")
             if rows:
-                shown = render.answer(Query("grep", text, **options), found, budget=1 << 30, base=str(root))
+                shown = render.answer(Query(Grep(text, **options)), found, budget=1 << 30, base=str(root))
                 ratios.append(len(shown.encode(errors="replace")) / sum(len(b":".join(row)) + 1 for row in rows))
     print(f"{root.name}: {len(PATTERNS) - len(wrong)} of {len(PATTERNS)} patterns agree with git grep;", end=" ")
     print(f"answer size {median(ratios):.2f} times git's in the median, {max(ratios):.2f} at most", *wrong, sep="\n  ")

@@ -11,6 +11,7 @@ from statistics import mean
 import measuring
 import queries
 
+from freshdex.api.operations import Search
 from freshdex.api.query import Query
 from freshdex.core.places import Where
 from freshdex.engine.engine import Engine
@@ -56,7 +57,7 @@ def measure(engine, repo, sets, whole, rows):
     for system, mode in (("no vectors", "keyword"), ("with vectors", "auto")):
         for name, cases in sets.items():
             for case in cases:
-                found = engine.ask(Query("search", case.query, where, mode=mode))
+                found = engine.ask(Query(Search(case.query, mode), where))
                 row = rows[name, system]
                 hits = [(repo.path(hit.path, whole), hit.start_line, hit.end_line) for hit in found.results]
                 score(row, case, hits, found.took_ms)

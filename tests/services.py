@@ -13,6 +13,7 @@ import psutil
 import pytest
 
 from freshdex.client import launch
+from freshdex.core import system
 
 COMMAND = [sys.executable, "-m", "freshdex"]
 FILES = {
@@ -78,7 +79,7 @@ class Service:
         return self._read(launch.LOG)
 
     def _read(self, name):
-        return (launch.config.state_dir() / name).read_text()
+        return (system.state_dir() / name).read_text()
 
 
 @pytest.fixture

@@ -22,6 +22,7 @@ from providers import vector
 from support import commit, git, until, write
 
 from freshdex import Index
+from freshdex.api.operations import Outline, Search
 from freshdex.api.query import Query
 from freshdex.core.places import Where
 from freshdex.core.records import INDEX_FORMAT
@@ -49,8 +50,8 @@ PIN = ("0" * 40, ["tokenizer.json", "onnx/model.onnx"])
 ORIGIN = "https://git.example.invalid/sample.git"
 MODELS = "http://models.example.invalid"
 SUMMARY = "A summary."
-QUESTION = Query("search", "shrink picture math", Where(repos=("sample",)), mode="semantic")
-OUTLINE = Query("outline", "", Where(("sample/images.py",)))
+QUESTION = Query(Search("shrink picture math", mode="semantic"), Where(repos=("sample",)))
+OUTLINE = Query(Outline(), Where(("sample/images.py",)))
 
 
 def test_the_present_formats_have_samples():

@@ -10,6 +10,7 @@ from indexes import assert_clean, contents, folder, function, many_files, paths
 from support import commit, git, until, write
 
 from freshdex import FreshdexError, Index, render
+from freshdex.api.operations import Symbols
 from freshdex.api.query import Query
 from freshdex.indexing import pool
 from freshdex.store.sqlite.store import SqliteStore
@@ -199,7 +200,7 @@ def test_a_transient_write_failure_is_retried_and_a_lasting_one_reported(repo, m
         write(repo, {"b.py": function("second")})
         stale = index.symbol("second")
         assert (stale.fresh, stale.total) == (False, 0)
-        shown = render.answer(Query("symbol", "second"), stale)
+        shown = render.answer(Query(Symbols("second")), stale)
         assert "The disk is busy." in shown and "building" not in shown
         assert index.status().status == "error"
         failures[0] = 0

@@ -9,6 +9,7 @@ from dataclasses import replace
 import pytest
 
 from freshdex import render
+from freshdex.api.operations import COMMANDS, Grep, Outline, Search, Symbols
 from freshdex.api.query import Query
 from freshdex.core.places import Where
 from freshdex.core.results import Hit, Results, Status
@@ -38,8 +39,13 @@ def pages(query, hits, budget):
         query = replace(query, offset=int(onward[1]))
 
 
+def query_of(command, text):
+    operation, _ = COMMANDS[command]
+    return Query(operation.request_type(text) if operation.text_parameter else operation.request_type())
+
+
 def outline(path):
-    return Query("outline", where=Where((f"{ROOT}/{path}",)))
+    return Query(Outline(), where=Where((f"{ROOT}/{path}",)))
 
 
 def folder(paths, symbols):
@@ -52,7 +58,7 @@ def folder(paths, symbols):
 def test_grep_is_grouped_by_file_and_labelled():
     hits = [hit("a.py", 1, "import x"), hit("a.py", 4, "  x()", "A.f"), hit("a.py", 5, "  x", "A.f")]
     hits += [hit("a.py", 9, "x = 1"), hit("b/c.py", 2, "x")]
-    assert answer(Query("grep", "x"), hits) == "a.py\n1:import x\n[A.f]\n4:  x()\n5:  x\n[top]\n9:x = 1\n\nb/c.py\n2:x"
+    assert answer(Query(Grep("x")), hits) == "a.py\n1:import x\n[A.f]\n4:  x()\n5:  x\n[top]\n9:x = 1\n\nb/c.py\n2:x"
 
 
 def test_context_lines_appear_once_and_never_hide_a_match():
@@ -61,17 +67,17 @@ def test_context_lines_appear_once_and_never_hide_a_match():
         hit("a", 3, "x3", before=("x2",), after=("l4",)),
         hit("a", 9, "x9", before=("l8",)),
     ]
-    assert answer(Query("grep", "x", context=1), hits) == "a\n1-l1\n2:x2\n3:x3\n4-l4\n--\n8-l8\n9:x9"
+    assert answer(Query(Grep("x", context=1)), hits) == "a\n1-l1\n2:x2\n3:x3\n4-l4\n--\n8-l8\n9:x9"
 
 
 def test_matches_that_share_a_line_print_it_once():
     hits = [hit("a", 1, "p\nq p"), hit("a", 2, "q p\nq")]
-    assert answer(Query("grep", r"p\nq", multiline=True), hits) == "a\n1:p\n2:q p\n3:q"
+    assert answer(Query(Grep(r"p\nq", multiline=True)), hits) == "a\n1:p\n2:q p\n3:q"
 
 
 def test_context_goes_before_any_match_does():
     hits = [hit("a", 10 * n + 5, "x", before=("b" * 80,) * 3, after=("c" * 80,) * 3) for n in range(50)]
-    text = answer(Query("grep", "x", context=3), hits)
+    text = answer(Query(Grep("x", context=3)), hits)
     assert text.count(":x") == 50
     assert "Context" in text and "bbb" not in text and "offset" not in text
 
@@ -79,7 +85,7 @@ def test_context_goes_before_any_match_does():
 def test_a_heavy_answer_gives_lines_then_files_then_the_way_on():
     minified = hit("app.min.js", 1, "a" * 3_000_000 + "needle" + "b" * 2_000_000, column=3_000_001)
     hits = [minified, *(hit(f"src/m{n // 100}.py", n % 100 + 1, f"needle({n})") for n in range(9999))]
-    text = answer(Query("grep", "needle"), hits)
+    text = answer(Query(Grep("needle")), hits)
     assert len(text.encode()) <= 8192
     assert re.search(r"^1:…a+needleb+…$", text, re.MULTILINE)
     shown = len(re.findall(r"^\d+:", text, re.MULTILINE))
@@ -94,11 +100,11 @@ def test_following_the_offsets_gives_every_result_once(operation, budget):
     marks = [f"m{n:04}x" for n in range(700)]
     lines = [f"{mark} {'é' * rng.choice([0, 20, 400])}" for mark in marks]
     query, hits = {
-        "counts": (Query("grep", "m", per_file=True), [hit(mark, 1, "", count=3) for mark in marks]),
+        "counts": (Query(Grep("m", per_file=True)), [hit(mark, 1, "", count=3) for mark in marks]),
         "file": (outline("a.py"), [hit("a.py", n + 1, "", m, kind="class", depth=0) for n, m in enumerate(marks)]),
         "folder": (outline(""), list(folder([f"{mark}-a-long-name.py" for mark in marks], 3))),
-        "symbol": (Query("symbol", "m"), [hit("a.py", 1, s, signature=s, docstring="About.") for s in lines]),
-    }.get(operation) or (Query(operation, "m"), [hit(f"f{n // 9}.py", n + 1, s) for n, s in enumerate(lines)])
+        "symbol": (Query(Symbols("m")), [hit("a.py", 1, s, signature=s, docstring="About.") for s in lines]),
+    }.get(operation) or (query_of(operation, "m"), [hit(f"f{n // 9}.py", n + 1, s) for n, s in enumerate(lines)])
     seen = [mark for text in pages(query, hits, budget) for mark in re.findall(r"m\d{4}x", text)]
     assert seen == marks
 
@@ -108,20 +114,20 @@ def test_nothing_breaks_the_budget(budget):
     hits = [hit("深" * 900, 1, "語\n" * 500, "名" * 900, signature="型" * 900, docstring="文" * 900)] * 3
     for operation in ("search", "grep", "symbol", "refs", "outline"):
         for some in (hits, []):
-            text = answer(Query(operation, "語"), some, budget, notes=("注" * 5000,), fresh=False, weak=True)
+            text = answer(query_of(operation, "語"), some, budget, notes=("注" * 5000,), fresh=False, weak=True)
             assert len(text.encode()) <= budget
 
 
 def test_a_page_cut_by_k_says_how_to_go_on():
     hits = [hit("a.py", n + 1, "x") for n in range(15)]
-    text = answer(Query("grep", "x", k=5, offset=10), hits, total=40, truncated=True)
+    text = answer(Query(Grep("x"), k=5, offset=10), hits, total=40, truncated=True)
     assert text.endswith("Results 11-15 of 40. Continue with offset=15.")
 
 
 @pytest.mark.parametrize("symbol", ["run", "some.deeply.nested.Namespace.run", "a_very_long_name_for_a_test" * 2])
 def test_uncut_grep_is_at_most_half_again_the_size_of_git_grep(symbol):
     hits = [hit(f"f{n}.c", n + 1, "  return x;", f"{symbol}{n}") for n in range(60)]
-    text = answer(Query("grep", "x"), hits)
+    text = answer(Query(Grep("x")), hits)
     assert len(text) <= 1.5 * sum(len(f"{each.path}:{each.start_line}:{each.text}\n") for each in hits)
     assert ("[run7]" in text) == symbol.endswith("run")
 
@@ -130,23 +136,21 @@ def test_a_search_hit_shows_its_definition_and_the_lines_that_matter():
     filler = [f"    step_{n}()" for n in range(60)]
     lines = ["# About.", "def save(self, response):", *filler, "    signer.sign(sessionCookie)", *filler]
     inside = hit("b.py", 300, "\n".join(lines[2:]), "load", signature="def load(request)")
-    text = answer(Query("search", "where are cookies signed"), [hit("a.py", 100, "\n".join(lines), "S.save"), inside])
+    text = answer(Query(Search("where are cookies signed")), [hit("a.py", 100, "\n".join(lines), "S.save"), inside])
     assert text.startswith("a.py:100-222 S.save (99 lines not shown)\n")
     assert "101: def save(self, response):" in text and "162:     signer.sign(sessionCookie)" in text
     assert "in def load(request)\n" in text and "360: signer.sign(sessionCookie)" in text
     assert "step_40" not in text
-    assert "step_40" in answer(Query("search", "cookie"), [inside], budget=None)
+    assert "step_40" in answer(Query(Search("cookie")), [inside], budget=None)
 
 
 def test_a_long_line_in_a_search_hit_is_clipped_around_the_querys_word():
-    assert "…" + "x" * 66 + "parseToken" in answer(
-        Query("search", "parse"), [hit("a", 1, "x" * 900 + "parseToken" * 90)]
-    )
+    assert "…" + "x" * 66 + "parseToken" in answer(Query(Search("parse")), [hit("a", 1, "x" * 900 + "parseToken" * 90)])
 
 
 def test_a_long_body_is_cut_and_says_so():
     body = "def f():\n" + "\n".join(f"    line_{n} = {n}" for n in range(2000))
-    text = answer(Query("symbol", "f", body=True), [hit("a.py", 1, body, "f", kind="function", signature="def f()")])
+    text = answer(Query(Symbols("f", body=True)), [hit("a.py", 1, body, "f", kind="function", signature="def f()")])
     assert text.startswith("a.py:1-2001 function f\n   1: def f():")
     assert "… 1,841 more lines" in text and "bodies are cut" in text
 
@@ -194,16 +198,16 @@ def test_folders_without_code_give_way_before_symbols_do():
 
 @pytest.mark.parametrize("cause", ["Still indexing (1 of 9 files).", "Indexing failed.", "Indexing was stopped."])
 def test_a_stale_answer_says_so_and_leaves_the_cause_to_its_note(cause):
-    query, stale = Query("search", "x"), {"fresh": False, "notes": (cause,)}
+    query, stale = Query(Search("x")), {"fresh": False, "notes": (cause,)}
     assert answer(query, [], **stale) == f"Nothing so far, but the index may not be up to date.\n{cause}"
     assert answer(query, [hit("a", 1, "x")], **stale).endswith(f"\nThe index may not be up to date.\n{cause}")
 
 
 def test_no_match_and_weak_read_differently():
-    query = Query("search", "x")
+    query = Query(Search("x"))
     assert answer(query, []) == "No match."
     assert "Weak" in answer(query, [hit("a", 1, "x")], weak=True)
-    assert answer(Query("symbol", "Flsk"), [], suggestions=("Flask",)) == "No definition.\nSimilar names: Flask."
+    assert answer(Query(Symbols("Flsk")), [], suggestions=("Flask",)) == "No definition.\nSimilar names: Flask."
     assert answer(replace(query, offset=5), [hit("a", 1, "x")]) == "No more results: there are 1 in all."
 
 
@@ -212,11 +216,11 @@ def test_no_match_and_weak_read_differently():
     [(ROOT, "src/a.py"), (f"{ROOT}/docs", "../src/a.py"), ("/code", "shop/src/a.py"), (f"{ROOT}2", f"{ROOT}/src/a.py")],
 )
 def test_paths_open_from_the_base(base, shown):
-    assert answer(Query("grep", "x"), [hit("src/a.py", 1, "x")], base=base) == f"{shown}\n1:x"
+    assert answer(Query(Grep("x")), [hit("src/a.py", 1, "x")], base=base) == f"{shown}\n1:x"
 
 
 def test_a_team_answer_names_the_repository_and_its_commit():
-    text = answer(Query("grep", "x"), [hit("a.py", 1, "x")], commits={"shop": "0123456789abcdef"})
+    text = answer(Query(Grep("x")), [hit("a.py", 1, "x")], commits={"shop": "0123456789abcdef"})
     assert text == "shop/a.py\n1:x\n\nshop is at commit 0123456789ab."
 
 
@@ -224,7 +228,7 @@ def test_a_team_answer_names_the_repository_and_its_commit():
 def test_file_text_is_never_a_command(operation):
     bad = "a\x1b]0;title\x07\x9b2J\r\u202e\udcff"
     hits = [hit(f"{bad}\n", 1, bad, bad, signature=bad, docstring=bad, summary=bad, before=(bad,))]
-    text = answer(Query(operation, "a"), hits, notes=(bad,), suggestions=(bad,))
+    text = answer(query_of(operation, "a"), hits, notes=(bad,), suggestions=(bad,))
     assert text.replace("\n", "").isprintable()
     assert r"a\x1b]0;title\x07\x9b2J\r\u202e\xff\n" in text
 
@@ -239,7 +243,7 @@ def test_work_is_bounded_by_the_budget_not_the_number_of_hits():
 
     view = Counting(ROOT)
     hits = tuple(hit(f"f{n // 50}.py", n % 50 + 1, "x = some_call(x)", "f") for n in range(100_000))
-    render.parts(Query("grep", "x"), Results(hits, len(hits)), view, render.BUDGET)
+    render.parts(Query(Grep("x")), Results(hits, len(hits)), view, render.BUDGET)
     assert 300 < view.lines < 10_000
 
 

@@ -10,6 +10,7 @@ from providers import Provider, vector
 from support import write
 
 from freshdex import FreshdexError, Index
+from freshdex.api.operations import Search
 from freshdex.api.query import Query
 from freshdex.core.places import Where
 from freshdex.engine.engine import Engine
@@ -208,7 +209,7 @@ def test_one_query_ranks_several_repositories_together(repo, tmp_path):
     other = write(tmp_path / "other", {"notes.py": "# a cookie recipe\n" + function("bake")})
     engine = Engine(config.load())
     try:
-        hits = engine.ask(Query("search", "sign the session cookie", Where((str(other), str(repo))), k=30)).results
+        hits = engine.ask(Query(Search("sign the session cookie"), Where((str(other), str(repo))), k=30)).results
     finally:
         engine.close()
     assert (hits[0].repo, hits[0].path, hits[-1].repo) == ("repo", "app/sessions.py", "other")

@@ -23,6 +23,7 @@ from support import git, until, write
 from teams import ADMIN, GIT_SECRET, READER, Forge, nodes
 
 from freshdex import FreshdexError, Index
+from freshdex.api.operations import Grep, Outline
 from freshdex.api.query import Query
 from freshdex.core.origins import address
 from freshdex.core.places import Where
@@ -252,7 +253,7 @@ def start(url, tmp_path, monkeypatch):
 
 
 def grep(node, text, wait=None):
-    return node.ask(Query("grep", text, Where(repos=("shop",)), wait=wait))
+    return node.ask(Query(Grep(text), Where(repos=("shop",)), wait=wait))
 
 
 def test_a_half_applied_commit_is_not_fresh_and_never_lands_on_a_newer_one(start, forge, url, monkeypatch):
@@ -386,7 +387,7 @@ def test_a_schedule_follows_each_branch(start, forge):
     (forge.folder / "shop/gone.py").unlink()
     tip = forge.push("shop", {"a.py": "on = 'new'\n"})
     until(lambda: grep(node, "on").commits == {"shop": tip})
-    found = node.ask(Query("grep", "on", Where(("a.py",), ("shop", "shop-2"))))
+    found = node.ask(Query(Grep("on"), Where(("a.py",), ("shop", "shop-2"))))
     assert [(hit.repo, hit.text) for hit in found.results] == [("shop", "on = 'new'"), ("shop-2", "on = 'old'")]
     assert grep(node, "gone").total == 0 and len({hit.root for hit in found.results}) == 2
 
@@ -413,7 +414,7 @@ def test_workers_embed_and_summarize_each_input_once(start, forge, monkeypatch):
         first.add(forge.url("copy"), None, None, owner=False)
         first.index(Where())
         until(lambda: all(each.vector_coverage == 1 and not each.error for each in first.status(Where())))
-        outline = Query("outline", "", Where(("shop/pkg0/m0.py",)))
+        outline = Query(Outline(), Where(("shop/pkg0/m0.py",)))
         assert until(lambda: first.ask(outline).results[0].summary).startswith("About")
         assert len(provider.inputs) == len(set(provider.inputs)) > 6
 

@@ -9,6 +9,7 @@ import sys
 from argparse import Namespace
 from importlib import import_module
 
+from freshdex.api.operations import COMMANDS
 from freshdex.cli import arguments, output
 from freshdex.core.errors import FreshdexError
 from freshdex.workspace import config
@@ -17,7 +18,7 @@ ERROR, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
 
 # The module whose `run` does each command, so that a query loads no other command's code.
 _MODULES = {
-    **dict.fromkeys(arguments.QUERIES, "queries"),
+    **dict.fromkeys(COMMANDS, "queries"),
     **dict.fromkeys(("index", "status", "files", "repos", "clean", "ui"), "indexes"),
     **dict.fromkeys(("install", "uninstall"), "agents"),
     "doctor": "doctor",

@@ -1,4 +1,4 @@
-"""Every command and flag, defined once. Help and shell completions both come from here."""
+"""Every command and flag. The queries' come from the table of operations. Help and completions are made from here."""
 
 from __future__ import annotations
 
@@ -8,9 +8,10 @@ from functools import partial
 from typing import Any, NoReturn
 
 from freshdex import __version__
-from freshdex.api.query import MODES
+from freshdex.api.operations import COMMANDS, RANKED_K, Command, Operation
+from freshdex.api.options import Flag, Parameter
+from freshdex.api.query import SHARED
 from freshdex.core.errors import FreshdexError
-from freshdex.core.places import KINDS
 
 AGENTS = ("claude", "cursor", "vscode", "codex", "gemini")
 SHELLS = ("bash", "zsh", "fish")
@@ -46,14 +47,11 @@ class Parser(argparse.ArgumentParser):
     def switch(self, *names: str, help: str) -> None:
         self.add_argument(*names, action="store_true", help=help)
 
-    def repeated(self, *names: str, help: str, **options: Any) -> None:
-        self.add_argument(*names, action="append", default=[], help=f"{help}; may be repeated", **options)
-
     def positional(self, name: str, metavar: str, help: str, **options: Any) -> None:
         self.add_argument(name, metavar=metavar, help=help, **{"type": _literal, **options})
 
     def error(self, message: str) -> NoReturn:
-        advice = self.advice if message.startswith("unrecognized") else ""
+        advice = f" {self.advice}" if self.advice and message.startswith("unrecognized") else ""
         raise FreshdexError("bad_request", f"{message.replace(_LITERAL, '')}.{advice} See `{self.prog} --help`.")
 
 
@@ -71,8 +69,8 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
             parser.exit(2, parser.format_help())
         parser.parse_args(words[:1])  # help, the version, or an error
     if "--" in words:  # argparse forgets it between the two passes of an intermixed parse
-        at = words.index("--")
-        words[at:] = [_LITERAL + word for word in words[at + 1 :]]
+        separator = words.index("--")
+        words[separator:] = [_LITERAL + word for word in words[separator + 1 :]]
     return parser.parse_intermixed_args(words, argparse.Namespace(command=parser.prog.partition(" ")[2]))
 
 
@@ -81,84 +79,48 @@ def build(first: str = "") -> Parser:
     about = "Search code by meaning, name or pattern, as it is on disk now."
     top = Parser(prog="freshdex", description=about, epilog=_OVERVIEW)
     top.add_argument("--version", action="version", version=f"freshdex {__version__}")
-    for name in [first] if first in QUERIES else QUERIES:
-        _query(QUERIES[name](top), name)
-    if first not in QUERIES:
+    for name in [first] if first in COMMANDS else COMMANDS:
+        _query(top, *COMMANDS[name])
+    if first not in COMMANDS:
         _indexes(top)
         _services(top)
         _set_up(top)
     return top
 
 
-def _search(top: Parser) -> Parser:
-    search = top.command(
-        "search",
-        "find code by a question, a name or a pasted error",
-        'search "where is the session cookie signed"',
-        'search "retry with back-off" src --lang python -k 3',
+def destination(flag: Flag) -> str:
+    """Where a flag's value is among the parsed arguments. It is None there if the flag was not given."""
+    return flag.names.split()[-1].lstrip("-").replace("-", "_")
+
+
+def _query(top: Parser, operation: Operation, command: Command) -> None:
+    parser, argument = top.command(command.name, command.summary, *command.examples), command.argument
+    parser.advice = command.advice
+    parser.positional(
+        "argument", argument.metavar, argument.help, nargs="?" if argument.syntax == "optional_path" else None
     )
-    search.positional("text", "QUERY", "what to look for")
-    search.add_argument("--mode", type=str.lower, choices=MODES, default="auto", help="rank by words, meaning or both")
-    search.add_argument("--min-similarity", type=float, metavar="X", help="drop results less similar than X (-1 to 1)")
-    return search
+    if not operation.path_description:
+        parser.positional("paths", "PATH", "files or folders to look in (default: this folder)", nargs="*", default=[])
+
+    for name, parameter in (operation.parameters | SHARED).items():
+        for flag in () if name in command.preset else parameter.option.flags:
+            about = flag.help.format(default_k=RANKED_K if operation.ranked else "all")
+            about += "; may be repeated" if parameter.repeated else ""
+            parser.add_argument(*flag.names.split(), dest=destination(flag), help=about, **_reading(parameter, flag))
+    _place(parser)
+    _output(parser)
 
 
-def _grep(top: Parser) -> Parser:
-    grep = top.command(
-        "grep", "print every line that matches a pattern", "grep -w TODO -g '!tests/'", "grep -F -C 2 -- '->next' src"
-    )
-    grep.positional("text", "PATTERN", "a regular expression in RE2 syntax")
-    grep.switch("-F", "--fixed-strings", help="take the pattern as plain text")
-    grep.switch("-i", "--ignore-case", help="match in any letter case")
-    grep.switch("-w", "--word-regexp", help="match whole words only")
-    grep.switch("-U", "--multiline", help="let a match span lines")
-    grep.add_argument("-C", "--context", type=int, default=0, metavar="N", help="show N lines around each match")
-    grep.switch("-l", "--files-with-matches", help="print only the files that match")
-    grep.switch("-c", "--count", help="print each file's number of matching lines")
-    grep.advice = " It always recurses and numbers lines. For context use -C, and for a type of file --lang or -g."
-    return grep
-
-
-def _symbol(top: Parser) -> Parser:
-    symbol = top.command("symbol", "show where a name is defined", "symbol Flask.run --body", "symbol io::copy")
-    symbol.positional("text", "NAME", "an exact or qualified name")
-    symbol.switch("--body", help="print each definition in full")
-    return symbol
-
-
-def _refs(top: Parser) -> Parser:
-    refs = top.command("refs", "list the calls, imports and other uses of a name", "refs url_for", "refs src/app.py")
-    refs.positional("text", "NAME", "a name, or a file to list its importers")
-    return refs
-
-
-def _outline(top: Parser) -> Parser:
-    outline = top.command("outline", "show a file's or a folder's structure", "outline src/app.py", "outline src")
-    outline.positional("path", "PATH", "a file or folder (default: this folder)", nargs="?")
-    return outline
-
-
-def _related(top: Parser) -> Parser:
-    related = top.command("related", "find code like that at a line", "related src/app.py:120")
-    related.positional("place", "FILE:LINE", "the code to compare with")
-    return related
-
-
-QUERIES = {"search": _search, "grep": _grep, "symbol": _symbol, "refs": _refs, "outline": _outline, "related": _related}
-
-
-def _query(each: Parser, name: str) -> None:
-    if name not in ("outline", "related"):
-        each.positional("paths", "PATH", "files or folders to look in (default: this folder)", nargs="*", default=[])
-    usual = 10 if name in ("search", "related") else "all"
-    each.add_argument("-k", type=int, metavar="N", help=f"give at most N results (default: {usual})")
-    each.add_argument("--offset", type=int, default=0, metavar="N", help="skip N results, to continue an answer")
-    each.repeated("--lang", metavar="NAME", help="only this language")
-    each.repeated("-g", "--glob", metavar="GLOB", help="only paths that match, or with a leading ! that do not")
-    each.repeated("--kind", type=str.lower, choices=KINDS, help="only this kind of file")
-    each.add_argument("--wait", type=float, metavar="SECONDS", help="wait no longer for the index to be current")
-    _place(each)
-    _output(each)
+def _reading(parameter: Parameter, flag: Flag) -> dict[str, Any]:
+    """How argparse is to read the flag."""
+    if parameter.value_type is bool:
+        return {"action": "store_true", "default": None}
+    return {
+        "action": "append" if parameter.repeated else "store",
+        "type": str.lower if parameter.choices else parameter.value_type,
+        "choices": parameter.choices or None,
+        "metavar": flag.metavar,
+    }
 
 
 def _indexes(top: Parser) -> None:
@@ -168,10 +130,10 @@ def _indexes(top: Parser) -> None:
     status = top.command("status", "show an index's state and progress", "status", "status --repo flask --json")
     files = top.command("files", "list the files that are indexed, or those left out", "files src", "files --skipped")
     files.switch("--skipped", help="list the skipped files, each with its reason")
-    for each in (index, status, files):
-        each.positional("path", "PATH", "a file or folder (default: this folder)", nargs="?")
-        _place(each)
-        _output(each)
+    for parser in (index, status, files):
+        parser.positional("path", "PATH", "a file or folder (default: this folder)", nargs="?")
+        _place(parser)
+        _output(parser)
 
     repos = top.command("repos", "name repositories, to search them from anywhere", "repos add .", "repos list")
     add = repos.command(
@@ -184,8 +146,8 @@ def _indexes(top: Parser) -> None:
     listing = repos.command("list", "list the registered repositories", "repos list --json")
     remove = repos.command("remove", "forget a registered repository", "repos remove flask")
     remove.positional("name", "NAME", "its name")
-    for each in (add, listing, remove):
-        _output(each)
+    for parser in (add, listing, remove):
+        _output(parser)
 
 
 def _services(top: Parser) -> None:
@@ -198,9 +160,9 @@ def _services(top: Parser) -> None:
 
     mcp = top.command("mcp", "serve coding agents over the Model Context Protocol", "mcp", "mcp --transport http")
     mcp.add_argument("--transport", choices=("stdio", "http"), default="stdio", help="how agents connect")
-    for each in (start, mcp):
-        each.add_argument("--host", metavar="HOST", help="the address to listen on over TCP")
-        each.add_argument("--port", type=int, metavar="N", help="the port to listen on over TCP")
+    for parser in (start, mcp):
+        parser.add_argument("--host", metavar="HOST", help="the address to listen on over TCP")
+        parser.add_argument("--port", type=int, metavar="N", help="the port to listen on over TCP")
 
     ui = top.command("ui", "open the search page in a browser", "ui", "ui --repo flask")
     ui.positional("path", "PATH", "a folder (default: this folder)", nargs="?")
@@ -211,10 +173,10 @@ def _set_up(top: Parser) -> None:
     install = top.command("install", "add freshdex to coding agents", "install", "install cursor codex --dry-run")
     install.switch("--print", help="print the settings for any other MCP client")
     uninstall = top.command("uninstall", "remove freshdex from coding agents", "uninstall", "uninstall cursor")
-    for each in (install, uninstall):
+    for parser in (install, uninstall):
         about = f"any of {', '.join(AGENTS)} (default: those found on this machine)"
-        each.positional("agents", "AGENT", about, nargs="*", default=[])
-        each.switch("--dry-run", help="say what would change, and change nothing")
+        parser.positional("agents", "AGENT", about, nargs="*", default=[])
+        parser.switch("--dry-run", help="say what would change, and change nothing")
     top.command("doctor", "name what is wrong, and the cure", "doctor")
     _output(top.command("clean", "drop the indexes of vanished folders, and vectors unused for 30 days", "clean"))
     completions = top.command("completions", "print a shell's completion script", "completions bash")
@@ -223,7 +185,8 @@ def _set_up(top: Parser) -> None:
 
 def _place(parser: Parser) -> None:
     parser.add_argument("--root", metavar="DIR", help="take DIR as the repository's root")
-    parser.repeated("--repo", metavar="NAME", help="a registered repository, which each PATH is then inside")
+    about = "a registered repository, which each PATH is then inside; may be repeated"
+    parser.add_argument("--repo", action="append", default=[], metavar="NAME", help=about)
 
 
 def _output(parser: Parser) -> None:

@@ -2,12 +2,20 @@
 
 import re
 from collections.abc import Callable
+from typing import Any
 
+from freshdex.api.operations import Grep, References
 from freshdex.api.query import Query
 from freshdex.cli.output import ShellView
+from freshdex.core.errors import FreshdexError
 
 # The terminal's own palette, which suits both light and dark backgrounds.
 _COLOURS = {"path": "35", "number": "32", "symbol": "1", "remark": "2", "match": "1;31"}
+# For the requests whose answers are matching lines: the grep that finds what to paint in them.
+_AS_GREP: dict[type, Callable[[Any], Grep]] = {
+    Grep: lambda request: request,
+    References: lambda request: Grep(re.split(r"\.|::", request.name)[-1], fixed=True, word=True),
+}
 
 
 class ColourView(ShellView):
@@ -27,14 +35,16 @@ class ColourView(ShellView):
         text = Syntax("", language, theme="ansi_dark", tab_size=0).highlight(source)
         if text.plain.rstrip("\n") != source.rstrip("\n"):
             return lines
-        painted, at = [], 0
+        painted, position = [], 0
         for span in text.spans:
             if isinstance(span.style, Style):
                 pieces = source[span.start : span.end].split("\n")
-                painted.append(source[at : span.start])
-                painted.append("\n".join(span.style.render(p, color_system=ColorSystem.STANDARD) for p in pieces))
-                at = span.end
-        return "".join([*painted, source[at:]]).split("\n")
+                painted.append(source[position : span.start])
+                painted.append(
+                    "\n".join(span.style.render(piece, color_system=ColorSystem.STANDARD) for piece in pieces)
+                )
+                position = span.end
+        return "".join([*painted, source[position:]]).split("\n")
 
 
 def _paint(role: str, text: str) -> str:
@@ -43,16 +53,20 @@ def _paint(role: str, text: str) -> str:
 
 def _marker(query: Query) -> Callable[[str], str]:
     """Paints what the query matches in a line. With RE2, as a backtracking engine may never finish."""
-    if query.operation not in ("grep", "refs"):
+    if not (as_grep := _AS_GREP.get(type(query.request))):
         return str
-    import re2
+    from freshdex.queries.pattern import pattern_of
 
-    name = re.split(r"\.|::", query.text)[-1] if query.operation == "refs" else query.text
-    options = re2.Options()
-    options.log_errors, options.case_sensitive = False, not query.ignore_case
     try:
-        pattern = re2.escape(name) if query.fixed or query.operation == "refs" else name
-        compiled = re2.compile(rf"\b(?:{pattern})\b" if query.word or query.operation == "refs" else pattern, options)
-    except (re2.error, UnicodeError):
+        pattern = pattern_of(Query(as_grep(query.request)))
+    except FreshdexError:  # the hits stand, without highlights
         return str
-    return lambda line: str(compiled.sub(lambda found: _paint("match", found.group()), line))
+
+    def mark(line: str) -> str:
+        painted, position = "", 0
+        for start, end in pattern.spans(line):
+            painted += line[position:start] + _paint("match", line[start:end])
+            position = end
+        return painted + line[position:]
+
+    return mark

@@ -1,4 +1,4 @@
-"""search, grep, symbol, refs, outline and related."""
+"""The commands that come from the table of operations."""
 
 from __future__ import annotations
 
@@ -8,12 +8,13 @@ from argparse import Namespace
 from typing import Any
 
 from freshdex import render
-from freshdex.api.query import Query
-from freshdex.cli import backend, output
+from freshdex.api.operations import COMMANDS
+from freshdex.api.query import SHARED, Query, make_query
+from freshdex.cli import arguments, backend, output
 from freshdex.core.errors import FreshdexError
 from freshdex.core.results import Results
 from freshdex.core.settings import Settings
-from freshdex.render.forms import is_folder
+from freshdex.render.forms import layout_of
 
 FOUND, NOTHING, NOTHING_YET = 0, 1, 3
 
@@ -29,46 +30,39 @@ def run(args: Namespace) -> int:
             output.json(results.to_dict())
         else:
             _print(args, query, results, remote=bool(settings.service.url))
-        return FOUND if results.results else NOTHING if results.fresh else NOTHING_YET
+        if results.results:
+            return FOUND
+        return NOTHING if results.fresh else NOTHING_YET
 
     return backend.use(args, settings, work)
 
 
 def _query(args: Namespace, settings: Settings) -> Query:
-    text, paths = getattr(args, "text", ""), getattr(args, "paths", [])
-    own: dict[str, Any] = {}
-    match args.command:
-        case "search":
-            own = {"mode": args.mode, "similarity_threshold": args.min_similarity}
-        case "grep":
-            own = {"fixed": args.fixed_strings, "ignore_case": args.ignore_case, "word": args.word_regexp}
-            own |= {"multiline": args.multiline, "context": args.context}
-            own |= {"per_file": args.files_with_matches or args.count}
-        case "symbol":
-            own = {"body": args.body}
-        case "refs":
-            # A script named like a function, such as ./build, is a file only if it is spelt as a path.
-            if re.search(r"[./]", text) and os.path.isfile(text) and not (args.repo or settings.service.url):
-                text = backend.absolute(text)
-        case "outline":
-            paths = [] if args.path is None else [args.path]
-        case "related":
+    operation, command = COMMANDS[args.command]
+    values: dict[str, Any] = {
+        name: value
+        for name, parameter in (operation.parameters | SHARED).items()
+        for flag in parameter.option.flags
+        if (value := getattr(args, arguments.destination(flag), None)) is not None
+    }
+
+    argument, paths = args.argument, getattr(args, "paths", [])
+    match command.argument.syntax:
+        case "name_or_file":
+            # A script named like a function, such as ./build, is a file only if it is written as a path.
+            if re.search(r"[./]", argument) and os.path.isfile(argument) and not (args.repo or settings.service.url):
+                argument = backend.absolute(argument)
+        case "optional_path":
+            paths = [] if argument is None else [argument]
+        case "file_and_line":
             # Also as search prints a place (FILE:10-20) and as compilers do (FILE:10:5).
-            if not (place := re.fullmatch(r"(?s)(.+?):([0-9]{1,12})(?:[-:][0-9]+)?:?", args.place)):
-                raise FreshdexError("bad_request", f"Give a file and a line, such as {args.place or 'app.py'}:10.")
-            paths, own = [place[1]], {"line": int(place[2])}
-    return Query(
-        args.command,
-        text,
-        backend.where(args, settings, paths),
-        k=args.k,
-        offset=args.offset,
-        languages=tuple(args.lang),
-        globs=tuple(args.glob),
-        kinds=tuple(args.kind),
-        wait=args.wait,
-        **own,
-    )
+            if not (place := re.fullmatch(r"(?s)(.+?):([0-9]{1,12})(?:[-:][0-9]+)?:?", argument)):
+                raise FreshdexError("bad_request", f"Give a file and a line, such as {argument or 'app.py'}:10.")
+            paths, values["line"] = [place[1]], int(place[2])
+    if operation.text_parameter:
+        values[operation.text_parameter.name] = argument
+
+    return make_query(operation, backend.where(args, settings, paths), {**values, **command.preset})
 
 
 def _print(args: Namespace, query: Query, results: Results, *, remote: bool) -> None:
@@ -78,11 +72,13 @@ def _print(args: Namespace, query: Query, results: Results, *, remote: bool) -> 
         from freshdex.cli.colours import ColourView
 
         view = ColourView(query, remote=remote)
+
     # A map of a large folder is of use only if it is short. Every other answer is printed whole.
-    is_map = query.operation == "outline" and results.results and is_folder(query, results.results)
+    is_map = results.results and layout_of(query).is_map(query, results.results)
     lines, notes = render.parts(query, results, view, render.BUDGET if is_map and query.k is None else None)
     if getattr(args, "files_with_matches", False):
         lines = (view.paint("path", view.path(hit)) for hit in results.results)
+
     output.lines(lines)
     for note in notes:
         output.say(note)

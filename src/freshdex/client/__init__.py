@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Any, Self, TypeVar
 
 from freshdex.api.library import Operations, PathLike, locate
+from freshdex.api.operations import Symbols
 from freshdex.api.query import Query
 from freshdex.client.remote import Remote, is_busy
 from freshdex.core import cancellation
@@ -47,11 +48,11 @@ class Client(Operations[Results]):
 
     def status(self) -> Status:
         """The repository's state and progress."""
-        return self._remote.status(self._where((), ()))[0]
+        return self._remote.status(self._where())[0]
 
     def files(self, skipped: bool = False) -> list[FileInfo]:
         """What is in the index and what is out; with `skipped`, only the latter."""
-        return self._remote.files(self._where((), ()), skipped=skipped)
+        return self._remote.files(self._where(), skipped=skipped)
 
     def close(self) -> None:
         """Leaves the service running for other clients."""
@@ -63,7 +64,7 @@ class Client(Operations[Results]):
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _where(self, paths: tuple[str, ...], repos: tuple[str, ...]) -> Where:
+    def _where(self, paths: tuple[str, ...] = (), repos: tuple[str, ...] = ()) -> Where:
         return Where(paths, repos) if repos else locate(self._root, paths)
 
     def _ask(self, query: Query) -> Results:
@@ -71,18 +72,18 @@ class Client(Operations[Results]):
 
     def _indexing(self, force: bool) -> Iterator[Status]:
         """Starts or joins a run, and yields its state every so often until it is done."""
-        where = self._where((), ())
+        where = self._where()
         yield from _until_ready(self._remote.follow_index(where, force=force), None, vectors=True)
 
     def _waiting(self, timeout: float | None, vectors: bool) -> Iterator[Status]:
-        where = self._where((), ())
+        where = self._where()
         try:
             yield from _until_ready(self._remote.follow_index(where), timeout, vectors=vectors)
         except FreshdexError as error:
             if error.code != "forbidden":
                 raise
             # A token that can only read cannot order a run, but any query starts one.
-            self._remote.ask(Query("symbol", "ready", where, k=1, wait=0))
+            self._remote.ask(Query(Symbols("ready"), where, k=1, wait=0))
             yield from _until_ready(self._remote.follow_status(where), timeout, vectors=vectors)
 
 
@@ -118,7 +119,7 @@ class AsyncClient(Operations[Coroutine[Any, Any, Results]]):
     async def __aexit__(self, *_: object) -> None:
         await self.close()
 
-    def _where(self, paths: tuple[str, ...], repos: tuple[str, ...]) -> Where:
+    def _where(self, paths: tuple[str, ...] = (), repos: tuple[str, ...] = ()) -> Where:
         return self._client._where(paths, repos)
 
     async def _ask(self, query: Query) -> Results:

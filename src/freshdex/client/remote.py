@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from freshdex import __version__
-from freshdex.api.query import Query
+from freshdex.api.query import FILTERS, MAX_WAIT_SECONDS, Query
 from freshdex.client import environment, launch
 from freshdex.client.wire import Address, Reply, Request, Unresponsive, exchange, responds
 from freshdex.core.errors import FreshdexError
@@ -20,15 +20,6 @@ from freshdex.core.results import FileInfo, Results, Status
 from freshdex.core.settings import Settings
 from freshdex.workspace import config
 
-# For each operation: its route, the name of its text there, and the fields of Query that only it takes.
-ROUTES = {
-    "search": ("/search", "query", ("mode", "similarity_threshold")),
-    "grep": ("/grep", "pattern", ("fixed", "ignore_case", "word", "multiline", "context", "per_file")),
-    "symbol": ("/symbols", "name", ("body",)),
-    "refs": ("/references", "name", ()),
-    "outline": ("/outline", "path", ()),
-    "related": ("/related", "path", ("line",)),
-}
 ANSWER_SECONDS = 120.0  # beyond any wait that was asked for
 RECHECK_SECONDS = 0.5  # for a service that hung before to show that it is back
 RETRY_SECONDS = (0.02, 0.1, 0.5)
@@ -79,17 +70,16 @@ class Remote:
             self._headers[environment.HEADER] = ",".join(f"{name}={value}" for name, value in variables)
 
     def ask(self, query: Query) -> Results:
-        route, text, own = ROUTES[query.operation]
-        bounded = query.wait is not None and query.wait < 1e6
-        body = vars(query.where) | {name: getattr(query, name) for name in ("k", "offset", *own)}
-        body["filters"] = {"languages": query.languages, "globs": query.globs, "kinds": query.kinds}
-        body["wait"] = query.wait if bounded else None
-        if text != "path":
-            body[text] = query.text
-        else:
+        body = vars(query.where) | query.values()
+        body["filters"] = {name: body.pop(name) for name in FILTERS}
+        if query.operation.path_description:
             body["path"], *body["paths"] = query.where.paths or (".",)
-        timeout = body["wait"] + ANSWER_SECONDS if bounded else None
-        return Results.from_dict(self.call("POST", route, body, timeout=timeout, warm=query.where, about=query.where))
+        if query.wait is not None and query.wait >= MAX_WAIT_SECONDS:
+            body["wait"] = None
+
+        timeout = None if body["wait"] is None else body["wait"] + ANSWER_SECONDS
+        reply = self.call("POST", query.operation.route, body, timeout=timeout, warm=query.where, about=query.where)
+        return Results.from_dict(reply)
 
     def index(self, where: Where, *, force: bool = False) -> list[Status]:
         reply = self.call("POST", "/index", vars(where) | {"force_reindex": force}, timeout=None, about=where)

@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
+from freshdex.api.operations import Outline
 from freshdex.api.query import Query
 from freshdex.core.errors import FreshdexError
 from freshdex.core.places import Where
@@ -141,7 +142,7 @@ class Engine:
         target = only(roots.resolve(where))
 
         def read(opened: list[Repository], _: list[str]) -> Hit:
-            with self._source(target, opened[0], Query("outline")) as source:
+            with self._source(target, opened[0], Query(Outline())) as source:
                 return whole_file(source)
 
         return self._read_fresh([target], _deadline(_FILES_WAIT), read)[0]

@@ -38,7 +38,7 @@ class Index(Operations[Results]):
     def index(self, force: bool = False) -> Status:
         """Builds the text index and all vectors now. `force` parses every file again, and keeps the vectors."""
         with self._using() as engine:
-            return engine.index(self._where((), ()), force=force)[0]
+            return engine.index(self._where(), force=force)[0]
 
     def wait_for_ready(self, timeout: float | None = None, *, vectors: bool = False) -> Status:
         """Indexes the text, or makes the vectors too. After `timeout` seconds it raises TimeoutError, and goes on."""
@@ -48,7 +48,7 @@ class Index(Operations[Results]):
             try:
                 with self._using() as engine:
                     if not vectors:
-                        engine.await_text(self._where((), ()))
+                        engine.await_text(self._where())
                     outcome.set_result(self.index() if vectors else self.status())
             except Exception as error:  # noqa: BLE001 - raised again by the future
                 outcome.set_exception(error)
@@ -61,12 +61,12 @@ class Index(Operations[Results]):
 
     def status(self) -> Status:
         with self._using() as engine:
-            return engine.status(self._where((), ()))[0]
+            return engine.status(self._where())[0]
 
     def files(self, skipped: bool = False) -> list[FileInfo]:
         """Every file, indexed or not; with `skipped`, only those left out, each with its reason."""
         with self._using() as engine:
-            return engine.files(self._where((), ()), skipped=skipped)
+            return engine.files(self._where(), skipped=skipped)
 
     def close(self) -> None:
         self._closed = True
@@ -79,7 +79,7 @@ class Index(Operations[Results]):
     def __exit__(self, *error: object) -> None:
         self.close()
 
-    def _where(self, paths: tuple[str, ...], repos: tuple[str, ...]) -> Where:
+    def _where(self, paths: tuple[str, ...] = (), repos: tuple[str, ...] = ()) -> Where:
         if repos:
             return Where(paths, repos)
         where = locate(self._base, paths)

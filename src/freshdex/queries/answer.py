@@ -2,43 +2,39 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from importlib import import_module
 
+from freshdex.api.operations import OPERATIONS
 from freshdex.api.query import Query
 from freshdex.core.results import Results
 from freshdex.models import Reranker
-from freshdex.queries import references, symbols
-from freshdex.queries.search import ranked
 from freshdex.queries.source import Source
+
+# Each takes the request, its query and the sources. One that is missing fails here, when the engine loads.
+_HANDLERS = {
+    request_type: getattr(import_module(f"freshdex.queries.{operation.handler[0]}"), operation.handler[1])
+    for request_type, operation in OPERATIONS.items()
+}
 
 
 def answer(query: Query, sources: Sequence[Source], reranker: Reranker | None) -> Results:
-    if home := next((source for source in sources if source.origin is not None), None):
-        results = ranked.related(query, sources, home, home.origin or "")
-    elif query.operation == "search":
-        results = ranked.search(query, sources, reranker)
-    elif query.operation == "grep":
-        from freshdex.queries.grep import grep  # RE2 is loaded only when it is needed
+    extras = {"reranker": reranker} if query.operation.reranked else {}
+    results: Results = _HANDLERS[type(query.request)](query.request, query, sources, **extras)
 
-        results = grep(query, sources)
-    elif query.operation == "symbol":
-        results = symbols.definitions(query, sources)
-    elif query.operation == "refs":
-        results = references.references(query, sources)
-    else:
-        results = symbols.outline(query, sources)
     sizes = [max(source.snapshot.keywords.size, 1) for source in sources]
     coverage = sum(source.coverage * size for source, size in zip(sources, sizes, strict=True)) / sum(sizes)
-    notes = (*results.notes, *_guesses(query, sources))
+    notes = (*results.notes, *_encoding_notes(query, sources))
     return replace(results, vector_coverage=int(coverage * 10_000) / 10_000, notes=notes)
 
 
-def _guesses(query: Query, sources: Sequence[Source]) -> list[str]:
+def _encoding_notes(query: Query, sources: Sequence[Source]) -> list[str]:
     """A legacy encoding can be misread. Says so where that would show in the answer, or could hide a match."""
     guessed = {path: guess for source in sources for path, guess in source.guessed.items()}
-    if query.operation != "search" and not query.text.isascii():  # an exact query promises every match
+    if not query.operation.ranked and not query.text.isascii():  # an exact query promises every match
         guessed |= {record.path: record.guess for source in sources for record in source.files if record.guess}
     if not guessed:
         return []
+
     path = min(guessed)
-    others = f" So was the encoding of {len(guessed) - 1:,} more." * (len(guessed) > 1)
+    others = f" So was the encoding of {len(guessed) - 1:,} more." if len(guessed) > 1 else ""
     return [f"The encoding of {path!r} was guessed, as {guessed[path]}.{others} If letters are wrong, save as UTF-8."]

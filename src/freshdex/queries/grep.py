@@ -1,65 +1,39 @@
 """Every line that matches a pattern, in time linear in the text."""
 
-import re
 from array import array
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate
-from typing import Any
 
-import re2
-
+from freshdex.api.operations import Grep
 from freshdex.api.query import Query
 from freshdex.core import cancellation, system
-from freshdex.core.errors import FreshdexError
 from freshdex.core.records import FileRecord
 from freshdex.core.results import Hit, Results
+from freshdex.queries.pattern import Pattern, pattern_of
 from freshdex.queries.source import Packed, Source, after_offset, enclosing, page
 from freshdex.workspace import reading
 
 _BATCH_BYTES = 1 << 20
-_WINDOW_BYTES = 128 << 10  # a search cannot be interrupted, and a hard pattern takes seconds for a megabyte
-_EDGE = r"[^\pL\pN_]"
 # Packed for each match: its first and last line, the offsets at which those begin and end, and its own offset.
 _FIELDS = 5
 
 
-@dataclass(frozen=True)
-class Pattern:
-    find: Any
-    as_word: Any  # checked on the few lines that `find` picks, as its edges would slow the scan
-    multiline: bool
-    by_line: bool  # a match depends on its own line alone, and not on where the file begins or ends
+def grep(request: Grep, query: Query, sources: Sequence[Source]) -> Results:
+    pattern = pattern_of(query)
+    files = [(source, record, matches) for source in sources for record, matches in _scan(source, pattern)]
 
-    def search(self, text: bytes, start: int) -> Any:
-        """The first match of `find` from `start`, or None."""
-        while self.by_line and (end := text.find(b"\n", start + _WINDOW_BYTES)) >= 0:
-            cancellation.check()
-            if found := self.find.search(text, start, end):
-                return found
-            start = end + 1
-        return self.find.search(text, start)
-
-
-def grep(query: Query, sources: Sequence[Source]) -> Results:
-    pattern = _compile(query)
-    found = [(source, record, matches) for source in sources for record, matches in _scan(source, pattern)]
     skipped = sum(_is_text(record) for source in sources for record in source.files if record.skipped)
     note = f"{skipped:,} text file{'s were' if skipped > 1 else ' was'} skipped. `freshdex files --skipped` says why."
     notes = (note,) if skipped else ()
-    if query.per_file:
-        return page(query, (_file_hit(*each) for each in found[query.offset :]), len(found), notes=notes)
-    total = sum(len(matches) for _, _, matches in found) // _FIELDS
-    hits = (hit for each in after_offset(found, query.offset * _FIELDS) for hit in _hits(*each, query.context))
+    if request.per_file:
+        return page(query, (_file_hit(*file) for file in files[query.offset :]), len(files), notes=notes)
+
+    total = sum(len(matches) for _, _, matches in files) // _FIELDS
+    hits = (hit for file in after_offset(files, query.offset * _FIELDS) for hit in _hits(*file, request.context))
     return page(query, hits, total, notes=notes)
-
-
-def matches_any(query: Query, texts: Sequence[bytes]) -> bool:
-    pattern = _compile(query)
-    return any(pattern.search(text, 0) for text in texts)
 
 
 def _file_hit(source: Source, record: FileRecord, matches: Packed) -> Hit:
@@ -69,35 +43,6 @@ def _file_hit(source: Source, record: FileRecord, matches: Packed) -> Hit:
 
 def _is_text(record: FileRecord) -> bool:
     return record.skipped not in (reading.BINARY, reading.SYMLINK, reading.SPECIAL)
-
-
-def _compile(query: Query) -> Pattern:
-    text = query.text.replace("\r\n", "\n")
-    if not query.multiline and ("\n" in text or (not query.fixed and _names_newline(text))):
-        raise FreshdexError("bad_pattern", "The pattern holds a line break. Turn on multiline matching (-U).")
-    options = re2.Options()
-    options.log_errors = False
-    options.never_nl = not query.multiline
-    options.case_sensitive = not query.ignore_case
-    options.max_mem = 32 << 20
-    body = re2.escape(text.encode(errors="replace")) if query.fixed else text.encode(errors="replace")
-    try:
-        re2.compile(body, options)  # on its own first, so that an error quotes the user's text
-        find = re2.compile(b"(?m)" + body, options)
-        word = b"(?m)(?:^|%b)(%b)(?:%b|$)" % (_EDGE.encode(), body, _EDGE.encode())
-        by_line = not (query.multiline or re.search(r"\\[AzC]|\(\?\w*-", text))
-        return Pattern(find, re2.compile(word, options) if query.word else None, query.multiline, by_line)
-    except re2.error as error:
-        cause = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else error.args[0]
-        cure = "Patterns are RE2, with no look-around or back-references; -F matches plain text."
-        raise FreshdexError("bad_pattern", f"Bad pattern: {cause[:200]}. {cure}") from error
-    finally:
-        re2.purge()  # its cache would hold each pattern's memory
-
-
-def _names_newline(pattern: str) -> bool:
-    """Whether there is a \\n outside any [class]."""
-    return rb"\n" in re2.findall(rb"\[\^?\]?(?:\\.|[^\]\\])*\]|\\.", pattern.encode(errors="replace"))
 
 
 def _scan(source: Source, pattern: Pattern) -> list[tuple[FileRecord, Packed]]:

@@ -1,10 +1,14 @@
 """Whether a query needs to wait for a changed file. A wrong "no" would be a stale answer, so doubt is "yes"."""
 
+from collections.abc import Callable
+
 from freshdex import languages
+from freshdex.api.operations import Grep, Outline, References, Search, Symbols
 from freshdex.api.query import Query
 from freshdex.core.records import FileRecord
 from freshdex.core.terms import GRAMMAR, identifiers, path_terms, terms
 from freshdex.languages.names import bare_name, split_name
+from freshdex.queries.pattern import pattern_of
 from freshdex.queries.source import Source
 from freshdex.workspace import decoding
 
@@ -12,33 +16,53 @@ _WITHOUT_DIGITS = bytes.maketrans(b"0123456789", b" " * 10)
 
 
 def reads_only_its_paths(query: Query) -> bool:
-    """`related` starts from a file that its filters may leave out, and an import is resolved among all files."""
-    names_a_file = query.operation == "refs" and languages.language_of(query.text.strip()) != "text"
-    return query.operation != "related" and not names_a_file
+    """Whether a file outside the query's paths and filters cannot change its answer."""
+    return _READS_ONLY_ITS_PATHS.get(type(query.request), lambda text: False)(query.text)
 
 
 def may_match(source: Source, record: FileRecord, data: bytes) -> bool:
     """Whether the answer could differ if the file's stored text were replaced with `data`."""
-    query = source.query
-    if query.operation == "outline" or (text := decoding.decode(data)) is None:
+    check = _MAY_MATCH.get(type(source.query.request))
+    if check is None or (text := decoding.decode(data)) is None:
         return True
-    new = text.encode(errors="replace")
-    if query.operation == "search":  # the engine sees for itself if the old text is among the hits
-        return _shares_a_term(query.text, record.path, new)
-    versions = [new, *(old for _, old in source.snapshot.texts([record.id]))]
-    if query.operation == "grep":
-        from freshdex.queries.grep import matches_any
-
-        return matches_any(query, versions)
-    name = split_name(bare_name(query.text))[-1].removesuffix("!").encode(errors="replace")
-    return record.language != "text" or any(name in version for version in versions)
+    return check(source, record, text.encode(errors="replace"))
 
 
-def _shares_a_term(question: str, path: str, text: bytes) -> bool:
-    asked = set(terms(question).split())
-    asked = asked - set(terms(" ".join(GRAMMAR)).split()) or asked
+def _shares_a_term(source: Source, record: FileRecord, new_text: bytes) -> bool:
+    """Only the new text is looked at, as the engine sees for itself if the old one is among the hits."""
+    query_terms = set(terms(source.query.text).split())
+    query_terms = query_terms - set(terms(" ".join(GRAMMAR)).split()) or query_terms
+
     # Without its numbers, even a long log has few different words.
-    words = set(identifiers(text.translate(_WITHOUT_DIGITS)))
-    held = set(f"{terms(b' '.join(words))} {path_terms(path)}".split())
-    numbers = [term.encode() for term in asked if term.isdigit()]
-    return not asked.isdisjoint(held) or any(number in text for number in numbers)
+    words = set(identifiers(new_text.translate(_WITHOUT_DIGITS)))
+    file_terms = set(f"{terms(b' '.join(words))} {path_terms(record.path)}".split())
+    numbers = [term.encode() for term in query_terms if term.isdigit()]
+    return not query_terms.isdisjoint(file_terms) or any(number in new_text for number in numbers)
+
+
+def _matches_the_pattern(source: Source, record: FileRecord, new_text: bytes) -> bool:
+    pattern = pattern_of(source.query)
+    return any(pattern.search(text, 0) for text in _versions(source, record, new_text))
+
+
+def _may_hold_the_name(source: Source, record: FileRecord, new_text: bytes) -> bool:
+    name = split_name(bare_name(source.query.text))[-1].removesuffix("!").encode(errors="replace")
+    return record.language != "text" or any(name in text for text in _versions(source, record, new_text))
+
+
+def _versions(source: Source, record: FileRecord, new_text: bytes) -> list[bytes]:
+    return [new_text, *(stored_text for _, stored_text in source.snapshot.texts([record.id]))]
+
+
+# A request that is not in these tables waits for every changed file, which is slower but never stale.
+_READS_ONLY_ITS_PATHS: dict[type, Callable[[str], bool]] = {
+    **dict.fromkeys((Search, Grep, Symbols, Outline), lambda text: True),
+    # Given a file, it looks for imports, and those are resolved among all files.
+    References: lambda text: languages.language_of(text.strip()) == "text",
+}
+_MAY_MATCH: dict[type, Callable[[Source, FileRecord, bytes], bool]] = {
+    Search: _shares_a_term,
+    Grep: _matches_the_pattern,
+    Symbols: _may_hold_the_name,
+    References: _may_hold_the_name,
+}

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from freshdex import languages
+from freshdex.api.operations import References
 from freshdex.api.query import Query
 from freshdex.core.errors import FreshdexError
 from freshdex.core.records import FileRecord
@@ -20,8 +21,8 @@ _FIELDS = 3  # packed for each line with a use: its number, the offset, and the 
 _NAMED = 2  # paths in a note
 
 
-def references(query: Query, sources: Sequence[Source]) -> Results:
-    text = query.text.strip()
+def references(request: References, query: Query, sources: Sequence[Source]) -> Results:
+    text = request.name.strip()
     if named := [(source, paths) for source in sources if (paths := _files_named(source, text))]:
         hits: Iterator[Hit] = (hit for source, paths in named for hit in _importers(source, paths))
         total = None

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 
+from freshdex.api.operations import Outline, Symbols
 from freshdex.api.query import Query
 from freshdex.core.places import KINDS
 from freshdex.core.records import TYPE_KINDS, FileRecord, Symbol
@@ -30,9 +31,9 @@ def _defined(text: str, sources: Sequence[Source]) -> list[tuple[int, Source, Fi
     ]
 
 
-def definitions(query: Query, sources: Sequence[Source]) -> Results:
-    found, bare = _defined(query.text, sources), bare_name(query.text)
-    if not found and bare != query.text:
+def definitions(request: Symbols, query: Query, sources: Sequence[Source]) -> Results:
+    found, bare = _defined(request.name, sources), bare_name(request.name)
+    if not found and bare != request.name:
         found = _defined(bare, sources)
     if not found and (macro := macro_name(bare)):  # only a macro: Ruby's save! is not its save
         found = [each for each in _defined(macro, sources) if each[3].kind == "macro"]
@@ -41,7 +42,7 @@ def definitions(query: Query, sources: Sequence[Source]) -> Results:
     best = max(fit for fit, *_ in found)
     found = [each for each in found if each[0] == best]
     found.sort(key=lambda each: _order(*each[2:]))
-    return page(query, _shown(found[query.offset :], query.body), len(found))
+    return page(query, _shown(found[query.offset :], request.body), len(found))
 
 
 def _shown(found: list[tuple[int, Source, FileRecord, Symbol]], body: bool) -> Iterator[Hit]:
@@ -82,7 +83,7 @@ def _near(name: str, sources: Sequence[Source]) -> tuple[str, ...]:
     return tuple(known[near] for near in get_close_matches(exact(name).lower(), known, _SUGGESTIONS, 0.7))
 
 
-def outline(query: Query, sources: Sequence[Source]) -> Results:
+def outline(request: Outline, query: Query, sources: Sequence[Source]) -> Results:
     for source in sources:
         for record in source.files:
             if record.skipped and record.path in source.prefixes:

@@ -8,11 +8,10 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from freshdex.api.query import Query
 from freshdex.core.results import Hit, Results, Status
-from freshdex.render.forms import Form, forms
+from freshdex.render.forms import Form, layout_of
 from freshdex.render.view import View, count, safe
 
 BUDGET = 8192
-_NOTHING = {"symbol": "No definition", "refs": "No reference", "outline": "No indexed file"}
 
 
 def answer(query: Query, results: Results, *, budget: int | None = None, base: str | None = None) -> str:
@@ -28,7 +27,7 @@ def parts(query: Query, results: Results, view: View, budget: int | None) -> tup
     notes = [safe(note) for note in _notes(query, results)]
     if not hits:
         return [], notes
-    choices = forms(query, hits, view, budget is not None)
+    choices = layout_of(query).forms(query.request, query, hits, view, budget is not None)
     if budget is None:
         return choices[0].lines(hits), notes + _onward(query, results, view, len(hits))
     notes = _within(notes, budget // 3, cut=True)
@@ -46,8 +45,7 @@ def _page(
     hits = results.results
     notes = notes + _within([form.omits] * bool(form.omits), budget // 4)
     room = budget - _size(notes + _onward(query, results, view, len(hits) - 1))
-    counted = not query.per_file and query.operation != "outline"
-    share = room * 3 // 4 if counted else room
+    share = room * 3 // 4 if form.counts_rest else room
 
     def too_many(number: int) -> bool:
         return _whole(form.lines(hits[:number]), share) is None
@@ -58,7 +56,7 @@ def _page(
     # Always one, or following the offsets would never end.
     shown = max(1, bisect_left(range(min(most, len(hits)) + 1), True, key=too_many) - 1)
     body = _within(form.lines(hits[:shown]), room, cut=True)
-    if counted:
+    if form.counts_rest:
         body += _rest(hits[shown:], view, room - _size(body))
     return body, _onward(query, results, view, shown) + notes
 
@@ -85,7 +83,7 @@ def _notes(query: Query, results: Results) -> Iterator[str]:
     elif not results.fresh:  # its own notes name the cause, and so whether waiting will help
         yield f"{'The' if results.results else 'Nothing so far, but the'} index may not be up to date."
     elif not results.results:
-        yield f"{_NOTHING.get(query.operation, 'No match')}."
+        yield f"{layout_of(query).nothing}."
     if results.weak and results.results:
         yield "Weak matches: nothing here fits the query well."
     if results.suggestions:

@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from freshdex.api.operations import Grep, Outline, References, Related, Search, Symbols
 from freshdex.api.query import Query
 from freshdex.core.results import Hit
 from freshdex.render import excerpt
@@ -20,33 +21,77 @@ _FEW_IMPORTS = 12  # in an outline that does not fit, where definitions matter m
 class Form(NamedTuple):
     lines: Callable[[Hits], Iterator[str]]  # lazy, so that finding it too long costs little
     omits: str = ""  # what the reader is told about it
+    counts_rest: bool = True  # a page of it is followed by the files that hold the other hits
 
 
-def forms(query: Query, hits: Hits, view: View, bounded: bool) -> list[Form]:
-    """The last one is used for a page, when no form holds every hit."""
-    if query.operation in ("search", "related"):
-        ranked = partial(_ranked, view, excerpt.words(query.text))
-        if not bounded:
-            return [Form(partial(ranked, None))]
-        return [Form(partial(ranked, limit)) for limit in (12, 9, 6, 4, 2, 1)]
-    if query.operation == "symbol":
-        cut = "Long bodies are cut: read the file for the rest."
-        bodies = [Form(partial(_definitions, view, limit), cut) for limit in (160, 120, 80, 40, 20, 10) if query.body]
-        omits = f"{'Bodies and docstrings' if query.body else 'Docstrings'} are left out: narrow the query to see them."
-        return [Form(partial(_definitions, view, None)), *bodies, Form(partial(_definitions, view, 0), omits)]
-    if query.operation == "outline":
-        return _folder_forms(hits, view) if is_folder(query, hits) else _file_forms(view)
-    if query.per_file:
-        return [Form(lambda some: (f"{view.paint('path', view.path(hit))}:{hit.count}" for hit in some))]
-    lines = partial(_matches, view, _labeller(hits, view) if bounded and query.operation == "grep" else str)
+class Layout(NamedTuple):
+    # Takes the request, its query, the hits, the view and whether there is a budget.
+    # The last form is used for a page, when no form holds every hit.
+    forms: Callable[[Any, Query, Hits, View, bool], list[Form]]
+    nothing: str = "No match"  # what an empty answer says
+    is_map: Callable[[Query, Hits], bool] = lambda query, hits: False  # an overview, of use only if it is short
+
+
+def layout_of(query: Query) -> Layout:
+    return LAYOUTS[type(query.request)]
+
+
+def _ranked_forms(request: Search | Related, query: Query, hits: Hits, view: View, bounded: bool) -> list[Form]:
+    limits = (12, 9, 6, 4, 2, 1) if bounded else (None,)
+    stems = excerpt.words(query.text)
+    return [Form(partial(_ranked, view, stems, limit)) for limit in limits]
+
+
+def _definition_forms(request: Symbols, query: Query, hits: Hits, view: View, bounded: bool) -> list[Form]:
+    body_limits = (160, 120, 80, 40, 20, 10) if request.body else ()
+    cut = "Long bodies are cut: read the file for the rest."
+    omits = f"{'Bodies and docstrings' if request.body else 'Docstrings'} are left out: narrow the query to see them."
+    return [
+        Form(partial(_definitions, view, None)),
+        *(Form(partial(_definitions, view, limit), cut) for limit in body_limits),
+        Form(partial(_definitions, view, 0), omits),
+    ]
+
+
+def _grep_forms(request: Grep, query: Query, hits: Hits, view: View, bounded: bool) -> list[Form]:
+    if request.per_file:
+        return [
+            Form(
+                lambda shown: (f"{view.paint('path', view.path(hit))}:{hit.count}" for hit in shown), counts_rest=False
+            )
+        ]
+
+    lines = partial(_matches, view, _labeller(hits, view) if bounded else str)
     omits = "Context and the rest of long matches are left out: ask for fewer results to see them."
-    return [Form(partial(lines, True)), Form(partial(lines, False), omits * bool(query.context or query.multiline))]
+    return [
+        Form(partial(lines, True)),
+        Form(partial(lines, False), omits if request.context or request.multiline else ""),
+    ]
 
 
-def is_folder(query: Query, hits: Hits) -> bool:
+def _reference_forms(request: References, query: Query, hits: Hits, view: View, bounded: bool) -> list[Form]:
+    return [Form(partial(_matches, view, str, True))]
+
+
+def _outline_forms(request: Outline, query: Query, hits: Hits, view: View, bounded: bool) -> list[Form]:
+    forms = _folder_forms(hits, view) if _is_folder(query, hits) else _file_forms(view)
+    return [form._replace(counts_rest=False) for form in forms]
+
+
+def _is_folder(query: Query, hits: Hits) -> bool:
     """Whether an outline is of a folder."""
     target = os.path.basename(query.where.paths[0]) if query.where.paths else ""
     return hits[0].path != hits[-1].path or hits[0].path.rpartition("/")[2] != target
+
+
+LAYOUTS: dict[type, Layout] = {
+    Search: Layout(_ranked_forms),
+    Grep: Layout(_grep_forms),
+    Symbols: Layout(_definition_forms, "No definition"),
+    References: Layout(_reference_forms, "No reference"),
+    Outline: Layout(_outline_forms, "No indexed file", _is_folder),
+    Related: Layout(_ranked_forms),
+}
 
 
 def _by_file(hits: Hits) -> Iterator[list[Hit]]:

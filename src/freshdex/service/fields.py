@@ -1,15 +1,16 @@
-"""What each query takes. HTTP and MCP share these fields, and differ only in how they say where to look."""
+"""Options as pydantic fields. HTTP and MCP share them, and differ only in how they say where to look."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
-from typing import Annotated, Any, ClassVar, Literal
+from collections.abc import Iterable, Sequence
+from typing import Annotated, Any, get_args
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, create_model
 
-from freshdex.api.query import MAX_CONTEXT, MAX_K, MAX_NUMBER, Operation, Query
-from freshdex.client.remote import ROUTES
+from freshdex.api.operations import Operation
+from freshdex.api.options import MAX_NUMBER, Parameter
+from freshdex.api.query import FILTERS, MAX_WAIT_SECONDS, SHARED
 from freshdex.core.errors import FreshdexError
 from freshdex.core.places import Where
 
@@ -41,14 +42,6 @@ class Fields(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 
-class Filters(Fields):
-    languages: Names = Field(default=[], description="Only these languages, such as python or rust.")
-    globs: Names = Field(default=[], description="Only paths that match, such as *.py. A leading ! excludes.")
-    kinds: list[Literal["code", "test", "docs", "config"]] = Field(
-        default=[], max_length=MAX_ITEMS, description="Only these kinds of file."
-    )
-
-
 class Place(Fields):
     paths: Names = Field([], description="Files or folders: absolute, or relative to `root` or to each of `repos`.")
     repos: Names = Field([], description="Names of registered repositories.")
@@ -58,82 +51,47 @@ class Place(Fields):
         return Where((*first, *self.paths), tuple(self.repos), self.root)
 
 
-class Asked(Fields):
-    operation: ClassVar[Operation]
-
-    k: int | None = Field(None, ge=1, le=MAX_K, description="At most this many results.")
-    offset: int = Field(0, ge=0, le=MAX_NUMBER, description="Results to skip, to continue an answer that was cut.")
-
-    def to_query(self, where: Where, filters: Filters, wait: float | None, signatures: bool) -> Query:
-        _, text, own = ROUTES[self.operation]
-        return Query(
-            self.operation,
-            "" if text == "path" else getattr(self, text),
-            where,
-            k=self.k,
-            offset=self.offset,
-            languages=tuple(filters.languages),
-            globs=tuple(filters.globs),
-            kinds=tuple(filters.kinds),
-            wait=wait,
-            signatures=signatures,
-            **{name: getattr(self, name) for name in own},
-        )
+def from_parameters(parameters: Iterable[Parameter]) -> dict[str, Any]:
+    """Fields as `create_model` takes them."""
+    return {parameter.name: _field(parameter) for parameter in parameters}
 
 
-class Search(Asked):
-    operation = "search"
+def _field(parameter: Parameter) -> tuple[Any, Any]:
+    option, annotation = parameter.option, parameter.annotation
+    if parameter.repeated:
+        choices: Any = get_args(annotation)[0]
+        annotation = Annotated[list[choices], Field(max_length=MAX_ITEMS)] if parameter.choices else Names
+        return annotation, Field([], description=option.description)
 
-    query: Words = Field(description="A question in plain words, names, or a pasted error.")
-    mode: Literal["auto", "keyword", "semantic"] = Field("auto", description="auto uses both keywords and meaning.")
-    similarity_threshold: float | None = Field(None, ge=-1, le=1, description="Drop hits less similar than this.")
-
-
-class Grep(Asked):
-    operation = "grep"
-
-    pattern: Text = Field(description="An RE2 regular expression: no look-around, no backreferences.")
-    fixed: bool = Field(False, description="The pattern is literal text.")
-    ignore_case: bool = False
-    word: bool = Field(False, description="Whole words only.")
-    multiline: bool = Field(False, description="A match may span lines.")
-    context: int = Field(0, ge=0, le=MAX_CONTEXT, description="Lines to show before and after each match.")
-    per_file: bool = Field(False, description="Only the files, each with its count.")
+    if parameter.value_type is str and not parameter.choices:
+        text = Words if option.replaces_invalid_bytes else Text
+        annotation = text | None if parameter.default is None else text
+    bounds: dict[str, Any] = {}
+    if limits := option.limits:
+        largest = MAX_NUMBER if parameter.value_type is int else MAX_WAIT_SECONDS
+        bounds = {"ge": limits.minimum, "le": largest if limits.maximum is None else limits.maximum}
+    return annotation, Field(parameter.default, description=option.description, **bounds)
 
 
-class Symbols(Asked):
-    operation = "symbol"
-
-    name: Words = Field(description="An exact or qualified name: run, Flask.run, io::copy.")
-    body: bool = Field(False, description="Give the whole definition, not just its signature.")
-
-
-class References(Asked):
-    operation = "refs"
-
-    name: Text = Field(description="A name, or a file's path to list what imports it.")
+def query_fields(operation: Operation, path: tuple[Any, Any]) -> dict[str, Any]:
+    """The operation's options and the shared ones, but for the filters and `wait`. `path` is added if it takes one."""
+    shared = from_parameters(SHARED[name] for name in SHARED if name not in (*FILTERS, "wait"))
+    return (
+        shared | ({"path": path} if operation.path_description else {}) | from_parameters(operation.parameters.values())
+    )
 
 
-class Outline(Asked):
-    operation = "outline"
-
-    path: Name = Field(description="The file or folder.")
-
-
-class Related(Asked):
-    operation = "related"
-
-    path: Name = Field(description="The file.")
-    line: int = Field(1, ge=1, le=MAX_NUMBER, description="A line of the code to compare with.")
+FILTER_FIELDS = from_parameters(SHARED[name] for name in FILTERS)
+Filters = create_model("Filters", __base__=Fields, **FILTER_FIELDS)
 
 
 def invalid(errors: Sequence[Any]) -> FreshdexError:
     """pydantic's findings as one sentence each. They never repeat the value, which may be large."""
-    said = []
+    sentences = []
     for error in errors[:3]:
         name = ".".join(str(part)[:60] for part in error["loc"])
         if error["type"] == "extra_forbidden":
-            said.append(f"There is no field {name!r}.")
+            sentences.append(f"There is no field {name!r}.")
         else:
-            said.append(f"{name or 'The request'}: {error['msg'].removeprefix('Value error, ')}.")
-    return FreshdexError("bad_request", " ".join(said))
+            sentences.append(f"{name or 'The request'}: {error['msg'].removeprefix('Value error, ')}.")
+    return FreshdexError("bad_request", " ".join(sentences))

@@ -18,8 +18,8 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from freshdex import __version__
+from freshdex.api.operations import OPERATIONS
 from freshdex.client import environment
-from freshdex.client.remote import ROUTES
 from freshdex.client.wire import MAX_BODY_BYTES, PING_HEADER, TOO_LARGE
 from freshdex.core import cancellation, origins
 from freshdex.core.errors import FreshdexError
@@ -29,7 +29,8 @@ from freshdex.service.page import visitors
 from freshdex.service.runtime import Runtime
 
 OPEN = {"/health"}  # needs no token
-READING_POSTS = {"/mcp", "/_/ui", *(route for route, _, _ in ROUTES.values())}  # any other POST needs the full token
+# Any other POST needs the full token.
+READING_POSTS = {"/mcp", "/_/ui", *(operation.route for operation in OPERATIONS.values())}
 LOOPBACK_NAMES = {"localhost", "127.0.0.1", "::1"}
 FAULT = "The service met a fault of its own. The details are in its log; `freshdex service status` says where."
 STATUS = {

@@ -8,7 +8,7 @@ from fastapi.openapi.utils import get_openapi
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
-from freshdex.client.remote import ROUTES
+from freshdex.api.operations import OPERATIONS
 from freshdex.core.errors import ErrorCode
 from freshdex.core.results import FileInfo, Results, Status
 from freshdex.workspace.repos import Repo
@@ -45,7 +45,7 @@ class _Answers(BaseModel):
     results: Results
 
 
-_REPLIES: dict[str, type] = {route[1:]: Results for route, _, _ in ROUTES.values()} | {
+_REPLIES: dict[str, type] = {operation.route[1:]: Results for operation in OPERATIONS.values()} | {
     "index": Started,
     "status": Status,
     "files": Files,

@@ -13,36 +13,21 @@ from pydantic import Field, create_model
 from starlette.exceptions import HTTPException
 
 from freshdex import __version__
+from freshdex.api.operations import OPERATIONS, Operation
+from freshdex.api.query import SHARED, make_query
 from freshdex.client import launch
-from freshdex.client.remote import ROUTES
 from freshdex.client.wire import PING_HEADER
 from freshdex.core import system
 from freshdex.core.errors import FreshdexError
 from freshdex.core.places import Where
 from freshdex.service import fields
 from freshdex.service.core import WAIT_SECONDS, Caller, explain
-from freshdex.service.fields import Asked, Fields, Filters, Name, Place
+from freshdex.service.fields import Fields, Filters, Name, Place
 from freshdex.service.guard import FAULT, refusal, reply
 from freshdex.service.listeners import Listener
 from freshdex.service.mcp import Endpoint
 from freshdex.service.page import routes as page
 from freshdex.service.runtime import Runtime
-
-QUERIES: dict[type[Asked], str] = {
-    fields.Search: "Ranked search",
-    fields.Grep: "Every matching line",
-    fields.Symbols: "Definitions of a name",
-    fields.References: "Calls, imports and other uses of a name",
-    fields.Outline: "The structure of a file or folder",
-    fields.Related: "Similar code",
-}
-
-
-class Scoped(Place):
-    filters: Filters = Field(default_factory=Filters)
-    wait: float | None = Field(
-        WAIT_SECONDS, ge=0, le=1e6, description="Seconds to wait for text still being indexed. null: to the end."
-    )
 
 
 class IndexRequest(Place):
@@ -77,8 +62,8 @@ def build(runtime: Runtime) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         exception_handlers=dict.fromkeys((FreshdexError, RequestValidationError, HTTPException, Exception), _failed),
     )
-    for asked, summary in QUERIES.items():
-        _add_query(app, runtime, asked, summary)
+    for operation in OPERATIONS.values():
+        _add_query(app, runtime, operation)
     _add_repositories(app, runtime)
     _add_control(app, runtime)
     app.include_router(page.router(runtime))
@@ -115,16 +100,25 @@ async def _answer(runtime: Runtime, work: Callable[[], Any], status: int = 200) 
     return await runtime.in_thread(lambda: reply(work(), status))
 
 
-def _add_query(app: FastAPI, runtime: Runtime, asked: type[Asked], summary: str) -> None:
-    route, text, _ = ROUTES[asked.operation]
+def _add_query(app: FastAPI, runtime: Runtime, operation: Operation) -> None:
+    async def ask(body: Any, request: Request) -> Response:
+        where = body.where(body.path) if operation.path_description else body.where()
+        query = make_query(operation, where, vars(body) | vars(body.filters))
+        return await _answer(runtime, lambda: runtime.service.ask(query, request.state.caller).to_dict())
 
-    async def query(body: Any, request: Request) -> Response:
-        where = body.where(body.path) if text == "path" else body.where()
-        made = body.to_query(where, body.filters, body.wait, signatures=False)
-        return await _answer(runtime, lambda: runtime.service.ask(made, request.state.caller).to_dict())
+    ask.__annotations__["body"] = _body_model(operation)
+    app.post(operation.route, name=operation.route[1:], summary=operation.summary)(ask)
 
-    query.__annotations__["body"] = create_model(f"{asked.__name__}Request", __base__=(Scoped, asked))
-    app.post(route, name=route[1:], summary=summary)(query)
+
+def _body_model(operation: Operation) -> type[Place]:
+    path = (Name, Field(description=operation.path_description))
+    options: Any = create_model("Options", __base__=Fields, **fields.query_fields(operation, path))
+    return create_model(
+        f"{operation.request_type.__name__}Request",
+        __base__=(Place, options),
+        filters=(Filters, Field(default_factory=Filters)),
+        **fields.from_parameters([SHARED["wait"]._replace(default=WAIT_SECONDS)]),
+    )
 
 
 def _add_repositories(app: FastAPI, runtime: Runtime) -> None:

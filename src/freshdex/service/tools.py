@@ -6,15 +6,18 @@ import os
 from pathlib import Path
 from typing import Any
 
-from pydantic import Field, ValidationError
+from pydantic import Field, ValidationError, create_model
 
 from freshdex import render
+from freshdex.api.operations import OPERATIONS, Operation
+from freshdex.api.options import REQUIRED
+from freshdex.api.query import make_query
 from freshdex.client.remote import in_work_tree
 from freshdex.core.errors import FreshdexError
 from freshdex.core.places import Where
 from freshdex.service import fields
 from freshdex.service.core import WAIT_SECONDS, Caller, Service
-from freshdex.service.fields import Asked, Fields, Filters, Name, Names
+from freshdex.service.fields import Fields, Name, Names
 from freshdex.workspace.paths import too_broad
 
 INSTRUCTIONS = """\
@@ -47,45 +50,6 @@ class Place(Fields):
         return Where((path,), root=folder if part else None)
 
 
-class Fitted(Filters, Place):
-    max_bytes: int = Field(render.BUDGET, ge=1024, le=1 << 20, description="The most that the answer may take.")
-
-
-class FindCode(Fitted, fields.Search):
-    """Search code by meaning and keywords: "where are sessions signed", a few names, or a pasted error. Gives the best
-    places first, each with its signature and the lines that matter. Start here when you do not know the exact name."""
-
-
-class GrepCode(Fitted, fields.Grep):
-    """Find every line that matches a regular expression or literal text, grouped by file and labelled with the
-    enclosing function or class. Use it when you need all occurrences rather than the best ones."""
-
-
-class FindSymbol(Fitted, fields.Symbols):
-    """Find where a function, class, type or constant is defined, with its signature, docstring and, on request, body.
-    Use it instead of grepping for a definition. A miss suggests near names."""
-
-
-class FindReferences(Fitted, fields.References):
-    """Find the calls, imports and other uses of a name, leaving out comments and strings, each with its enclosing
-    symbol. Given a file's path, lists what imports it. Matching is by name, not by type."""
-
-    path: Name = Field("", description="Where to look for uses, not where it is defined. Default: the project folder.")
-
-
-class Outline(Fitted, fields.Outline):
-    """Show a file's imports and nested definitions with their lines and signatures, or a map of a folder's files and
-    main symbols. Use it before reading a long file or exploring an unknown folder."""
-
-    path: Name = Field("", description="The file or folder. Default: the project folder.")
-
-
-class FindRelated(Fitted, fields.Related):
-    """Find code elsewhere that is like the code at a file and line: duplicates, other implementations, its tests."""
-
-    path: Name = Field(description="The file.")
-
-
 class Reindex(Place):
     """Start comparing the index with the disk, and return at once. Rarely needed: every search already sees saved
     edits. Use it to prepare a large project ahead of time, or after get_index_status reports an error."""
@@ -98,13 +62,23 @@ class GetIndexStatus(Place):
     may not be up to date."""
 
 
+def _arguments_model(operation: Operation) -> type[Place]:
+    description = operation.tool.path_description or Place.model_fields["path"].description
+    path = (Name, Field(REQUIRED if operation.starts_from_file else "", description=description))
+    options: Any = create_model("Options", __base__=Fields, **fields.query_fields(operation, path))
+    return create_model(
+        operation.tool.name,
+        __doc__=operation.tool.description,
+        __base__=(Place, options),
+        path=path,
+        **fields.FILTER_FIELDS,
+        max_bytes=(int, Field(render.BUDGET, ge=1024, le=1 << 20, description="The most that the answer may take.")),
+    )
+
+
+_QUERIES = {operation.tool.name: operation for operation in OPERATIONS.values()}
 TOOLS: dict[str, type[Place]] = {
-    "find_code": FindCode,
-    "grep_code": GrepCode,
-    "find_symbol": FindSymbol,
-    "find_references": FindReferences,
-    "outline": Outline,
-    "find_related": FindRelated,
+    **{name: _arguments_model(operation) for name, operation in _QUERIES.items()},
     "reindex": Reindex,
     "get_index_status": GetIndexStatus,
 }
@@ -143,10 +117,13 @@ def unknown(name: str) -> str:
 def call(service: Service, caller: Caller, name: str, arguments: dict[str, Any]) -> str:
     given = _read(name, arguments)
     # A team's node must not look for the caller's folders on its own disk.
-    where = Where((given.path,) * bool(given.path), tuple(given.repos)) if service.team else given.where(caller.folder)
-    if isinstance(given, Asked) and isinstance(given, Fitted):
-        query = given.to_query(where, given, WAIT_SECONDS, signatures=given.operation in ("search", "related"))
-        return render.answer(query, service.ask(query, caller), budget=given.max_bytes, base=caller.folder)
+    as_given = Where((given.path,) if given.path else (), tuple(given.repos))
+    where = as_given if service.team else given.where(caller.folder)
+
+    if name in _QUERIES:
+        values: dict[str, Any] = vars(given) | {"wait": WAIT_SECONDS}
+        query = make_query(_QUERIES[name], where, values, signatures=True)
+        return render.answer(query, service.ask(query, caller), budget=values["max_bytes"], base=caller.folder)
     if isinstance(given, Reindex):
         return render.status(service.index(where, caller, force=given.force_reindex))
     return render.status(service.status(where, caller))
@@ -154,7 +131,7 @@ def call(service: Service, caller: Caller, name: str, arguments: dict[str, Any])
 
 def _read(name: str, arguments: dict[str, Any]) -> Place:
     # Models send null for what they leave out, and a bare string for a list of one.
-    lists = ("repos", *Filters.model_fields)
+    lists = [key for key, field in TOOLS[name].model_fields.items() if field.default == []]
     given = {
         key: [value] if key in lists and isinstance(value, str) else value
         for key, value in arguments.items()

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
+from freshdex.api.operations import Outline
 from freshdex.api.query import Query
 from freshdex.core import cancellation, system
 from freshdex.core.errors import FreshdexError
@@ -215,7 +216,7 @@ class Team:
 
     def _one(self, where: Where, use: Callable[[Source], T]) -> T:
         def read() -> T:
-            with self._source(asking.only(self._resolve(where)), Query("outline")) as source:
+            with self._source(asking.only(self._resolve(where)), Query(Outline())) as source:
                 return use(source)
 
         return self._read(read)

@@ -6,6 +6,7 @@ from itertools import compress
 
 import numpy as np
 
+from freshdex.api.operations import RANKED_K, Related, Search
 from freshdex.api.query import Query
 from freshdex.core.errors import FreshdexError
 from freshdex.core.results import Hit, Results
@@ -16,12 +17,11 @@ from freshdex.queries.search.intent import Intent, understand
 from freshdex.queries.search.meaning import Meaning, of_text
 from freshdex.queries.source import Source, enclosing, page
 
-DEFAULT_K = 10
 RERANKED = 100
 DEEPEST = 2000  # how far `offset` can go
 # Scores depend on which candidates are ranked together. So that every page is a slice of one order, the candidates
 # come in rounds of these fixed depths, and a round only adds to the end of the order that the earlier ones made.
-DEPTHS = (DEFAULT_K, 250, DEEPEST)
+DEPTHS = (RANKED_K, 250, DEEPEST)
 
 Ranked = list[tuple[Candidate, float]]
 
@@ -34,24 +34,25 @@ class _Round:
     notes: list[str] = field(default_factory=list)
 
 
-def search(query: Query, sources: Sequence[Source], reranker: Reranker | None) -> Results:
-    meaning = Meaning() if query.mode == "keyword" else of_text(query.text, sources)
-    intent = understand(query.text, [source.snapshot.keywords for source in sources])
-    first = _search_round(query, intent, sources, meaning, RERANKED if reranker else DEPTHS[0])
+def search(request: Search, query: Query, sources: Sequence[Source], reranker: Reranker | None) -> Results:
+    meaning = Meaning() if request.mode == "keyword" else of_text(request.query, sources)
+    intent = understand(request.query, [source.snapshot.keywords for source in sources])
+    first = _search_round(request, intent, sources, meaning, RERANKED if reranker else DEPTHS[0])
     if reranker and first.ranked:
-        first = _reranked(first, reranker, query.text, sources)
-    ranked = _extended(query, first, lambda depth: _search_round(query, intent, sources, meaning, depth))
+        first = _reranked(first, reranker, request.query, sources)
+    ranked = _extended(query, first, lambda depth: _search_round(request, intent, sources, meaning, depth))
     return _answer(query, intent, ranked, weak=first.weak, notes=(*meaning.notes, *first.notes))
 
 
-def related(query: Query, sources: Sequence[Source], home: Source, path: str) -> Results:
+def related(request: Related, query: Query, sources: Sequence[Source]) -> Results:
+    home, path = next((source, source.origin) for source in sources if source.origin is not None)
     record = home.file(path)
-    if query.line > record.lines or not record.chunks:
+    if request.line > record.lines or not record.chunks:
         message = f"{path!r} has {record.lines:,} lines{'' if record.chunks else ' and no text'}. Give a line in it."
         raise FreshdexError("bad_request", message)
     origin = min(
         home.snapshot.chunks_of(record.id),
-        key=lambda chunk: max(chunk.start_line - query.line, query.line - chunk.end_line, 0),
+        key=lambda chunk: max(chunk.start_line - request.line, request.line - chunk.end_line, 0),
     )
     vector = home.snapshot.vector(home.space, origin.id) if home.space else None
     intent = understand(home.snapshot.excerpt(origin).decode(), [source.snapshot.keywords for source in sources])
@@ -73,20 +74,20 @@ def related(query: Query, sources: Sequence[Source], home: Source, path: str) ->
     return _answer(query, intent, ranked, notes=tuple(meaning.notes))
 
 
-def _search_round(query: Query, intent: Intent, sources: Sequence[Source], meaning: Meaning, depth: int) -> _Round:
+def _search_round(request: Search, intent: Intent, sources: Sequence[Source], meaning: Meaning, depth: int) -> _Round:
     notes = []
-    candidates = gather(intent, sources, meaning, depth, "vector") if query.mode == "semantic" else []
+    candidates = gather(intent, sources, meaning, depth, "vector") if request.mode == "semantic" else []
     if not (semantic := bool(candidates)):
         candidates = gather(intent, sources, meaning, depth)
-        if query.mode == "semantic":
+        if request.mode == "semantic":
             notes.append("There are no vectors to search by meaning, so this answer is by keywords.")
     exhausted = len(candidates) < depth
-    if query.similarity_threshold is not None and candidates:
+    if request.similarity_threshold is not None and candidates:
         cosines, _ = similarities(candidates, meaning)
         if np.isnan(cosines).all():
             notes.append("The similarity threshold was not applied, as no vectors were used.")
         else:
-            candidates = list(compress(candidates, cosines >= query.similarity_threshold))
+            candidates = list(compress(candidates, cosines >= request.similarity_threshold))
     if not candidates:
         return _Round([], exhausted=True, weak=True, notes=notes)
 
@@ -109,7 +110,7 @@ def _extended(query: Query, first: _Round, deeper: Callable[[int], _Round]) -> R
     """The order, far enough to fill the page and to tell whether more follow."""
     ranked, last = first.ranked, first
     for depth in DEPTHS[1:]:
-        if last.exhausted or len(ranked) > query.offset + (query.k or DEFAULT_K):
+        if last.exhausted or len(ranked) > query.offset + (query.k or RANKED_K):
             break
         last, seen = deeper(depth), {_place(candidate) for candidate, _ in ranked}
         ranked = _appended(ranked, [pair for pair in last.ranked if _place(pair[0]) not in seen])
@@ -155,7 +156,7 @@ def _shown(candidate: Candidate) -> gate.FileText:
 
 
 def _answer(query: Query, intent: Intent, ranked: Ranked, *, notes: tuple[str, ...], weak: bool = False) -> Results:
-    end = query.offset + (query.k or DEFAULT_K)
+    end = query.offset + (query.k or RANKED_K)
     shown = ranked[query.offset : end]
     hits = [_hit(candidate, score, _label(candidate, intent), query.signatures) for candidate, score in shown]
     results = page(query, hits, min(len(ranked), end), weak=weak, notes=notes)

@@ -10,10 +10,12 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import islice, pairwise
 from typing import Any
 
+from freshdex.api.operations import Grep, References, Search, Symbols
 from freshdex.api.query import Query
 from freshdex.core.results import Hit
 from freshdex.core.terms import terms
 from freshdex.languages.names import split_name
+from freshdex.queries.pattern import pattern_of
 
 LINES = 9
 WIDTH = 240
@@ -31,14 +33,7 @@ _FILLER = "a an and are at be by do does for from how in is it of on or that the
 
 def marker(query: Query) -> Marker:
     """Finds the spans in a line that answer the query."""
-    if query.operation == "search":
-        asked = set(terms(query.text).split())
-        wanted = asked - set(terms(_FILLER).split()) or asked
-        return lambda line: _term_spans(line, wanted)
-    if query.operation == "grep":
-        return _pattern_marker(query)
-    name = re.compile(rf"(?<!\w){re.escape(split_name(query.text)[-1])}(?!\w)")
-    return lambda line: (found.span() for found in name.finditer(line))
+    return _MARKERS[type(query.request)](query)
 
 
 def excerpt(hit: Hit, mark: Marker) -> dict[str, Any]:
@@ -78,19 +73,20 @@ def _term_spans(line: str, wanted: set[str]) -> Iterator[tuple[int, int]]:
             yield from [each.span() for each in pieces if wanted.intersection(terms(each[0]).split())] or [word.span()]
 
 
-def _pattern_marker(query: Query) -> Marker:
-    import re2
+def _term_marker(query: Query) -> Marker:
+    query_terms = set(terms(query.text).split())
+    wanted = query_terms - set(terms(_FILLER).split()) or query_terms
+    return lambda line: _term_spans(line, wanted)
 
-    options = re2.Options()
-    options.log_errors, options.case_sensitive, options.literal = False, not query.ignore_case, query.fixed
-    try:
-        pattern = re2.compile(query.text, options)
-    except (re2.error, UnicodeError):  # grep itself took it, so the hits stand, without highlights
-        return lambda line: ()
-    finally:
-        re2.purge()
 
-    def whole(line: str, start: int, end: int) -> bool:
-        return not _WORDS.search(line[max(start - 1, 0) : start] + line[end : end + 1])
+def _name_marker(query: Query) -> Marker:
+    name = re.compile(rf"(?<!\w){re.escape(split_name(query.text)[-1])}(?!\w)")
+    return lambda line: (match.span() for match in name.finditer(line))
 
-    return lambda line: (each.span() for each in pattern.finditer(line) if not query.word or whole(line, *each.span()))
+
+_MARKERS: dict[type, Callable[[Query], Marker]] = {
+    Search: _term_marker,
+    Grep: lambda query: pattern_of(query).spans,
+    Symbols: _name_marker,
+    References: _name_marker,
+}

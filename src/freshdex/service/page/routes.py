@@ -10,7 +10,9 @@ from urllib.parse import quote
 from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
-from freshdex.api.query import MAX_NUMBER, Query
+from freshdex.api.operations import COMMANDS, Mode, Outline
+from freshdex.api.options import MAX_NUMBER
+from freshdex.api.query import Query, make_query
 from freshdex.core.errors import FreshdexError
 from freshdex.core.places import KINDS, Where
 from freshdex.languages import LANGUAGES
@@ -52,8 +54,8 @@ class Chosen(Fields):
 class Question(Chosen):
     operation: Literal["search", "grep", "symbol", "refs"]
     text: Words
-    filters: Filters = Field(default_factory=Filters)
-    mode: Literal["auto", "keyword", "semantic"] = "auto"
+    filters: Filters = Field(default_factory=Filters)  # type: ignore[valid-type]
+    mode: Mode = "auto"
     fixed: bool = False
     ignore_case: bool = False
     word: bool = False
@@ -145,22 +147,20 @@ def _quote(text: str) -> str:
 
 def _hits(service: Service, shelf: Shelf, body: Question) -> dict[str, Any]:
     entries = shelf.entries()
-    query = Query(
-        body.operation,
-        body.text,
-        place(entries, body.repos, body.path),
-        k=RANKED if body.operation == "search" else LISTED,
-        offset=body.offset,
-        languages=tuple(body.filters.languages),
-        globs=tuple(body.filters.globs),
-        kinds=tuple(body.filters.kinds),
-        wait=0 if service.team and not body.repos else WAIT_SECONDS,  # one of a team's is always being indexed
-        mode=body.mode,
-        fixed=body.fixed,
-        ignore_case=body.ignore_case,
-        word=body.word,
-    )
-    results, mark = service.ask(query, Caller()), excerpts.marker(query)
+    operation, command = COMMANDS[body.operation]
+    assert operation.text_parameter
+    values = {
+        **vars(body),
+        **vars(body.filters),
+        **command.preset,
+        operation.text_parameter.name: body.text,
+        "k": RANKED if operation.ranked else LISTED,
+        "wait": 0 if service.team and not body.repos else WAIT_SECONDS,  # one of a team's is always being indexed
+    }
+    query = make_query(operation, place(entries, body.repos, body.path), values)
+    mark = excerpts.marker(query)
+    results = service.ask(query, Caller())
+
     names = {entry.root: name for name, entry in entries.items()}
     hits = [
         replace(hit, repo=names.get(hit.root, hit.repo), text="").to_dict() | excerpts.excerpt(hit, mark)
@@ -172,7 +172,7 @@ def _hits(service: Service, shelf: Shelf, body: Question) -> dict[str, Any]:
 def _file(service: Service, shelf: Shelf, body: Chosen) -> dict[str, Any]:
     where = service.admit(place(shelf.entries(), body.repos, body.path), Caller())
     file = service.engine.read(where)
-    outline = service.ask(Query("outline", "", where, wait=WAIT_SECONDS), Caller())
+    outline = service.ask(Query(Outline(), where, wait=WAIT_SECONDS), Caller())
     return {
         "language": file.language,
         "text": file.text,

@@ -1,0 +1,283 @@
+"""The table of operations. The command line, the HTTP routes, the MCP tools and the client are all made from it.
+
+A new query needs a request type and a row here, a handler in queries/, a layout in render/forms.py and a method in
+library.py. A new option needs a field here, its use in the handler, and a keyword in library.py.
+"""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, NamedTuple
+
+from freshdex.api.options import REQUIRED, Flag, Limits, Option, Parameter, parameters
+
+MAX_CONTEXT = 100
+RANKED_K = 10  # how many results a ranked query gives by default
+
+Mode = Literal["auto", "keyword", "semantic"]
+
+
+# The requests. The first field, if it has no default, is the text of the query.
+
+
+class Search(NamedTuple):
+    query: Annotated[str, Option("A question in plain words, names, or a pasted error.", replaces_invalid_bytes=True)]
+    mode: Annotated[
+        Mode,
+        Option("auto uses both keywords and meaning.", (Flag("--mode", "rank by words, meaning or both"),)),
+    ] = "auto"
+    similarity_threshold: Annotated[
+        float | None,
+        Option(
+            "Drop hits less similar than this.",
+            (Flag("--min-similarity", "drop results less similar than X (-1 to 1)", "X"),),
+            Limits(-1, 1, "The similarity threshold must be from -1 to 1."),
+        ),
+    ] = None
+
+
+class Grep(NamedTuple):
+    pattern: Annotated[str, Option("An RE2 regular expression: no look-around, no backreferences.", may_be_spaces=True)]
+    fixed: Annotated[
+        bool,
+        Option("The pattern is literal text.", (Flag("-F --fixed-strings", "take the pattern as plain text"),)),
+    ] = False
+    ignore_case: Annotated[
+        bool,
+        Option(None, (Flag("-i --ignore-case", "match in any letter case"),)),
+    ] = False
+    word: Annotated[
+        bool,
+        Option("Whole words only.", (Flag("-w --word-regexp", "match whole words only"),)),
+    ] = False
+    multiline: Annotated[
+        bool,
+        Option("A match may span lines.", (Flag("-U --multiline", "let a match span lines"),)),
+    ] = False
+    context: Annotated[
+        int,
+        Option(
+            "Lines to show before and after each match.",
+            (Flag("-C --context", "show N lines around each match", "N"),),
+            Limits(0, MAX_CONTEXT, f"context must be from 0 to {MAX_CONTEXT} lines."),
+        ),
+    ] = 0
+    per_file: Annotated[
+        bool,
+        Option(
+            "Only the files, each with its count.",
+            (
+                Flag("-l --files-with-matches", "print only the files that match"),
+                Flag("-c --count", "print each file's number of matching lines"),
+            ),
+        ),
+    ] = False
+
+
+class Symbols(NamedTuple):
+    name: Annotated[str, Option("An exact or qualified name: run, Flask.run, io::copy.", replaces_invalid_bytes=True)]
+    body: Annotated[
+        bool,
+        Option(
+            "Give the whole definition, not just its signature.",
+            (Flag("--body", "print each definition in full"),),
+        ),
+    ] = False
+
+
+class References(NamedTuple):
+    name: Annotated[str, Option("A name, or a file's path to list what imports it.")]
+
+
+class Outline(NamedTuple):
+    """It has only a path, which is in the query's `where`."""
+
+
+class Related(NamedTuple):
+    line: Annotated[
+        int,
+        Option("A line of the code to compare with.", limits=Limits(1, None, "Lines count from 1.")),
+    ] = 1
+
+
+Request = Search | Grep | Symbols | References | Outline | Related
+
+
+class Argument(NamedTuple):
+    """What follows a command's name. Its `syntax` says how the command line reads it."""
+
+    metavar: str
+    help: str
+    syntax: Literal["text", "name_or_file", "optional_path", "file_and_line"] = "text"
+
+
+class Command(NamedTuple):
+    """A command of the CLI, and the library's method of the same name."""
+
+    name: str
+    summary: str
+    argument: Argument
+    examples: tuple[str, ...]
+    preset: Mapping[str, Any] = {}  # options that it sets itself, and so has no flags for
+    advice: str = ""  # for someone who gives the flags of a like-named program
+
+
+class Tool(NamedTuple):
+    """An MCP tool."""
+
+    name: str
+    description: str
+    path_description: str = ""  # where the usual one does not fit
+
+
+class Operation(NamedTuple):
+    request_type: Any  # one of the NamedTuples above
+    # A module in freshdex.queries and a function in it. They are only named, so that a client loads no engine.
+    handler: tuple[str, str]
+    route: str
+    summary: str  # of the route
+    tool: Tool
+    commands: tuple[Command, ...]  # several can share a route and a tool, each with its own preset
+    # If it is about a file or folder, that is the first of `where.paths`, and this describes it as HTTP's `path`.
+    path_description: str = ""
+    starts_from_file: bool = False  # that file is what it asks about, and not where it looks
+    ranked: bool = False  # it gives only the best results, and uses vectors to find them
+    reranked: bool = False  # its handler also takes the reranker
+
+    @property
+    def parameters(self) -> dict[str, Parameter]:
+        return parameters(self.request_type)
+
+    @property
+    def text_parameter(self) -> Parameter | None:
+        return next((parameter for parameter in self.parameters.values() if parameter.default is REQUIRED), None)
+
+
+_TABLE = (
+    Operation(
+        Search,
+        handler=("search.ranked", "search"),
+        route="/search",
+        summary="Ranked search",
+        tool=Tool(
+            "find_code",
+            'Search code by meaning and keywords: "where are sessions signed", a few names, or a pasted error. Gives '
+            "the best places first, each with its signature and the lines that matter. Start here when you do not "
+            "know the exact name.",
+        ),
+        commands=(
+            Command(
+                "search",
+                "find code by a question, a name or a pasted error",
+                Argument("QUERY", "what to look for"),
+                ('search "where is the session cookie signed"', 'search "retry with back-off" src --lang python -k 3'),
+            ),
+        ),
+        ranked=True,
+        reranked=True,
+    ),
+    Operation(
+        Grep,
+        handler=("grep", "grep"),
+        route="/grep",
+        summary="Every matching line",
+        tool=Tool(
+            "grep_code",
+            "Find every line that matches a regular expression or literal text, grouped by file and labelled with the "
+            "enclosing function or class. Use it when you need all occurrences rather than the best ones.",
+        ),
+        commands=(
+            Command(
+                "grep",
+                "print every line that matches a pattern",
+                Argument("PATTERN", "a regular expression in RE2 syntax"),
+                ("grep -w TODO -g '!tests/'", "grep -F -C 2 -- '->next' src"),
+                advice="It always recurses and numbers lines. For context use -C, and for a type of file --lang or -g.",
+            ),
+        ),
+    ),
+    Operation(
+        Symbols,
+        handler=("symbols", "definitions"),
+        route="/symbols",
+        summary="Definitions of a name",
+        tool=Tool(
+            "find_symbol",
+            "Find where a function, class, type or constant is defined, with its signature, docstring and, on "
+            "request, body. Use it instead of grepping for a definition. A miss suggests near names.",
+        ),
+        commands=(
+            Command(
+                "symbol",
+                "show where a name is defined",
+                Argument("NAME", "an exact or qualified name"),
+                ("symbol Flask.run --body", "symbol io::copy"),
+            ),
+        ),
+    ),
+    Operation(
+        References,
+        handler=("references", "references"),
+        route="/references",
+        summary="Calls, imports and other uses of a name",
+        tool=Tool(
+            "find_references",
+            "Find the calls, imports and other uses of a name, leaving out comments and strings, each with its "
+            "enclosing symbol. Given a file's path, lists what imports it. Matching is by name, not by type.",
+            "Where to look for uses, not where it is defined. Default: the project folder.",
+        ),
+        commands=(
+            Command(
+                "refs",
+                "list the calls, imports and other uses of a name",
+                Argument("NAME", "a name, or a file to list its importers", "name_or_file"),
+                ("refs url_for", "refs src/app.py"),
+            ),
+        ),
+    ),
+    Operation(
+        Outline,
+        handler=("symbols", "outline"),
+        route="/outline",
+        summary="The structure of a file or folder",
+        tool=Tool(
+            "outline",
+            "Show a file's imports and nested definitions with their lines and signatures, or a map of a folder's "
+            "files and main symbols. Use it before reading a long file or exploring an unknown folder.",
+            "The file or folder. Default: the project folder.",
+        ),
+        commands=(
+            Command(
+                "outline",
+                "show a file's or a folder's structure",
+                Argument("PATH", "a file or folder (default: this folder)", "optional_path"),
+                ("outline src/app.py", "outline src"),
+            ),
+        ),
+        path_description="The file or folder.",
+    ),
+    Operation(
+        Related,
+        handler=("search.ranked", "related"),
+        route="/related",
+        summary="Similar code",
+        tool=Tool(
+            "find_related",
+            "Find code elsewhere that is like the code at a file and line: duplicates, other implementations, its "
+            "tests.",
+            "The file.",
+        ),
+        commands=(
+            Command(
+                "related",
+                "find code like that at a line",
+                Argument("FILE:LINE", "the code to compare with", "file_and_line"),
+                ("related src/app.py:120",),
+            ),
+        ),
+        path_description="The file.",
+        starts_from_file=True,
+        ranked=True,
+    ),
+)
+
+OPERATIONS = {operation.request_type: operation for operation in _TABLE}
+COMMANDS = {command.name: (operation, command) for operation in _TABLE for command in operation.commands}
