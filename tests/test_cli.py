@@ -190,6 +190,14 @@ def test_a_terminal_gets_groups_and_colour(fd, repo):
 
 
 @pytest.mark.parametrize(
+    ("args", "painted"),
+    [("grep -i HMAC", "hmac"), ("grep -w Sign|Signer", "Signer"), ("grep 寿.", "寿司"), ("refs Signer.sign", "sign")],
+)
+def test_a_terminal_paints_what_matched(fd, repo, args, painted):
+    assert f"\x1b[1;31m{painted}\x1b[0m" in Terminal(*args.split(), cwd=repo).read()
+
+
+@pytest.mark.parametrize(
     "args", ["search needle", "grep needle", "symbol needle", "outline", "files", f"files x{EVIL}"]
 )
 def test_no_escape_from_a_file_reaches_a_terminal(fd, repo, args):

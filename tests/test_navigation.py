@@ -240,3 +240,17 @@ def test_related_finds_like_code_elsewhere(index, repo):
     assert paths(index.related("a/wav.py", 3, paths="c.py")) == ["c.py"]
     with pytest.raises(FreshdexError, match="has 4 lines"):
         index.related("a/wav.py", 99)
+
+
+@pytest.mark.parametrize("line", ["cache[total] = total(1)", "total(1) or cache[total]"])
+def test_a_call_outranks_a_use_on_its_line(repo, line):
+    with Index(write(repo, {"a.py": f"{line}\n"})) as index:
+        (hit,) = index.refs("total").results
+    assert (hit.kind, hit.column) == ("call", line.index("total(") + 1)
+
+
+def test_only_a_pattern_may_be_all_spaces(index):
+    assert index.grep("    ").results
+    for method in (index.search, index.symbol, index.refs):
+        with pytest.raises(FreshdexError, match="empty"):
+            method("    ")
