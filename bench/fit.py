@@ -38,7 +38,7 @@ FALSE_ALARMS = 0.018  # the share of real queries that may be called weak
 # set by reasoning: a frame outweighs any match of words; asking for a kind turns its handicap into a smaller lead; and
 # when the code has few of the query's words, a clear match of meaning beats a match of those few.
 # Nor do they show that filler belongs at the end, as they match too much to need any.
-FIXED = {"filler": -12.0, "frame": 12.0, "asked": 3.0, "other_words": 8.0}
+FIXED = {"filler": -12.0, "frame": 12.0, "wanted_kind": 3.0, "other_words": 8.0}
 
 
 class Sample(NamedTuple):

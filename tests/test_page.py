@@ -6,7 +6,6 @@ import shutil
 import subprocess
 import time
 from contextlib import contextmanager
-from pathlib import Path
 
 import httpx2
 import pytest
@@ -18,7 +17,7 @@ from support import until, write
 from freshdex.client import launch
 from freshdex.core.errors import FreshdexError
 from freshdex.core.settings import ServiceSettings
-from freshdex.service.page import visitors
+from freshdex.service import browsers
 
 PROJECT = FILES | {
     "tests/test_app.py": "from sessions import sign_cookie\n\n\ndef test_it():\n    assert sign_cookie(b'', b'')\n",
@@ -128,11 +127,11 @@ def test_the_cookie_only_reads_and_only_what_is_listed(running, project, tmp_pat
 
 
 def test_a_token_runs_out(monkeypatch):
-    door, settings = visitors.Visitors(), ServiceSettings()
-    token, later = door.invite(settings), time.time() + visitors.TOKEN_SECONDS + 1
+    sessions, settings = browsers.BrowserSessions(), ServiceSettings()
+    token, later = sessions.invite(settings), time.time() + browsers.TOKEN_SECONDS + 1
     monkeypatch.setattr(time, "time", lambda: later)
     with pytest.raises(FreshdexError, match="too old"):
-        door.enter(token, settings)
+        sessions.sign_in(token, settings)
 
 
 def test_ui_opens_a_port_in_the_running_service_and_the_page_sees_it_stop(tab, service, home, project):  # noqa: F811
@@ -374,7 +373,7 @@ def test_a_glob_may_hold_an_escaped_space(page, project):
 
 def test_no_handler_cancels_its_event_by_what_it_returns():
     """An `on...` property that returns false does so. What a listener returns is ignored."""
-    scripts = list(Path(visitors.__file__).with_name("static").glob("*.js"))
+    scripts = list(browsers.STATIC.glob("*.js"))
     assert scripts and not [script.name for script in scripts if re.search(r"\.on[a-z]+ *=[^=]", script.read_text())]
 
 

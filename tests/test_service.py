@@ -20,7 +20,7 @@ from support import commit, git, until, write
 
 from freshdex import Client, FreshdexError, Index
 from freshdex.client import Remote, launch, remote
-from freshdex.service import process as service_process
+from freshdex.service import files as service_files
 from freshdex.workspace import config
 
 
@@ -251,11 +251,11 @@ def test_a_client_with_other_overrides_is_told(service, repo, monkeypatch):
 def test_the_log_is_bounded(home):
     (log := home / launch.LOG).write_text("line\n" * 1_000_000 + "last\n")
     with log.open("a") as stderr:
-        service_process.trim_log()
+        service_files.trim_log()
         stderr.write("next\n")
     kept = home / "service.log.1"
     assert log.read_text() == "next\n"
-    assert kept.stat().st_size == service_process.MAX_LOG_BYTES and kept.read_text().endswith("last\n")
+    assert kept.stat().st_size == service_files.MAX_LOG_BYTES and kept.read_text().endswith("last\n")
 
 
 def test_registered_cloned_and_discovered_repositories(service, repo, tmp_path):

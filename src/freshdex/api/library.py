@@ -1,7 +1,5 @@
 """The queries as methods, written once for `Index`, `Client` and `AsyncClient`."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable
 from typing import Any, Generic, TypedDict, TypeVar, Unpack

@@ -1,7 +1,5 @@
 """The command line: results on stdout, all else on stderr, and grep's exit codes."""
 
-from __future__ import annotations
-
 import gc
 import io
 import os

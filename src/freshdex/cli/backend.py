@@ -1,7 +1,5 @@
 """Who does a command's work, the service or this process, and on which repositories."""
 
-from __future__ import annotations
-
 import os
 import sys
 from argparse import Namespace
@@ -33,14 +31,15 @@ def use(args: Namespace, settings: Settings, work: Callable[[Backend], int]) -> 
     """Runs `work`, which prints its own results, so that they are out before an engine takes its time to close."""
     hung = False
     if not args.no_service:
-        with closing(Remote(settings)) as remote:
-            try:
-                return work(remote)
-            except FreshdexError as error:
-                hung = isinstance(error, Unresponsive)
-                if error.code != "service" or settings.service.url or (not hung and remote.health()):
-                    raise
-                output.say(f"{error.message}\nWorking without the service, which is slower.")
+        remote = Remote(settings)
+        try:
+            return work(remote)
+        except FreshdexError as error:
+            hung = isinstance(error, Unresponsive)
+            if error.code != "service" or settings.service.url or (not hung and remote.health()):
+                raise
+            output.say(f"{error.message}\nWorking without the service, which is slower.")
+
     system.limit_blas_threads()
     from freshdex.engine.engine import Engine
 
@@ -56,6 +55,7 @@ def where(args: Namespace, settings: Settings, paths: Sequence[str]) -> Where:
         raise FreshdexError("bad_request", f"{message} Name a repository with --repo, or add --no-service.")
     if args.repo and args.root:
         raise FreshdexError("bad_request", "Give either --root or --repo.")
+
     if args.repo or settings.service.url:
         return Where(tuple(paths), tuple(args.repo))
     if args.root:
@@ -67,20 +67,22 @@ def where(args: Namespace, settings: Settings, paths: Sequence[str]) -> Where:
 
 def absolute(path: str) -> str:
     """Not normalised: after a link, ".." does not undo the name before it."""
+    if os.path.isabs(path):
+        return path
     try:
-        return path if os.path.isabs(path) else os.getcwd() if path == "." else os.path.join(os.getcwd(), path)
+        return os.getcwd() if path == "." else os.path.join(os.getcwd(), path)
     except FileNotFoundError as error:
         raise FreshdexError("bad_root", "The current folder no longer exists. Change to another.") from error
 
 
 def _below(root: str, path: str) -> str:
-    here = absolute(path)
-    inside = os.path.join(os.path.realpath(here), "").startswith(os.path.join(root, ""))
-    return here if inside and os.path.lexists(here) else path
+    from_here = absolute(path)
+    inside = os.path.join(os.path.realpath(from_here), "").startswith(os.path.join(root, ""))
+    return from_here if inside and os.path.lexists(from_here) else path
 
 
 @contextmanager
-def progress(backend: Backend, place: Where, *, vectors: bool) -> Iterator[None]:
+def progress(backend: Backend, where: Where, *, vectors: bool) -> Iterator[None]:
     """Shows progress bars on a terminal while the body waits for an index."""
     if not sys.stderr.isatty():
         yield
@@ -94,7 +96,7 @@ def progress(backend: Backend, place: Where, *, vectors: bool) -> Iterator[None]
             return
         from freshdex.cli.bars import follow
 
-        follow(lambda: backend.status(place), done, vectors=vectors)
+        follow(lambda: backend.status(where), done, vectors=vectors)
 
     thread = Thread(target=show, daemon=True)
     thread.start()

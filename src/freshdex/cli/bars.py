@@ -36,7 +36,8 @@ def follow(poll: Callable[[], list[Status]], done: Event, *, vectors: bool) -> N
                 statuses = poll()
             except FreshdexError:
                 return  # the command itself meets the same fault, and reports it
-            stages = {(each.root, stage[0]): stage for each in statuses if (stage := _stage(each, vectors))}
+
+            stages = {(status.root, stage[0]): stage for status in statuses if (stage := _stage(status, vectors))}
             for key in tasks.keys() - stages.keys():
                 bars.remove_task(tasks.pop(key))
             for key, (title, share) in stages.items():

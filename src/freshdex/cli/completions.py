@@ -1,18 +1,64 @@
 """Shell completion scripts, written from the parser."""
 
-from __future__ import annotations
-
 from argparse import Action, Namespace
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from freshdex.cli import arguments, output
 from freshdex.cli.arguments import Parser
+
+# For bash and zsh alike. It sets `flags` and `choices` from the words typed and the `previous` one.
+_LOOKUP = """\
+  local command= word flags choices
+  for word in %(typed)s; do
+    case "${command:+$command }$word" in
+      %(commands)s) command="${command:+$command }$word" ;;
+      *) break ;;
+    esac
+  done
+  case "$command" in
+%(cases)s
+  esac"""
+
+_BASH = """\
+_freshdex() {
+  local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD-1]}
+%s
+  [[ $current == -* ]] && choices=$flags
+  COMPREPLY=($(compgen -W "$choices" -- "$current"))
+}
+complete -o default -F _freshdex freshdex"""
+
+_ZSH = """\
+#compdef freshdex
+_freshdex() {
+  local previous=${words[CURRENT-1]}
+%s
+  [[ ${words[CURRENT]} == -* ]] && choices=$flags
+  if [[ -n $choices ]]; then compadd -- ${=choices}; else _files; fi
+}
+if [[ ${funcstack[1]} == _freshdex ]]; then _freshdex "$@"; else compdef _freshdex freshdex; fi"""
+
+_FISH = """\
+function __freshdex_in
+    set -l found
+    for word in (commandline -opc)[2..-1]
+        contains -- (string join ' ' -- $found $word) %s; or break
+        set -a found $word
+    end
+    test "$found" = "$argv"
+end"""
 
 _Commands = dict[str, Parser]  # by the words that lead to each: "", "repos", "repos add"
 
 
 def run(args: Namespace) -> int:
-    output.lines({"bash": _bash, "zsh": _zsh, "fish": _fish}[args.shell](dict(_walk("", arguments.build()))))
+    commands = dict(_walk("", arguments.build()))
+    scripts: dict[str, Iterable[str]] = {
+        "bash": [_BASH % _lookup(commands, '"${COMP_WORDS[@]:1:COMP_CWORD-1}"')],
+        "zsh": [_ZSH % _lookup(commands, '"${(@)words[2,CURRENT-1]}"')],
+        "fish": _fish(commands),
+    }
+    output.lines(scripts[args.shell])
     return 0
 
 
@@ -34,16 +80,12 @@ def _words(parser: Parser) -> list[str]:
     return []
 
 
-def _lookup(commands: _Commands, typed: str) -> Iterator[str]:
-    """Code for bash and zsh alike, which sets `flags` and `choices` from the words typed and the `previous` one."""
-    yield "  local command= word flags choices"
-    yield f"  for word in {typed}; do"
-    yield '    case "${command:+$command }$word" in'
-    yield f'      {"|".join(repr(name) for name in commands if name)}) command="${{command:+$command }}$word" ;;'
-    yield "      *) break ;;"
-    yield "    esac"
-    yield "  done"
-    yield '  case "$command" in'
+def _lookup(commands: _Commands, typed: str) -> str:
+    names = "|".join(repr(name) for name in commands if name)
+    return _LOOKUP % {"typed": typed, "commands": names, "cases": "\n".join(_cases(commands))}
+
+
+def _cases(commands: _Commands) -> Iterator[str]:
     for name, parser in commands.items():
         flags = " ".join(flag for action in _options(parser) for flag in action.option_strings)
         yield f"    {name!r})"
@@ -52,47 +94,21 @@ def _lookup(commands: _Commands, typed: str) -> Iterator[str]:
             if action.choices:
                 yield f"      [[ $previous == {action.option_strings[-1]} ]] && choices={' '.join(action.choices)!r}"
         yield "      ;;"
-    yield "  esac"
-
-
-def _bash(commands: _Commands) -> Iterator[str]:
-    yield "_freshdex() {"
-    yield "  local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD-1]}"
-    yield from _lookup(commands, '"${COMP_WORDS[@]:1:COMP_CWORD-1}"')
-    yield "  [[ $current == -* ]] && choices=$flags"
-    yield '  COMPREPLY=($(compgen -W "$choices" -- "$current"))'
-    yield "}"
-    yield "complete -o default -F _freshdex freshdex"
-
-
-def _zsh(commands: _Commands) -> Iterator[str]:
-    yield "#compdef freshdex"
-    yield "_freshdex() {"
-    yield "  local previous=${words[CURRENT-1]}"
-    yield from _lookup(commands, '"${(@)words[2,CURRENT-1]}"')
-    yield "  [[ ${words[CURRENT]} == -* ]] && choices=$flags"
-    yield "  if [[ -n $choices ]]; then compadd -- ${=choices}; else _files; fi"
-    yield "}"
-    yield 'if [[ ${funcstack[1]} == _freshdex ]]; then _freshdex "$@"; else compdef _freshdex freshdex; fi'
 
 
 def _fish(commands: _Commands) -> Iterator[str]:
-    yield "function __freshdex_in"
-    yield "    set -l found"
-    yield "    for word in (commandline -opc)[2..-1]"
-    yield f"        contains -- (string join ' ' -- $found $word) {' '.join(map(_quoted, commands))}; or break"
-    yield "        set -a found $word"
-    yield "    end"
-    yield '    test "$found" = "$argv"'
-    yield "end"
+    yield _FISH % " ".join(map(_quoted, commands))
     for name, parser in commands.items():
         start = f"complete -c freshdex -n {_quoted(f'__freshdex_in {name}')}"
         for word in _words(parser):
             about = parser.commands[word].description if word in parser.commands else ""
             yield f"{start} -f -a {word} -d {_quoted(about or '')}"
         for action in _options(parser):
-            flags = " ".join(f"-l {f[2:]}" if f.startswith("--") else f"-s {f[1:]}" for f in action.option_strings)
-            value = f" -x -a {_quoted(' '.join(action.choices))}" if action.choices else " -r" * (action.nargs != 0)
+            flags = " ".join(
+                f"-l {flag[2:]}" if flag.startswith("--") else f"-s {flag[1:]}" for flag in action.option_strings
+            )
+            any_value = "" if action.nargs == 0 else " -r"
+            value = f" -x -a {_quoted(' '.join(action.choices))}" if action.choices else any_value
             yield f"{start} {flags}{value} -d {_quoted(action.help or '')}"
 
 

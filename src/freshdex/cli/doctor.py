@@ -1,7 +1,5 @@
 """doctor: what is wrong, and the cure. It changes nothing and starts no service."""
 
-from __future__ import annotations
-
 import shutil
 import subprocess
 import tempfile
@@ -23,7 +21,7 @@ from freshdex.render.view import safe
 from freshdex.workspace import config, repos, roots
 from freshdex.workspace.policy import Policy
 
-Findings = Iterator[tuple[bool, str]]  # whether it is well, and what was found
+Findings = Iterator[tuple[bool, str]]  # whether all is in order, and what was found
 _LOW_DISK_BYTES = 200 << 20
 
 
@@ -46,11 +44,12 @@ def run(args: Namespace) -> int:
         # The first check reports why. What the defaults would do says nothing about these.
         settings = Settings()
         del checks["model"], checks["service"]
+
     healthy = True
     for name, check in checks.items():
-        for well, finding in _findings(check, settings):
-            output.lines([f"{'ok' if well else 'PROBLEM':8}{name:9} {safe(finding)}"])
-            healthy &= well
+        for ok, finding in _findings(check, settings):
+            output.lines([f"{'ok' if ok else 'PROBLEM':8}{name:9} {safe(finding)}"])
+            healthy &= ok
     return 0 if healthy else 1
 
 
@@ -71,14 +70,14 @@ def _settings(settings: Settings) -> Findings:
 
 def _state(settings: Settings) -> Findings:
     folder = system.state_dir()
-    cure = "Free some space (`freshdex clean` may help), or set FRESHDEX_HOME to another folder."
+    advice = "Free some space (`freshdex clean` may help), or set FRESHDEX_HOME to another folder."
     try:
         tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
-        raise FreshdexError("storage", f"Cannot write in {folder}: {error.strerror}. {cure}") from error
+        raise FreshdexError("storage", f"Cannot write in {folder}: {error.strerror}. {advice}") from error
     free = shutil.disk_usage(folder).free
-    room = f"{folder}, {free >> 20:,} MiB free"
-    yield (True, room) if free > _LOW_DISK_BYTES else (False, f"{room}. {cure}")
+    free_space = f"{folder}, {free >> 20:,} MiB free"
+    yield (True, free_space) if free > _LOW_DISK_BYTES else (False, f"{free_space}. {advice}")
 
 
 def _git(settings: Settings) -> Findings:
@@ -130,14 +129,14 @@ def _reranker(settings: Settings) -> Findings:
 
 
 def _service(settings: Settings) -> Findings:
-    with closing(Remote(settings)) as remote:
-        health = remote.health()
-        if settings.service.url and health:
-            remote.repos()  # unlike health, it needs the token
+    health = Remote(settings).health()
+    if settings.service.url and health:
+        Remote(settings).repos()  # unlike health, it needs the token
+
     if health:
         version = health.get("version", __version__)
-        ours = "" if version == __version__ else f" (this command is {__version__})"
-        yield True, f"running, version {version}{ours}"
+        mismatch = "" if version == __version__ else f" (this command is {__version__})"
+        yield True, f"running, version {version}{mismatch}"
         yield from ((False, note) for note in health.get("notes", ()))
     elif settings.service.url:
         yield False, "Nothing answers at service.url. Start that service, or correct the setting."

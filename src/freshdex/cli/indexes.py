@@ -1,10 +1,8 @@
 """index, status, files, repos, clean and ui."""
 
-from __future__ import annotations
-
+import json
 import os
 from argparse import Namespace
-from contextlib import closing
 from functools import partial
 from typing import Any
 
@@ -41,6 +39,7 @@ def _index(args: Namespace, where: Where, engine: Backend) -> int:
         else:
             output.lines([f"Still to embed: {count(inputs, 'input')}, about {count(tokens, 'token')}."])
         return 0
+
     try:
         with backend.progress(engine, where, vectors=True):
             if isinstance(engine, Remote):
@@ -53,8 +52,9 @@ def _index(args: Namespace, where: Where, engine: Backend) -> int:
         else:
             output.say("Stopped. Finished work is kept, and `freshdex index` goes on from here.")
         raise
+
     _print_statuses(args, statuses)
-    errors = [each.error for each in statuses if each.error]
+    errors = [status.error for status in statuses if status.error]
     for error in errors:
         output.say(f"freshdex: {error}")
     return 2 if errors else 0
@@ -66,27 +66,25 @@ def _status(args: Namespace, where: Where, engine: Backend) -> int:
 
 
 def _print_statuses(args: Namespace, statuses: list[Status]) -> None:
-    if not args.json:
-        output.lines([render.status(statuses)])
-        return
-    for each in statuses:
-        output.json(each.to_dict())
+    output.lines([json.dumps(status.to_dict()) for status in statuses] if args.json else [render.status(statuses)])
 
 
 def _files(args: Namespace, where: Where, engine: Backend) -> int:
     with backend.progress(engine, where, vectors=False):
         files = engine.files(where, skipped=args.skipped)
     if args.json:
-        output.json({"files": [each.to_dict() for each in files]})
+        output.json({"files": [file.to_dict() for file in files]})
         return 0 if files else 1
-    view, home = output.ShellView(remote=bool(engine.settings.service.url)), engine.status(where)[0]
-    locate = partial(view.locate, home.repo, home.root)
+
+    view, status = output.ShellView(remote=bool(engine.settings.service.url)), engine.status(where)[0]
+    locate = partial(view.locate, status.repo, status.root)
     if args.skipped:
-        output.lines(f"{locate(each.path)}\t{safe(each.reason or '')}" for each in files)
+        output.lines(f"{locate(file.path)}\t{safe(file.reason or '')}" for file in files)
         return 0 if files else 1
-    listed = [each.path for each in files if each.state != "skipped"]
+
+    listed = [file.path for file in files if file.state != "skipped"]
     output.lines(map(locate, listed))
-    if pending := sum(each.state == "pending" for each in files):
+    if pending := sum(file.state == "pending" for file in files):
         output.say(f"{pending:,} of these are still to be indexed.")
     if skipped := len(files) - len(listed):
         output.say(f"{count(skipped, 'file')} skipped; `freshdex files --skipped` says why.")
@@ -95,16 +93,17 @@ def _files(args: Namespace, where: Where, engine: Backend) -> int:
 
 def _repos(args: Namespace, engine: Backend) -> int:
     if args.command == "repos list":
-        found = _registered(engine)
-        if not (found or args.json):
+        repos = _registered(engine)
+        if not (repos or args.json):
             output.say("No repository is registered. Add one with `freshdex repos add FOLDER`.")
     else:
-        found = [_add(args, engine) if args.command == "repos add" else _remove(args.name, engine)]
+        repos = [_add(args, engine) if args.command == "repos add" else _remove(args.name, engine)]
     if args.json:
-        output.json({"repos": found} if args.command == "repos list" else found[0])
+        output.json({"repos": repos} if args.command == "repos list" else repos[0])
         return 0
+
     verb = {"repos add": "Added ", "repos remove": "Removed "}.get(args.command, "")
-    for repo in found:
+    for repo in repos:
         about = (repo.get("root"), repo.get("url"), repo.get("branch"), repo.get("discover") and "(folder of projects)")
         output.lines([safe("\t".join([verb + repo["name"], *filter(None, about)]))])
     return 0
@@ -152,8 +151,9 @@ def _clean(args: Namespace, engine: Backend) -> int:
     if args.json:
         output.json({"indexes": roots, "vectors": vectors})
         return 0
+
     report = [f"Dropped the index of {safe(root)}" for root in roots]
-    report += [f"Dropped {count(vectors, 'unused vector')}"] * bool(vectors)
+    report += [f"Dropped {count(vectors, 'unused vector')}"] if vectors else []
     output.lines(report or ["Nothing to drop."])
     return 0
 
@@ -161,8 +161,7 @@ def _clean(args: Namespace, engine: Backend) -> int:
 def _ui(settings: Settings, where: Where) -> int:
     import webbrowser
 
-    with closing(Remote(settings)) as remote:
-        url = remote.ui_url(where)
+    url = Remote(settings).ui_url(where)
     output.lines([url])
     if not webbrowser.open(url):
         output.say("Open this link in a browser. It works once.")

@@ -1,7 +1,5 @@
 """Where text goes, and how it looks there."""
 
-from __future__ import annotations
-
 import os
 import sys
 from collections.abc import Iterable
@@ -26,7 +24,7 @@ class ShellView(View):
         self.flat = not sys.stdout.isatty()
 
     def name(self, path: str) -> str:
-        # The next program in a pipe needs the very bytes, to open the file.
+        # The next program in a pipe needs the exact bytes, to open the file.
         return path if self.flat else safe(path)
 
 
@@ -34,8 +32,8 @@ def coloured() -> bool:
     return sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
 
 
-def lines(each: Iterable[str]) -> None:
-    sys.stdout.writelines(f"{line}\n" for line in each)
+def lines(texts: Iterable[str]) -> None:
+    sys.stdout.writelines(f"{line}\n" for line in texts)
     sys.stdout.flush()
 
 

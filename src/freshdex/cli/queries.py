@@ -1,7 +1,5 @@
 """The commands that come from the table of operations."""
 
-from __future__ import annotations
-
 import os
 import re
 from argparse import Namespace

@@ -1,7 +1,5 @@
 """`freshdex mcp`. Over stdio it is a small relay: each request becomes one POST to the service's /mcp."""
 
-from __future__ import annotations
-
 import json
 import os
 import select
@@ -24,7 +22,7 @@ from freshdex.core.settings import Settings
 from freshdex.workspace import config
 
 ROOTS_SECONDS = 2.0  # for a client to say which folders it has open
-DRAIN_SECONDS = 25.0  # for answers still owed when stdin closes
+DRAIN_SECONDS = 25.0  # for pending answers when stdin closes
 
 _ROOTS_ID = "freshdex-roots"
 _REVISION = "io.modelcontextprotocol/protocolVersion"
@@ -37,9 +35,11 @@ def run(settings: Settings, *, transport: str, host: str | None, port: int | Non
         raise FreshdexError("bad_request", "--host and --port go with --transport http.")
     if variables.drop_unfilled():
         settings = config.load()
+
     relay = Relay(Remote(settings, stand_in=True), os.dup(1))
     os.dup2(2, 1)  # whatever else is printed cannot reach the protocol
     threading.Thread(target=_end_with_parent, daemon=True).start()
+
     while line := sys.stdin.buffer.readline(MAX_BODY_BYTES + 1):
         if len(line) > MAX_BODY_BYTES:
             while line and not line.endswith(b"\n"):
@@ -58,12 +58,12 @@ class Relay:
         self._remote = remote
         self._output = os.fdopen(output, "wb")
         self._writing = threading.Lock()
-        self._owed: dict[str, threading.Event] = {}  # by request id; each event cancels its request
+        self._pending: dict[str, threading.Event] = {}  # by request id; each event cancels its request
         self._revision = ""
         self._has_roots = False
         self._folder = os.environ.get("CLAUDE_PROJECT_DIR", "")
-        self._fixed = os.path.isabs(self._folder)
-        if not self._fixed:
+        self._folder_is_fixed = os.path.isabs(self._folder)
+        if not self._folder_is_fixed:
             self._folder = _starting_folder()
         self._folder_known = threading.Event()
         self._folder_known.set()
@@ -78,22 +78,22 @@ class Relay:
         elif not isinstance(message, dict):
             self.refuse(None, INVALID_REQUEST, "Send one JSON-RPC object or batch a line.")
         elif not jsonrpc.is_request(message):
-            self._notice(message)
+            self._receive_notification(message)
         elif message["method"] == "ping":  # no thread is needed
             self._write(self._answer(message, line))
         else:
             if message["method"] == "initialize":
                 capabilities = _object(_object(message.get("params")).get("capabilities"))
-                self._has_roots = "roots" in capabilities and not self._fixed
-            self._owed[repr(message["id"])] = threading.Event()
+                self._has_roots = "roots" in capabilities and not self._folder_is_fixed
+            self._pending[repr(message["id"])] = threading.Event()
             _start(self._forward, message, line)
         return None
 
-    def refuse(self, number: object, code: int, why: str) -> None:
-        self._write(jsonrpc.error(number, code, why))
+    def refuse(self, request_id: object, code: int, reason: str) -> None:
+        self._write(jsonrpc.error(request_id, code, reason))
 
     def drain(self) -> None:
-        """Waits for the answers that are still owed, for as long as anybody could read them."""
+        """Waits for the pending answers, for as long as anybody could read them."""
         deadline = time.monotonic() + DRAIN_SECONDS
         for thread in threading.enumerate():
             while thread.name == "request" and thread.is_alive():
@@ -105,65 +105,63 @@ class Relay:
         if refusal := jsonrpc.check_batch(batch):
             self._write(refusal)
             return
-        requests, refusals = [], []
-        for member in batch:
-            if refusal := jsonrpc.check_member(member):
-                refusals.append(refusal)
-            elif jsonrpc.is_request(member):
-                self._owed[repr(member["id"])] = threading.Event()
-                requests.append(member)
-            else:
-                self._notice(member)
-        _start(self._forward_batch, requests, refusals)
 
-    def _notice(self, message: Message) -> None:
+        members, refusals = jsonrpc.split_batch(batch)
+        for member in members:
+            if jsonrpc.is_request(member):
+                self._pending[repr(member["id"])] = threading.Event()
+            else:
+                self._receive_notification(member)
+        _start(self._forward_batch, list(filter(jsonrpc.is_request, members)), refusals)
+
+    def _receive_notification(self, message: Message) -> None:
         """Takes in a notification or a response."""
         method = message.get("method")
         if method is None and message.get("id") == _ROOTS_ID:
             self._take_roots(_object(message.get("result")).get("roots"))
         elif method == "notifications/cancelled":
-            if cancelled := self._owed.pop(repr(_object(message.get("params")).get("requestId")), None):
+            if cancelled := self._pending.pop(repr(_object(message.get("params")).get("requestId")), None):
                 cancelled.set()
         elif method in ("notifications/initialized", "notifications/roots/list_changed") and self._has_roots:
             self._folder_known.clear()
             self._write({"jsonrpc": "2.0", "id": _ROOTS_ID, "method": "roots/list"})
 
     def _take_roots(self, roots: object) -> None:
-        found = folders.from_roots(_object(root).get("uri") for root in roots) if isinstance(roots, list) else []
-        if found and self._folder not in found:
-            self._folder = found[0]
+        open_folders = folders.from_roots(_object(root).get("uri") for root in roots) if isinstance(roots, list) else []
+        if open_folders and self._folder not in open_folders:
+            self._folder = open_folders[0]
         self._folder_known.set()
 
     def _forward(self, request: Message, line: bytes) -> None:
-        for answer in self._still_owed([self._answer(request, line)]):
+        for answer in self._not_cancelled([self._answer(request, line)]):
             self._write(answer)
 
     def _forward_batch(self, requests: list[Message], refusals: list[Message]) -> None:
         """One POST for each request, so that each can be cancelled, and a service of any version can answer."""
         answers: list[Message] = []
-        room = threading.Semaphore(jsonrpc.BATCH_CONCURRENCY)
+        slots = threading.Semaphore(jsonrpc.BATCH_CONCURRENCY)
 
         def forward(request: Message) -> None:
-            with room:
+            with slots:
                 answers.append(self._answer(request, json.dumps(request).encode()))
 
         for thread in [_start(forward, request) for request in requests]:
             thread.join()
-        if batch := refusals + self._still_owed(answers):
+        if batch := refusals + self._not_cancelled(answers):
             self._write(batch)
 
-    def _still_owed(self, answers: list[Message]) -> list[Message]:
-        """Those that were not cancelled. Their ids are freed now, as a client may use one again once it is answered."""
-        owed = [answer for answer in answers if repr(answer["id"]) in self._owed]
-        for answer in owed:
-            self._owed.pop(repr(answer["id"]), None)
-        return owed
+    def _not_cancelled(self, answers: list[Message]) -> list[Message]:
+        """Frees their ids now, as a client may use one again once it is answered."""
+        wanted_answers = [answer for answer in answers if repr(answer["id"]) in self._pending]
+        for answer in wanted_answers:
+            self._pending.pop(repr(answer["id"]), None)
+        return wanted_answers
 
     def _answer(self, request: Message, line: bytes) -> Message:
         if request["method"] == "ping":  # answered here, so that it neither starts the service nor keeps it up
             return {"jsonrpc": "2.0", "id": request["id"], "result": {}}
         try:
-            if (cancelled := self._owed.get(repr(request["id"]))) is None:
+            if (cancelled := self._pending.get(repr(request["id"]))) is None:
                 raise cancellation.Cancelled
             answer = cancellation.run(lambda: self._ask(request, line), cancelled)
         except FreshdexError as error:
@@ -176,6 +174,7 @@ class Relay:
         method, params = message["method"], _object(message.get("params"))
         if method == "tools/call" and not self._folder_known.wait(ROOTS_SECONDS):
             self._folder_known.set()
+
         # From revision 2026-07-28 on, HTTP repeats these parts of the body in headers.
         repeated = {
             "MCP-Protocol-Version": _object(params.get("_meta")).get(_REVISION, self._revision),
@@ -184,6 +183,7 @@ class Relay:
         }
         headers = {name: value for name, value in repeated.items() if _fits_header(value)}
         headers |= {"Accept": "application/json, text/event-stream", "Freshdex-Folder": quote(self._folder)}
+
         reply = self._remote.send(Request("POST", "/mcp", line, headers, ANSWER_SECONDS))
         with suppress(ValueError):
             if "jsonrpc" in (answer := _object(json.loads(reply.body))):
@@ -246,15 +246,15 @@ def _end_with_parent() -> None:
 def _hold_port(settings: Settings, host: str | None, port: int | None) -> int:
     """Has the service listen on TCP for as long as this command runs."""
     remote, wanted = service.local(settings), service.tcp_address(settings, host, port)
-    found = remote.call("POST", "/_/listen", wanted)
+    listener = remote.call("POST", "/_/listen", wanted)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    held = json.dumps(wanted | {"port": found["port"] if found["opened"] else 0}).encode()
+    body = json.dumps(wanted | {"port": listener["port"] if listener["opened"] else 0}).encode()
     token = service.token_hint(remote.call("POST", "/_/hello"))
     try:
-        print(f"MCP is at {found['url']}/mcp\nIts bearer token is {token}. Ctrl-C ends it.", file=sys.stderr)
+        print(f"MCP is at {listener['url']}/mcp\nIts bearer token is {token}. Ctrl-C ends it.", file=sys.stderr)
         if address := launch.locate():
             with suppress(OSError):
-                exchange(address, Request("POST", "/_/hold", held, {}, None))
+                exchange(address, Request("POST", "/_/hold", body, {}, None))
     except KeyboardInterrupt:
         return 0
     raise FreshdexError("service", "The service has stopped. Run this command again to reopen the port.")

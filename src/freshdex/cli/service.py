@@ -1,7 +1,5 @@
 """`freshdex service start|stop|status`."""
 
-from __future__ import annotations
-
 import json
 import sys
 from dataclasses import replace
@@ -51,9 +49,9 @@ def local(settings: Settings) -> Remote:
 
 
 def tcp_address(settings: Settings, host: str | None, port: int | None) -> dict[str, Any]:
-    from freshdex.service import process
+    from freshdex.service import tcp
 
-    host, port = process.tcp_address(settings, host, port)
+    host, port = tcp.tcp_address(settings, host, port)
     return {"host": host, "port": port}
 
 
@@ -62,10 +60,13 @@ def token_hint(health: dict[str, Any]) -> str:
 
 
 def _describe(health: dict[str, Any]) -> str:
-    lines = [f"freshdex {health['version']} is running, pid {health['pid']}."]
-    lines += [f"socket: {health['socket']}"] if health["socket"] else []
-    lines += [f"url: {url} (the token is {token_hint(health)})" for url in health["urls"]]
-    lines += [f"log: {health['log']}", *(f"note: {note}" for note in health["notes"])]
+    lines = [
+        f"freshdex {health['version']} is running, pid {health['pid']}.",
+        *([f"socket: {health['socket']}"] if health["socket"] else []),
+        *(f"url: {url} (the token is {token_hint(health)})" for url in health["urls"]),
+        f"log: {health['log']}",
+        *(f"note: {note}" for note in health["notes"]),
+    ]
     if health["repositories"]:
-        lines += ["", render.status([Status.from_dict(each) for each in health["repositories"]]).rstrip()]
+        lines += ["", render.status([Status.from_dict(repository) for repository in health["repositories"]]).rstrip()]
     return "\n".join(lines)

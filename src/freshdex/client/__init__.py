@@ -1,9 +1,8 @@
 """Clients of the service. Standard library only, and quick to import: every CLI query comes through here."""
 
-from __future__ import annotations
-
 import os
 import time
+from collections import deque
 from collections.abc import Callable, Coroutine, Iterator
 from dataclasses import replace
 from typing import Any, Self, TypeVar
@@ -31,11 +30,13 @@ class Client(Operations[Results]):
 
     def __init__(self, root: PathLike | None = None, *, url: str | None = None, token: str | None = None) -> None:
         settings = config.load()
-        own = settings.service
+        service = settings.service
         if token is None:
             # A token set for one server is never sent to another.
-            token = own.token if not url or own.url in ("", url) else ""
-        self._remote = Remote(replace(settings, service=replace(own, url=url or own.url, token=token)), stand_in=True)
+            token = service.token if not url or service.url in ("", url) else ""
+        self._remote = Remote(
+            replace(settings, service=replace(service, url=url or service.url, token=token)), stand_in=True
+        )
         self._root = os.path.abspath(os.path.expanduser(os.curdir if root is None else root))
 
     def index(self, force: bool = False) -> Status:
@@ -56,7 +57,6 @@ class Client(Operations[Results]):
 
     def close(self) -> None:
         """Leaves the service running for other clients."""
-        self._remote.close()
 
     def __enter__(self) -> Self:
         return self
@@ -72,8 +72,7 @@ class Client(Operations[Results]):
 
     def _indexing(self, force: bool) -> Iterator[Status]:
         """Starts or joins a run, and yields its state every so often until it is done."""
-        where = self._where()
-        yield from _until_ready(self._remote.follow_index(where, force=force), None, vectors=True)
+        yield from _until_ready(self._remote.follow_index(self._where(), force=force), None, vectors=True)
 
     def _waiting(self, timeout: float | None, vectors: bool) -> Iterator[Status]:
         where = self._where()
@@ -111,7 +110,6 @@ class AsyncClient(Operations[Coroutine[Any, Any, Results]]):
 
     async def close(self) -> None:
         """Leaves the service running for other clients."""
-        self._client.close()
 
     async def __aenter__(self) -> Self:
         return self
@@ -139,10 +137,7 @@ def _until_ready(steps: Iterator[list[Status]], timeout: float | None, *, vector
 
 
 def _last(steps: Iterator[Status]) -> Status:
-    last = next(steps)
-    while step := next(steps, None):
-        last = step
-    return last
+    return deque(steps, maxlen=1)[0]
 
 
 async def _last_async(steps: Iterator[Status]) -> Status:

@@ -29,7 +29,6 @@ def fingerprints() -> dict[str, str]:
 
 def differing(callers: dict[str, str], names: tuple[str, ...]) -> list[str]:
     """Those of `names` that the caller has set, and this process has not, or has set otherwise."""
-    if not (candidates := [name for name in names if name in callers]):
-        return []
-    own = fingerprints()
-    return [name for name in candidates if callers[name] != own.get(name)]
+    candidates = [name for name in names if name in callers]
+    ours = fingerprints() if candidates else {}
+    return [name for name in candidates if callers[name] != ours.get(name)]

@@ -9,18 +9,24 @@ BATCH_CONCURRENCY = 8  # so that one batch leaves threads for other clients
 Message = dict[str, Any]
 
 
-def error(request_id: object, code: int, why: str) -> Message:
-    return {"jsonrpc": "2.0", "id": request_id, "error": {"code": code, "message": why}}
+def error(request_id: object, code: int, message: str) -> Message:
+    return {"jsonrpc": "2.0", "id": request_id, "error": {"code": code, "message": message}}
 
 
 def check_batch(batch: list[Any]) -> Message | None:
-    """The one error that answers a batch that is refused whole."""
+    """The one error that answers a batch that is refused altogether."""
     if 0 < len(batch) <= MAX_BATCH:
         return None
     return error(None, INVALID_REQUEST, f"Send from 1 to {MAX_BATCH} messages in a batch.")
 
 
-def check_member(member: Any) -> Message | None:
+def split_batch(batch: list[Any]) -> tuple[list[Message], list[Message]]:
+    """The valid members, and an error for each of the others."""
+    checked = [(member, _check_member(member)) for member in batch]
+    return [member for member, refusal in checked if not refusal], [refusal for _, refusal in checked if refusal]
+
+
+def _check_member(member: Any) -> Message | None:
     """The error that answers a member of a batch, unless it is a request, a notification or a response."""
     if not isinstance(member, dict):
         return error(None, INVALID_REQUEST, "Send only JSON-RPC objects in a batch.")

@@ -4,12 +4,11 @@ The service is alive while it holds a kernel lock on `service.lock`. Only then d
 it listens, mean anything, so a stale socket or a reused pid misleads nobody.
 """
 
-from __future__ import annotations
-
 import json
 import os
 import sys
 import time
+from contextlib import suppress
 from typing import Any
 
 from freshdex.client.wire import Address, Request, Unresponsive, exchange
@@ -33,6 +32,7 @@ def lock(name: str, *, shared: bool = False) -> int | None:
         descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
     except OSError as error:
         raise FreshdexError("storage", f"Cannot open {path}: {error.strerror}.") from error
+
     try:
         if sys.platform == "win32":
             import msvcrt
@@ -62,36 +62,36 @@ def record(name: str = SERVICE) -> dict[str, Any] | None:
     """What the live service has written about itself."""
     try:
         path = system.state_dir() / f"{name}.json"
-        found: dict[str, Any] | None = json.loads(path.read_bytes()) if alive(name) else None
+        published: dict[str, Any] | None = json.loads(path.read_bytes()) if alive(name) else None
     except (FileNotFoundError, ValueError):
         return _ask_for_record() if name == SERVICE else None
-    if found and found["format"] > FORMAT:
+    if published and published["format"] > FORMAT:
         raise FreshdexError("newer_format", "The running service is from a newer freshdex. Upgrade this one.")
-    return found
+    return published
 
 
 def locate(name: str = SERVICE) -> Address | None:
     """Where the live service listens. None while it is starting or stopping, too."""
-    found = record(name)
-    return Address(*found["address"]) if found and found["address"] else None
+    published = record(name)
+    return Address(*published["address"]) if published and published["address"] else None
 
 
 def loading(name: str) -> bool:
     """Whether the service listens but cannot answer yet, as it is still loading its libraries."""
-    found = record(name)
-    return bool(found and time.time() < found.get("loading_until", 0))
+    published = record(name)
+    return bool(published and time.time() < published.get("loading_until", 0))
 
 
 def start(warm: Where | None = None, name: str = SERVICE) -> Address:
     """Starts the service, unless another client does so first. It begins to index `warm` while it loads."""
-    deadline, turn, process = time.monotonic() + START_SECONDS, None, None
+    deadline, start_lock, process = time.monotonic() + START_SECONDS, None, None
     try:
         while not (address := locate(name)):
             if time.monotonic() > deadline:
                 raise failure("did not start")
-            if turn is None:
-                turn = lock("start.lock")
-            if turn is not None and not alive(name):
+            if start_lock is None:
+                start_lock = lock("start.lock")
+            if start_lock is not None and not alive(name):
                 if process is None:
                     process = _spawn(warm, name)
                 elif process.returncode is not None:
@@ -99,8 +99,8 @@ def start(warm: Where | None = None, name: str = SERVICE) -> Address:
             time.sleep(0.005)
         return address
     finally:
-        if turn is not None:
-            os.close(turn)
+        if start_lock is not None:
+            os.close(start_lock)
 
 
 def stop() -> bool:
@@ -113,36 +113,34 @@ def _stop(name: str) -> bool:
     import signal
 
     began = time.monotonic()
-    while not (found := record(name)):
+    while not (published := record(name)):
         if not alive(name):
             return False
         if time.monotonic() > began + STOP_SECONDS:
             raise failure("does not say which process it is")
         time.sleep(0.01)
 
-    def gone(seconds: float) -> bool:
+    def ends_within(seconds: float) -> bool:
         # Another client may start a new one at once; that one has another pid.
-        while (now := record(name)) and now["pid"] == found["pid"]:
+        while (current := record(name)) and current["pid"] == published["pid"]:
             if time.monotonic() > began + seconds:
                 return False
             time.sleep(0.01)
         return True
 
-    def send(number: int) -> None:
-        from contextlib import suppress
-
+    def send(signal_number: int) -> None:
         with suppress(ProcessLookupError):
-            if not gone(0):
-                os.kill(found["pid"], number)
+            if not ends_within(0):
+                os.kill(published["pid"], signal_number)
 
     try:
-        if found["address"]:
-            exchange(Address(*found["address"]), Request("POST", "/shutdown", b"", {}, 2.0))
+        if published["address"]:
+            exchange(Address(*published["address"]), Request("POST", "/shutdown", b"", {}, 2.0))
     except (OSError, Unresponsive):
         send(signal.SIGTERM)
-    if not gone(STOP_SECONDS + 0.3):
+    if not ends_within(STOP_SECONDS + 0.3):
         send(getattr(signal, "SIGKILL", signal.SIGTERM))
-        if not gone(START_SECONDS):
+        if not ends_within(START_SECONDS):
             raise failure("cannot be stopped")
     return True
 
@@ -150,8 +148,8 @@ def _stop(name: str) -> bool:
 def failure(what: str) -> FreshdexError:
     log = system.state_dir() / LOG
     last = log.read_bytes()[-2000:].decode(errors="replace").strip().splitlines()[-1:] if log.is_file() else []
-    said = f" {log} ends: {last[0]}\n" if last else " "
-    return FreshdexError("service", f"The service {what}.{said}Try `freshdex service stop`, or use --no-service.")
+    log_tail = f" {log} ends: {last[0]}\n" if last else " "
+    return FreshdexError("service", f"The service {what}.{log_tail}Try `freshdex service stop`, or use --no-service.")
 
 
 def _ask_for_record() -> dict[str, Any] | None:
@@ -190,5 +188,5 @@ def _spawn(warm: Where | None, name: str) -> Any:
             )
     except OSError as error:
         raise FreshdexError("service", f"Cannot start the service: {error}. Use --no-service.") from error
-    threading.Thread(target=process.wait, daemon=True).start()  # or it would linger as a zombie
+    threading.Thread(target=process.wait, daemon=True).start()  # or it would stay as a zombie
     return process

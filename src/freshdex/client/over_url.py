@@ -4,7 +4,7 @@ import os
 import socket
 import threading
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from typing import Any
 from urllib.parse import SplitResult, urlsplit
@@ -30,6 +30,7 @@ def send(
     url, token = _parse(address), token.strip()
     if not (token.isascii() and token.isprintable()):
         raise FreshdexError("bad_settings", "The service's token must be printable ASCII.")
+
     headers = headers | ({"Authorization": f"Bearer {token}"} if token else {})
     transport = _through_proxy if _uses_proxy(url) else _direct
     outcome: list[tuple[int, bytes] | Exception] = []
@@ -56,6 +57,7 @@ def send(
         for handle in handles:
             with handle, suppress(OSError):
                 handle.shutdown(socket.SHUT_RDWR)
+
     if isinstance(outcome[0], Exception):
         raise outcome[0]
     return outcome[0]
@@ -81,18 +83,17 @@ def _uses_proxy(url: SplitResult) -> bool:
 def _direct(
     url: SplitResult, method: str, target: str, body: bytes, headers: dict[str, str], connected: Connected
 ) -> tuple[int, bytes]:
-    kind, port = (HTTPSConnection, 443) if url.scheme == "https" else (HTTPConnection, 80)
+    connection_type, default_port = (HTTPSConnection, 443) if url.scheme == "https" else (HTTPConnection, 80)
     try:
-        connection = kind(url.hostname or "", url.port or port, timeout=CONNECT_SECONDS)
-        try:
+        with closing(
+            connection_type(url.hostname or "", url.port or default_port, timeout=CONNECT_SECONDS)
+        ) as connection:
             connection.connect()
             connection.sock.settimeout(None)
             connected(connection.sock)
             connection.request(method, target, body or None, headers)
             response = connection.getresponse()
             return response.status, response.read()
-        finally:
-            connection.close()
     except (HTTPException, UnicodeError) as error:
         raise ConnectionError(repr(error)) from error
 
@@ -113,8 +114,8 @@ def _through_proxy(
         client = httpx2.Client(timeout=timeout, verify=connection.tls_context(url))
     try:
         with client:
-            whole = f"{url.scheme}://{url.netloc}{target}"
-            response = client.request(method, whole, content=body, headers=headers, extensions={"trace": trace})
+            full_url = f"{url.scheme}://{url.netloc}{target}"
+            response = client.request(method, full_url, content=body, headers=headers, extensions={"trace": trace})
     except connection.ERRORS as error:
         obstacle = connection.find_obstacle(error, proxy)
         advice = obstacle.advice if obstacle else f"{error}. Check service.url."

@@ -1,7 +1,5 @@
 """The service, with the methods of an Engine."""
 
-from __future__ import annotations
-
 import json
 import os
 import time
@@ -23,20 +21,20 @@ from freshdex.workspace import config
 ANSWER_SECONDS = 120.0  # beyond any wait that was asked for
 RECHECK_SECONDS = 0.5  # for a service that hung before to show that it is back
 RETRY_SECONDS = (0.02, 0.1, 0.5)
-_CLIENTS_OWN = ("service.url", "service.token")
+_CLIENT_SETTINGS = ("service.url", "service.token")
 
 
 def fingerprints(settings: Settings, keys: Iterable[str], *, secrets: bool = True) -> dict[str, str]:
     """32 bits for each of these settings: enough to tell that two sides differ, too few to give a value away."""
-    found = {}
+    checksums = {}
     for key in keys:
         import zlib
 
         spec = config.known_keys().get(key)
-        if spec and key not in _CLIENTS_OWN and (secrets or spec.repr):
+        if spec and key not in _CLIENT_SETTINGS and (secrets or spec.repr):
             section, _, name = key.partition(".")
-            found[key] = f"{zlib.crc32(ascii(getattr(getattr(settings, section), name)).encode()):x}"
-    return found
+            checksums[key] = f"{zlib.crc32(ascii(getattr(getattr(settings, section), name)).encode()):x}"
+    return checksums
 
 
 def in_work_tree(path: str) -> bool:
@@ -50,7 +48,7 @@ def is_busy(status: Status) -> bool:
 
 def quote(text: str) -> str:
     """Text for a URL or a header. A path keeps its bytes, valid UTF-8 or not."""
-    return "".join(chr(b) if b < 128 and chr(b).isalnum() else f"%{b:02X}" for b in os.fsencode(text))
+    return "".join(chr(byte) if byte < 128 and chr(byte).isalnum() else f"%{byte:02X}" for byte in os.fsencode(text))
 
 
 class Remote:
@@ -83,27 +81,31 @@ class Remote:
 
     def index(self, where: Where, *, force: bool = False) -> list[Status]:
         reply = self.call("POST", "/index", vars(where) | {"force_reindex": force}, timeout=None, about=where)
-        return [Status.from_dict(each) for each in reply["repositories"]]
+        return list(map(Status.from_dict, reply["repositories"]))
 
     def status(self, where: Where) -> list[Status]:
-        return [Status.from_dict(each) for each in self.call("GET", "/_/status?" + _parameters(where), about=where)]
+        return list(map(Status.from_dict, self.call("GET", "/_/status?" + _parameters(where), about=where)))
 
     def follow_index(self, where: Where, *, force: bool = False) -> Iterator[list[Status]]:
         """Starts or joins a run, and yields its state every so often until it is done."""
-        reached = None
+        last_coverage = None
         while True:
-            statuses = self.index(where, force=force and reached is None)
+            statuses = self.index(where, force=force and last_coverage is None)
             yield statuses
             if not any(map(is_busy, statuses)):
                 return
+
             for statuses in self.follow_status(where):
                 yield statuses
-            # If the service was restarted meanwhile, it has forgotten the order.
+
+            # If the service was restarted meanwhile, it has forgotten that it was asked to make vectors.
             coverage = sum(status.vector_coverage for status in statuses)
-            owed = any(status.model and status.vector_coverage < 1 and not status.error for status in statuses)
-            if not owed or (reached is not None and coverage <= reached):
+            vectors_pending = any(
+                status.model and status.vector_coverage < 1 and not status.error for status in statuses
+            )
+            if not vectors_pending or (last_coverage is not None and coverage <= last_coverage):
                 return
-            reached = coverage
+            last_coverage = coverage
 
     def follow_status(self, where: Where) -> Iterator[list[Status]]:
         """Yields the state every so often until there is no more work. It starts no model."""
@@ -117,7 +119,7 @@ class Remote:
 
     def files(self, where: Where, *, skipped: bool = False) -> list[FileInfo]:
         reply = self.call("GET", f"/files?skipped={int(skipped)}&{_parameters(where)}", timeout=None, about=where)
-        return [FileInfo.from_dict(each) for each in reply["files"]]
+        return list(map(FileInfo.from_dict, reply["files"]))
 
     def estimate(self, where: Where) -> tuple[int, int]:
         reply = self.call("POST", "/_/estimate", vars(where), timeout=None, about=where)
@@ -153,9 +155,6 @@ class Remote:
         except (OSError, Unresponsive):
             return None
 
-    def close(self) -> None:
-        """There is nothing to release: the service goes on for other clients."""
-
     def call(
         self,
         method: str,
@@ -167,10 +166,10 @@ class Remote:
         about: Where | None = None,
     ) -> Any:
         data = b"" if body is None else json.dumps(body).encode()
-        headers = self._whereabouts(about) if about else {}
+        headers = self._clone_header(about) if about else {}
         return self.send(Request(method, target, data, headers, timeout), warm).json()
 
-    def _whereabouts(self, where: Where, folder: str = "") -> dict[str, str]:
+    def _clone_header(self, where: Where, folder: str = "") -> dict[str, str]:
         """A header that lets a team's node tell which of its repositories this machine's paths are in."""
         if not self._url or where.repos:
             return {}
@@ -188,12 +187,13 @@ class Remote:
             if folder := request.headers.get("Freshdex-Folder"):
                 from urllib.parse import unquote
 
-                request.headers.update(self._whereabouts(Where(), unquote(folder, errors="surrogateescape")))
+                request.headers.update(self._clone_header(Where(), unquote(folder, errors="surrogateescape")))
             try:
                 return exchange(self._url, request)
             except OSError as error:
                 message = f"No answer from {self._url.url}: {error.strerror or error}. Check service.url."
                 raise FreshdexError("service", message) from error
+
         try:
             if self._stand_in and launch.locate(launch.STAND_IN) and (usual := launch.locate()):
                 with suppress(OSError):
@@ -221,5 +221,5 @@ class Remote:
 
 
 def _parameters(where: Where) -> str:
-    named = (("path", where.paths), ("repo", where.repos), ("root", (where.root,) if where.root else ()))
-    return "&".join(f"{name}={quote(value)}" for name, values in named for value in values)
+    parameters = (("path", where.paths), ("repo", where.repos), ("root", (where.root,) if where.root else ()))
+    return "&".join(f"{name}={quote(value)}" for name, values in parameters for value in values)

@@ -49,16 +49,16 @@ class Reply(NamedTuple):
 
 class Unresponsive(FreshdexError):
     def __init__(self, url: str = "") -> None:
-        own = "The service is running but does not answer. `freshdex service stop` ends it."
+        local = "The service is running but does not answer. `freshdex service stop` ends it."
         super().__init__(
-            "service", f"The service at {url} does not answer. Try again, or use --no-service." if url else own
+            "service", f"The service at {url} does not answer. Try again, or use --no-service." if url else local
         )
 
 
 def exchange(address: Address, request: Request, loading: Callable[[], bool] = lambda: False) -> Reply:
     """Raises OSError if the service is not there, or leaves before it has answered; Unresponsive if it hangs.
 
-    A slow answer is told from a hung service by pings, which are spared while it is `loading`.
+    A slow answer is told from a hung service by pings, which are not sent while it is `loading`.
     """
     if len(request.body) > MAX_BODY_BYTES:
         raise FreshdexError("too_large", TOO_LARGE)
@@ -98,9 +98,10 @@ def _over_socket(path: str, request: Request, still_waiting: Callable[[], None])
     lines = [f"{request.method} {request.target} HTTP/1.1", *(f"{name}: {value}" for name, value in headers.items())]
     unsent = memoryview("\r\n".join([*lines, "", ""]).encode() + request.body)
     received = bytearray()
+
     with closing(_socket.socket(_socket.AF_UNIX)) as connection:
 
-        def patiently(step: Callable[[], Any]) -> Any:
+        def retry_on_timeout(step: Callable[[], Any]) -> Any:
             while True:
                 try:
                     return step()
@@ -108,17 +109,18 @@ def _over_socket(path: str, request: Request, still_waiting: Callable[[], None])
                     still_waiting()
 
         def receive() -> None:
-            if not (block := patiently(lambda: connection.recv(1 << 18))):
+            if not (block := retry_on_timeout(lambda: connection.recv(1 << 18))):
                 raise ConnectionResetError("it closed the connection")
             received.extend(block)
 
         connection.settimeout(cancellation.POLL_SECONDS)
         connection.connect(path)
         while unsent:
-            unsent = unsent[patiently(lambda: connection.send(unsent)) :]  # noqa: B023 - called at once
-        while (body := received.find(b"\r\n\r\n") + 4) < 4:
+            unsent = unsent[retry_on_timeout(lambda: connection.send(unsent)) :]  # noqa: B023 - called at once
+
+        while (body_start := received.find(b"\r\n\r\n") + 4) < 4:
             receive()
-        length = received[:body].lower().partition(b"\ncontent-length:")[2].partition(b"\r")[0]
-        while len(received) < body + int(length or 0):
+        length = received[:body_start].lower().partition(b"\ncontent-length:")[2].partition(b"\r")[0]
+        while len(received) < body_start + int(length or 0):
             receive()
-    return Reply(int(received[:body].split()[1]), bytes(received[body:]))
+    return Reply(int(received[:body_start].split()[1]), bytes(received[body_start:]))

@@ -83,9 +83,10 @@ class Index(Operations[Results]):
         if repos:
             return Where(paths, repos)
         where = locate(self._base, paths)
+
         # "../" or a link may lead to another repository, but makes no index of just any folder.
-        relative = (Path(os.path.realpath(os.path.join(self._base, path))) for path in paths if not os.path.isabs(path))
-        if not where.root and any(not (path.is_relative_to(self._root) or git.work_tree(path)) for path in relative):
+        resolved = (Path(os.path.realpath(os.path.join(self._base, path))) for path in paths if not os.path.isabs(path))
+        if not where.root and any(not (path.is_relative_to(self._root) or git.work_tree(path)) for path in resolved):
             return replace(where, root=str(self._root))
         return where
 

@@ -17,7 +17,7 @@ from freshdex.queries.source import Packed, Source, after_offset, enclosing, pag
 from freshdex.workspace import reading
 
 _BATCH_BYTES = 1 << 20
-# Packed for each match: its first and last line, the offsets at which those begin and end, and its own offset.
+# Packed for each match: its first and last line, the offsets at which those begin and end, and the offset of the match.
 _FIELDS = 5
 
 
@@ -48,13 +48,13 @@ def _is_text(record: FileRecord) -> bool:
 def _scan(source: Source, pattern: Pattern) -> list[tuple[FileRecord, Packed]]:
     """RE2 releases the GIL, so threads match while this one reads on."""
     records = [record for record in source.files if not record.skipped]
-    found: dict[int, Packed] = {}
+    by_file: dict[int, Packed] = {}
 
     def scan(texts: list[tuple[int, bytes]]) -> None:
-        for file, text in _promising(pattern, texts):
+        for file, text in _likely_files(pattern, texts):
             cancellation.check()
             if matches := _matches(pattern, text):
-                found[file] = matches
+                by_file[file] = matches
 
     threads = min(system.cores(), 4)
     with ThreadPoolExecutor(threads) as pool:
@@ -65,19 +65,20 @@ def _scan(source: Source, pattern: Pattern) -> list[tuple[FileRecord, Packed]]:
                 running.pop(0).result()
         for future in running:
             future.result()
-    return [(record, found[record.id]) for record in records if record.id in found]
+    return [(record, by_file[record.id]) for record in records if record.id in by_file]
 
 
-def _promising(pattern: Pattern, texts: list[tuple[int, bytes]]) -> Iterator[tuple[int, bytes]]:
+def _likely_files(pattern: Pattern, texts: list[tuple[int, bytes]]) -> Iterator[tuple[int, bytes]]:
     """The files that may match. One pass over them all spares the threads a fight for the GIL at every file."""
     if not pattern.by_line:
         yield from texts
         return
+
     joined, starts = b"\n".join([text for _, text in texts]), [0, *accumulate(len(text) + 1 for _, text in texts)]
-    at = 0
-    while at < len(texts) and (found := pattern.search(joined, starts[at])):
-        at = bisect_right(starts, found.start())
-        yield texts[at - 1]
+    index = 0
+    while index < len(texts) and (match := pattern.search(joined, starts[index])):
+        index = bisect_right(starts, match.start())
+        yield texts[index - 1]
 
 
 def _batches(texts: Iterator[tuple[int, bytes]]) -> Iterator[list[tuple[int, bytes]]]:
@@ -92,46 +93,50 @@ def _batches(texts: Iterator[tuple[int, bytes]]) -> Iterator[list[tuple[int, byt
 
 def _matches(pattern: Pattern, text: bytes) -> Packed:
     matches = array("I")
-    position = counted = 0
+    position = counted_to = 0
     line, size = 1, len(text) - text.endswith(b"\n")
     whole_word = pattern.as_word if pattern.multiline else None
-    while text and position <= size and (found := (whole_word or pattern).search(text, position)):
+    while text and position <= size and (match := (whole_word or pattern).search(text, position)):
         cancellation.check()
-        at, stop = found.span(1 if whole_word else 0)
-        if at > size:
+        match_start, match_end = match.span(1 if whole_word else 0)
+        if match_start > size:
             break
-        start = max(text.rfind(b"\n", counted, at) + 1, counted)
-        end = text.find(b"\n", max(at, stop - 1))
+
+        start = max(text.rfind(b"\n", counted_to, match_start) + 1, counted_to)
+        end = text.find(b"\n", max(match_start, match_end - 1))
         end = size if end < 0 else end
         position = end + 1
         if pattern.as_word and not whole_word:
-            if not (found := pattern.as_word.search(text, start, end)):
+            if not (match := pattern.as_word.search(text, start, end)):
                 continue
-            at = found.start(1)
-        line, counted = line + text.count(b"\n", counted, start), start
+            match_start = match.start(1)
+
+        line, counted_to = line + text.count(b"\n", counted_to, start), start
         last_line = line + text.count(b"\n", start, end) if pattern.multiline else line
         if matches and matches[-4] >= line:
             matches[-4], matches[-2] = last_line, end
         else:
-            matches.extend((line, last_line, start, end, at))
-        if last_line > line and stop <= end:
+            matches.extend((line, last_line, start, end, match_start))
+        if last_line > line and match_end <= end:
             # The next match may begin on this one's last line.
-            position, line, counted = stop, last_line, text.rfind(b"\n", start, end) + 1
+            position, line, counted_to = match_end, last_line, text.rfind(b"\n", start, end) + 1
     return matches
 
 
 def _hits(source: Source, record: FileRecord, matches: Packed, context: int) -> Iterator[Hit]:
     text = source.text(record.id)
     lines = text.decode().removesuffix("\n").split("\n") if context else []
-    around = enclosing(source.facts(record.id).symbols, matches[::_FIELDS])
-    for (first, last, start, end, at), symbol in zip(zip(*[iter(matches)] * _FIELDS, strict=True), around, strict=True):
+    symbols = enclosing(source.facts(record.id).symbols, matches[::_FIELDS])
+    for (first, last, start, end, match_start), symbol in zip(
+        zip(*[iter(matches)] * _FIELDS, strict=True), symbols, strict=True
+    ):
         yield source.hit(
             record,
             first,
             last,
             symbol.qualified if symbol else None,
             text[start:end].decode(),
-            column=len(text[start:at].decode(errors="ignore")) + 1,
+            column=len(text[start:match_start].decode(errors="ignore")) + 1,
             before=tuple(lines[max(first - 1 - context, 0) : first - 1]),
             after=tuple(lines[last : last + context]),
         )

@@ -46,7 +46,7 @@ class Source:
     @cached_property
     def wanted(self) -> Callable[[FileRecord], bool]:
         query = self.query
-        spoken = {language for name in query.languages for language in languages.canonical(name)}
+        language_names = {language for name in query.languages for language in languages.canonical(name)}
         excluded = [glob[1:] for glob in query.globs if glob.startswith("!")]
         by_glob = globs.selector([glob for glob in query.globs if not glob.startswith("!")], excluded)
         folders = tuple(f"{prefix}/" for prefix in self.prefixes)
@@ -56,7 +56,7 @@ class Source:
             language = record.language or languages.language_of(record.path)
             return (
                 (not folders or f"{record.path}/".startswith(folders))
-                and (not spoken or language in spoken)
+                and (not language_names or language in language_names)
                 and (not query.kinds or (record.kind or languages.kind_of(record.path, language)) in query.kinds)
                 and (not query.globs or by_glob(record.path))
             )
@@ -84,7 +84,7 @@ class Source:
 
     def file(self, path: str) -> FileRecord:
         """One indexed file, whatever the filters say."""
-        record = next((each for each in self.snapshot.files([path]) if each.path == path), None)
+        record = next((candidate for candidate in self.snapshot.files([path]) if candidate.path == path), None)
         if record is None:
             raise FreshdexError("not_found", f"{path or '.'!r} is not an indexed file. `freshdex files` lists them.")
         if record.skipped:
@@ -100,11 +100,13 @@ class Source:
         return self.snapshot.facts([file])[file]
 
     def hit(
-        self, record: FileRecord, start: int, end: int, symbol: str | None, text: str, score: float = 1.0, **more: Any
+        self, record: FileRecord, start: int, end: int, symbol: str | None, text: str, score: float = 1.0, **fields: Any
     ) -> Hit:
         if record.guess and not text.isascii():
             self.guessed[record.path] = record.guess
-        return Hit(self.name, self.root, record.path, start, end, symbol or None, record.language, score, text, **more)
+        return Hit(
+            self.name, self.root, record.path, start, end, symbol or None, record.language, score, text, **fields
+        )
 
 
 def enclosing(symbols: Sequence[Symbol], lines: Iterable[int]) -> Iterator[Symbol | None]:
@@ -121,33 +123,36 @@ def enclosing(symbols: Sequence[Symbol], lines: Iterable[int]) -> Iterator[Symbo
 
 
 def after_offset(
-    found: Iterable[tuple[Source, FileRecord, Packed]], skip: int
+    files: Iterable[tuple[Source, FileRecord, Packed]], skip: int
 ) -> Iterator[tuple[Source, FileRecord, Packed]]:
-    """What is left of each file's finds once the first `skip` numbers of them all are passed over."""
-    for source, record, numbers in found:
+    """What is left of each file's matches once the first `skip` numbers of them all are passed over."""
+    for source, record, numbers in files:
         if skip < len(numbers):
             yield source, record, numbers[skip:]
         skip = max(skip - len(numbers), 0)
 
 
-def page(query: Query, hits: Iterable[Hit], total: int | None = None, **more: Any) -> Results:
+def page(query: Query, hits: Iterable[Hit], total: int | None = None, **fields: Any) -> Results:
     """The answer that holds the first `k` of `hits`, which begin at the query's offset, as far as they fit.
 
     With no `total`, `hits` begin at the start instead, and are all counted.
     """
-    counted = count()
-    rest = iter(hits) if total is not None else (hit for hit, _ in zip(hits, counted, strict=False))
-    kept, room = [], MAX_ANSWER_BYTES
+    counter = count()
+    rest = iter(hits) if total is not None else (hit for hit, _ in zip(hits, counter, strict=False))
+
+    kept, bytes_left = [], MAX_ANSWER_BYTES
     for hit in islice(islice(rest, 0 if total is not None else min(query.offset, sys.maxsize), None), query.k):
         kept.append(hit)
-        room -= _HIT_BYTES + len(hit.text) + sum([len(line) + _LINE_BYTES for line in hit.before + hit.after])
-        if room < 0:
+        bytes_left -= _HIT_BYTES + len(hit.text) + sum([len(line) + _LINE_BYTES for line in hit.before + hit.after])
+        if bytes_left < 0:
             break
+
     if total is None:
         deque(rest, maxlen=0)
-        total = next(counted)
-    results = Results(tuple(kept), total, truncated=query.offset + len(kept) < total, **more)
-    if room < 0 and results.truncated:
+        total = next(counter)
+
+    results = Results(tuple(kept), total, truncated=query.offset + len(kept) < total, **fields)
+    if bytes_left < 0 and results.truncated:
         note = f"An answer holds up to {MAX_ANSWER_BYTES >> 20} MiB. Offset {query.offset + len(kept)} continues it."
         return replace(results, notes=(*results.notes, note))
     return results

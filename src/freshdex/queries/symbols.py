@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
+from typing import NamedTuple
 
 from freshdex.api.operations import Outline, Symbols
 from freshdex.api.query import Query
@@ -16,12 +17,19 @@ from freshdex.queries.source import Source, page
 _SUGGESTIONS = 5
 
 
-def _defined(text: str, sources: Sequence[Source]) -> list[tuple[int, Source, FileRecord, Symbol]]:
+class _Definition(NamedTuple):
+    fit: int
+    source: Source
+    record: FileRecord
+    symbol: Symbol
+
+
+def _defined(text: str, sources: Sequence[Source]) -> list[_Definition]:
     parts = split_name(text)
     # A name may itself hold a separator, as an Elixir module's does.
-    names = {parts[-1], text.strip(), *(".".join(parts[at:]) for at in range(min(len(parts), 8)))}
+    names = {parts[-1], text.strip(), *(".".join(parts[start:]) for start in range(min(len(parts), 8)))}
     return [
-        (fit, source, record, symbol)
+        _Definition(fit, source, record, symbol)
         for source in sources
         for record in source.among(
             set[int]().union(*(source.snapshot.keywords.files_with("defines", exact(name)) for name in names))
@@ -32,44 +40,46 @@ def _defined(text: str, sources: Sequence[Source]) -> list[tuple[int, Source, Fi
 
 
 def definitions(request: Symbols, query: Query, sources: Sequence[Source]) -> Results:
-    found, bare = _defined(request.name, sources), bare_name(request.name)
-    if not found and bare != request.name:
-        found = _defined(bare, sources)
-    if not found and (macro := macro_name(bare)):  # only a macro: Ruby's save! is not its save
-        found = [each for each in _defined(macro, sources) if each[3].kind == "macro"]
-    if not found:
-        return page(query, [], 0, suggestions=_near(split_name(bare)[-1], sources))
-    best = max(fit for fit, *_ in found)
-    found = [each for each in found if each[0] == best]
-    found.sort(key=lambda each: _order(*each[2:]))
-    return page(query, _shown(found[query.offset :], request.body), len(found))
+    matches, bare = _defined(request.name, sources), bare_name(request.name)
+    if not matches and bare != request.name:
+        matches = _defined(bare, sources)
+    if not matches and (macro := macro_name(bare)):  # only a macro: Ruby's save! is not its save
+        matches = [match for match in _defined(macro, sources) if match.symbol.kind == "macro"]
+    if not matches:
+        return page(query, [], 0, suggestions=_similar_names(split_name(bare)[-1], sources))
+
+    best = max(match.fit for match in matches)
+    matches = sorted((match for match in matches if match.fit == best), key=_order)
+    return page(query, _definition_hits(matches[query.offset :], request.body), len(matches))
 
 
-def _shown(found: list[tuple[int, Source, FileRecord, Symbol]], body: bool) -> Iterator[Hit]:
+def _definition_hits(matches: list[_Definition], body: bool) -> Iterator[Hit]:
     last, lines = None, list[bytes]()
-    for _, source, record, symbol in found:
+    for _, source, record, symbol in matches:
         if body and last is not record:
             last, lines = record, source.text(record.id).split(b"\n")
         text = b"\n".join(lines[symbol.start_line - 1 : symbol.end_line]).decode() if body else symbol.signature
         yield _hit(source, record, symbol, text, symbol.docstring)
 
 
-def _order(record: FileRecord, symbol: Symbol) -> tuple[int, bool, bool, bool]:
+def _order(definition: _Definition) -> tuple[int, bool, bool, bool]:
     """Source before tests, a definition before its prototype, and a type before its constructor."""
+    _, _, record, symbol = definition
     prototype = symbol.signature.endswith(";")
     return KINDS.index(record.kind), prototype, symbol.kind not in TYPE_KINDS, symbol.kind == "module"
 
 
 def _fit(parts: list[str], record: FileRecord, symbol: Symbol) -> int:
     """3: the qualifiers are its scope. 2: they lie along its path and scope. 1: it is only a heading. 0: no match."""
-    own = split_name(symbol.qualified)
-    if own[-len(parts) :] == parts:
+    qualified = split_name(symbol.qualified)
+    if qualified[-len(parts) :] == parts:
         return 1 if symbol.kind == "section" else 3
-    trail = iter([*re.split(r"[/.]", record.path.replace("-", "_")), *own[:-1]])
-    return 2 * (symbol.kind != "section" and all(part in trail for part in parts[:-1] if part not in ROOT_QUALIFIERS))
+    trail = iter([*re.split(r"[/.]", record.path.replace("-", "_")), *qualified[:-1]])
+    in_order = all(part in trail for part in parts[:-1] if part not in ROOT_QUALIFIERS)
+    return 2 if in_order and symbol.kind != "section" else 0
 
 
-def _near(name: str, sources: Sequence[Source]) -> tuple[str, ...]:
+def _similar_names(name: str, sources: Sequence[Source]) -> tuple[str, ...]:
     known: dict[str, str] = {}
     for source in sources:
         keywords = source.snapshot.keywords
@@ -79,7 +89,7 @@ def _near(name: str, sources: Sequence[Source]) -> tuple[str, ...]:
         allowed = {record.id for record in source.among({chunk.file for chunk in chunks}) if record.kind != "docs"}
         for chunk in chunks:
             if chunk.file in allowed:
-                known |= {each.lower(): each for each in f"{chunk.types} {chunk.names}".split()}
+                known |= {defined.lower(): defined for defined in f"{chunk.types} {chunk.names}".split()}
     return tuple(known[near] for near in get_close_matches(exact(name).lower(), known, _SUGGESTIONS, 0.7))
 
 
@@ -89,23 +99,33 @@ def outline(request: Outline, query: Query, sources: Sequence[Source]) -> Result
             if record.skipped and record.path in source.prefixes:
                 source.file(record.path)  # raises, with the reason
     files = [(source, record) for source in sources for record in source.files if not record.skipped]
-    return page(query, (hit for each, record in files for hit in _outline(each, record, record.path in each.prefixes)))
+    return page(
+        query, (hit for source, record in files for hit in _outline(source, record, record.path in source.prefixes))
+    )
 
 
-def _outline(source: Source, record: FileRecord, whole: bool) -> Iterator[Hit]:
+def _outline(source: Source, record: FileRecord, in_full: bool) -> Iterator[Hit]:
     yield source.hit(record, 1, max(record.lines, 1), None, "", kind="file", summary=record.summary or None)
-    for module, line in source.facts(record.id).imports if whole else ():
+    for module, line in source.facts(record.id).imports if in_full else ():
         yield source.hit(record, line, line, None, module, kind="import")
+
     symbols = source.facts(record.id).symbols
-    around: list[Symbol] = []
-    for symbol in symbols if whole else _main(symbols, record):
-        while around and not _inside(symbol, around[-1]):
-            around.pop()
-        yield _hit(source, record, symbol, symbol.signature, symbol.docstring.partition("\n")[0], len(around) * whole)
-        around.append(symbol)
+    parents: list[Symbol] = []
+    for symbol in symbols if in_full else _main_symbols(symbols, record):
+        while parents and not _inside(symbol, parents[-1]):
+            parents.pop()
+        yield _hit(
+            source,
+            record,
+            symbol,
+            symbol.signature,
+            symbol.docstring.partition("\n")[0],
+            len(parents) if in_full else 0,
+        )
+        parents.append(symbol)
 
 
-def _main(symbols: list[Symbol], record: FileRecord) -> list[Symbol]:
+def _main_symbols(symbols: list[Symbol], record: FileRecord) -> list[Symbol]:
     """What a folder's map shows of a file: not the members of its own types and functions, nor its tests."""
     owners = {symbol.qualified for symbol in symbols if symbol.kind != "module"}
     return [

@@ -1,7 +1,5 @@
 """Answers as compact text within a budget, for the command line and MCP alike. Standard library only."""
 
-from __future__ import annotations
-
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -27,15 +25,17 @@ def parts(query: Query, results: Results, view: View, budget: int | None) -> tup
     notes = [safe(note) for note in _notes(query, results)]
     if not hits:
         return [], notes
-    choices = layout_of(query).forms(query.request, query, hits, view, budget is not None)
+
+    forms = layout_of(query).forms(query.request, query, hits, view, budget is not None)
     if budget is None:
-        return choices[0].lines(hits), notes + _onward(query, results, view, len(hits))
-    notes = _within(notes, budget // 3, cut=True)
-    for form in choices:
-        said = _onward(query, results, view, len(hits)) + notes + [form.omits] * bool(form.omits)
-        if (body := _whole(form.lines(hits), budget - _size(said))) is not None:
-            return body, said
-    return _page(query, results, view, choices[-1], notes, budget)
+        return forms[0].lines(hits), notes + _continuation(query, results, view, len(hits))
+
+    notes = _first_that_fit(notes, budget // 3, cut=True)
+    for form in forms:
+        remarks = _continuation(query, results, view, len(hits)) + notes + ([form.omits] if form.omits else [])
+        if (body := _all_or_none(form.lines(hits), budget - _size(remarks))) is not None:
+            return body, remarks
+    return _page(query, results, view, forms[-1], notes, budget)
 
 
 def _page(
@@ -43,33 +43,34 @@ def _page(
 ) -> tuple[list[str], list[str]]:
     """As many hits as fit, then the files that hold the rest."""
     hits = results.results
-    notes = notes + _within([form.omits] * bool(form.omits), budget // 4)
-    room = budget - _size(notes + _onward(query, results, view, len(hits) - 1))
+    notes = notes + _first_that_fit([form.omits] if form.omits else [], budget // 4)
+    room = budget - _size(notes + _continuation(query, results, view, len(hits) - 1))
     share = room * 3 // 4 if form.counts_rest else room
 
     def too_many(number: int) -> bool:
-        return _whole(form.lines(hits[:number]), share) is None
+        return _all_or_none(form.lines(hits[:number]), share) is None
 
-    most = 2
-    while most < len(hits) and not too_many(most):
-        most *= 2
+    upper_bound = 2
+    while upper_bound < len(hits) and not too_many(upper_bound):
+        upper_bound *= 2
+
     # Always one, or following the offsets would never end.
-    shown = max(1, bisect_left(range(min(most, len(hits)) + 1), True, key=too_many) - 1)
-    body = _within(form.lines(hits[:shown]), room, cut=True)
+    shown = max(1, bisect_left(range(min(upper_bound, len(hits)) + 1), True, key=too_many) - 1)
+    body = _first_that_fit(form.lines(hits[:shown]), room, cut=True)
     if form.counts_rest:
-        body += _rest(hits[shown:], view, room - _size(body))
-    return body, _onward(query, results, view, shown) + notes
+        body += _remaining_files(hits[shown:], view, room - _size(body))
+    return body, _continuation(query, results, view, shown) + notes
 
 
-def _rest(hits: Sequence[Hit], view: View, room: int) -> list[str]:
+def _remaining_files(hits: Sequence[Hit], view: View, room: int) -> list[str]:
     files = Counter(map(view.path, hits)).most_common()
     title = ["", f"The next {len(hits):,}, by file:"]
-    listed = _within((f"{path} ({number:,})" for path, number in files), room - _size(title) - 32)
-    others = [f"and {count(len(files) - len(listed), 'more file')}"] * (len(files) > len(listed))
+    listed = _first_that_fit((f"{path} ({number:,})" for path, number in files), room - _size(title) - 32)
+    others = [f"and {count(len(files) - len(listed), 'more file')}"] if len(files) > len(listed) else []
     return title + listed + others if listed else []
 
 
-def _onward(query: Query, results: Results, view: View, shown: int) -> list[str]:
+def _continuation(query: Query, results: Results, view: View, shown: int) -> list[str]:
     if shown == len(results.results) and not results.truncated:
         return []
     end = query.offset + shown
@@ -84,14 +85,16 @@ def _notes(query: Query, results: Results) -> Iterator[str]:
         yield f"{'The' if results.results else 'Nothing so far, but the'} index may not be up to date."
     elif not results.results:
         yield f"{layout_of(query).nothing}."
+
     if results.weak and results.results:
         yield "Weak matches: nothing here fits the query well."
     if results.suggestions:
         yield f"Similar names: {', '.join(results.suggestions)}."
     yield from results.notes
-    found = {hit.repo for hit in results.results} if results.commits else set()
+
+    repos_with_hits = {hit.repo for hit in results.results} if results.commits else set()
     for repo, commit in (results.commits or {}).items():
-        if repo in found and not any(commit[:7] in note for note in results.notes):
+        if repo in repos_with_hits and not any(commit[:7] in note for note in results.notes):
             yield f"{repo} is at commit {commit[:12]}."
 
 
@@ -101,10 +104,12 @@ def _size(lines: Iterable[str]) -> int:
 
 def _cut(text: str, size: int) -> str:
     data = text.encode(errors="replace")
-    return text if len(data) <= size else data[: max(0, size - 3)].decode(errors="ignore") + "…" * (size >= 3)
+    if len(data) <= size:
+        return text
+    return data[: size - 3].decode(errors="ignore") + "…" if size >= 3 else ""
 
 
-def _whole(lines: Iterable[str], room: int) -> list[str] | None:
+def _all_or_none(lines: Iterable[str], room: int) -> list[str] | None:
     kept = []
     for line in lines:
         if (room := room - _size([line])) < 0:
@@ -113,7 +118,7 @@ def _whole(lines: Iterable[str], room: int) -> list[str] | None:
     return kept
 
 
-def _within(lines: Iterable[str], room: int, *, cut: bool = False) -> list[str]:
+def _first_that_fit(lines: Iterable[str], room: int, *, cut: bool = False) -> list[str]:
     """The first lines that fit; with `cut`, also the start of the next."""
     kept: list[str] = []
     for line in lines:
@@ -125,25 +130,25 @@ def _within(lines: Iterable[str], room: int, *, cut: bool = False) -> list[str]:
 
 
 def status(statuses: Sequence[Status]) -> str:
-    return "\n\n".join("\n".join(map(safe, _status(each))) for each in statuses) or "No repository is loaded."
+    return "\n\n".join("\n".join(map(safe, _status(state))) for state in statuses) or "No repository is loaded."
 
 
-def _status(each: Status) -> Iterator[str]:
-    building = f" ({_percent(each.indexing_progress)})" if each.status == "indexing" else ""
-    yield f"{each.repo}: {each.status}{building}"
-    vectors = f"{_percent(each.vector_coverage)} ({each.model})" if each.model else "none"
-    skipped = f", {each.skipped_files:,} skipped" if each.skipped_files else ""
+def _status(state: Status) -> Iterator[str]:
+    building = f" ({_percent(state.indexing_progress)})" if state.status == "indexing" else ""
+    yield f"{state.repo}: {state.status}{building}"
+    vectors = f"{_percent(state.vector_coverage)} ({state.model})" if state.model else "none"
+    skipped = f", {state.skipped_files:,} skipped" if state.skipped_files else ""
     for label, value in (
-        ("root", each.root),
-        ("commit", each.commit),
-        ("files", f"{each.total_files:,}{skipped}"),
-        ("chunks", f"{each.indexed_chunks:,}"),
-        ("vectors", vectors + ", in progress" * each.embedding),
-        ("model", each.download_progress is not None and f"downloading, {_percent(each.download_progress)}"),
-        ("sent", each.tokens_sent and count(each.tokens_sent, "token")),
-        ("indexed", each.last_indexed),
-        ("error", each.error),
-        *(("note", note) for note in each.notes),
+        ("root", state.root),
+        ("commit", state.commit),
+        ("files", f"{state.total_files:,}{skipped}"),
+        ("chunks", f"{state.indexed_chunks:,}"),
+        ("vectors", f"{vectors}, in progress" if state.embedding else vectors),
+        ("model", None if state.download_progress is None else f"downloading, {_percent(state.download_progress)}"),
+        ("sent", count(state.tokens_sent, "token") if state.tokens_sent else None),
+        ("indexed", state.last_indexed),
+        ("error", state.error),
+        *(("note", note) for note in state.notes),
     ):
         if value:
             yield f"  {label:8} {value}"

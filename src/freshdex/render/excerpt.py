@@ -1,7 +1,5 @@
 """Which lines of a search hit matter to a query."""
 
-from __future__ import annotations
-
 import re
 
 from freshdex.core.results import Hit
@@ -15,8 +13,8 @@ _FILLER = frozenset(
 def words(query: str) -> list[str]:
     """The query's words, split at case and underscores and without their endings, to be found inside a line."""
     parts = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z0-9])(?=[A-Z])", " ", query).lower())
-    telling = [part for part in parts if part not in _FILLER and (len(part) > 2 or not part.isascii())] or parts
-    stems = (re.sub(r"(?<=...)(?:ing|ion|ed|es|s|e)$", "", part) for part in telling)
+    significant = [part for part in parts if part not in _FILLER and (len(part) > 2 or not part.isascii())] or parts
+    stems = (re.sub(r"(?<=...)(?:ing|ion|ed|es|s|e)$", "", part) for part in significant)
     return list(dict.fromkeys(stems))[:_MAX_WORDS]
 
 
@@ -31,15 +29,16 @@ def choose(hit: Hit, lines: list[str], stems: list[str], limit: int) -> list[int
     lower = [line.lower() for line in lines]
     scores = [0.0] * len(lines)
     for stem in stems:
-        having = [at for at, line in enumerate(lower) if stem in line]
-        for at in having:
-            scores[at] += 1 + 1 / len(having)  # a word on every line says little about any
-    if (at := _definition(hit, lines)) >= 0:
-        scores[at] += 3 * _MAX_WORDS
-    near = [0.0, *scores, 0.0]
+        matching = [index for index, line in enumerate(lower) if stem in line]
+        for index in matching:
+            scores[index] += 1 + 1 / len(matching)  # a word on every line says little about any
+    if (index := _definition(hit, lines)) >= 0:
+        scores[index] += 3 * _MAX_WORDS
+
+    padded = [0.0, *scores, 0.0]
     ranked = sorted(
-        (at for at, line in enumerate(lines) if line.strip()),
-        key=lambda at: (-scores[at], -(2 * bool(near[at]) + bool(near[at + 2])), at),
+        (index for index, line in enumerate(lines) if line.strip()),
+        key=lambda index: (-scores[index], -(2 * bool(padded[index]) + bool(padded[index + 2])), index),
     )
     return sorted(ranked[:limit])
 
@@ -48,6 +47,6 @@ def _definition(hit: Hit, lines: list[str]) -> int:
     if not hit.symbol:
         return -1
     name = re.compile(rf"(?<!\w){re.escape(hit.symbol.rpartition('.')[2])}(?!\w)")
-    naming = [at for at, line in enumerate(lines) if name.search(line)]
-    in_code = (at for at in naming if not lines[at].lstrip().startswith(("#", "//", "/*", "*", "--", "@")))
-    return next(in_code, naming[0] if naming else -1)
+    mentions = [index for index, line in enumerate(lines) if name.search(line)]
+    in_code = (index for index in mentions if not lines[index].lstrip().startswith(("#", "//", "/*", "*", "--", "@")))
+    return next(in_code, mentions[0] if mentions else -1)

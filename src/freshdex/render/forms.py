@@ -112,29 +112,34 @@ def _short(view: View, text: str) -> str:
     return safe(clip(" ".join(text.split()), view.width))
 
 
-def _numbered(view: View, hit: Hit, lines: list[str], chosen: Sequence[int]) -> Iterator[str]:
+def _numbered(view: View, hit: Hit, lines: list[str], indexes: Sequence[int]) -> Iterator[str]:
     digits = len(str(hit.end_line))
-    for at, line in zip(chosen, view.code([safe(line) for line in lines], hit.language), strict=True):
-        yield f"{view.paint('number', str(hit.start_line + at).rjust(digits))}: {line}".rstrip()
+    for index, line in zip(indexes, view.code([safe(line) for line in lines], hit.language), strict=True):
+        yield f"{view.paint('number', str(hit.start_line + index).rjust(digits))}: {line}".rstrip()
 
 
 def _ranked(view: View, stems: list[str], limit: int | None, hits: Hits) -> Iterator[str]:
     for rank, hit in enumerate(hits):
         lines = hit.text.removesuffix("\n").split("\n")
         # The best hit is the one most often read, so it gets twice the room.
-        chosen = range(len(lines)) if limit is None else excerpt.choose(hit, lines, stems, limit * (1 + (rank == 0)))
-        shown = [lines[at] for at in chosen]
+        indexes = (
+            range(len(lines)) if limit is None else excerpt.choose(hit, lines, stems, 2 * limit if rank == 0 else limit)
+        )
+        shown = [lines[index] for index in indexes]
         if limit is not None:
             margin = min((len(line) - len(line.lstrip()) for line in shown), default=0)
             shown = [line[margin:] for line in shown]
-        shown = [clip(s, view.width, excerpt.position(s, stems)) if len(s) > view.width else s for s in shown]
+        shown = [
+            clip(line, view.width, excerpt.position(line, stems)) if len(line) > view.width else line for line in shown
+        ]
+
         if rank:
             yield ""
-        left_out = sum(bool(line.strip()) for line in lines) - len(chosen)
+        left_out = sum(bool(line.strip()) for line in lines) - len(indexes)
         yield _heading(view, hit) + (f" ({count(left_out, 'line')} not shown)" if left_out > 0 else "")
         if hit.signature:
             yield view.paint("remark", f"in {_short(view, hit.signature)}")
-        yield from _numbered(view, hit, shown, chosen)
+        yield from _numbered(view, hit, shown, indexes)
 
 
 def _definitions(view: View, limit: int | None, hits: Hits) -> Iterator[str]:
@@ -149,6 +154,7 @@ def _definitions(view: View, limit: int | None, hits: Hits) -> Iterator[str]:
             if len(lines) > len(shown):
                 yield f"… {count(len(lines) - len(shown), 'more line')}"
             continue
+
         if hit.signature:
             yield "  " + view.code([_short(view, hit.signature)], hit.language)[0]
         if hit.docstring and limit != 0:
@@ -158,47 +164,50 @@ def _definitions(view: View, limit: int | None, hits: Hits) -> Iterator[str]:
 
 def _labeller(hits: Hits, view: View) -> Callable[[str], str]:
     """The fullest labels with which an answer stays within one and a half times the size of `git grep -n`."""
-    plain = sum(len(hit.path) + len(str(hit.start_line)) + len(hit.text) + 3 for hit in hits)
-    spare = max(plain * 1.45, _SMALL_ANSWER) - plain
+    plain_size = sum(len(hit.path) + len(str(hit.start_line)) + len(hit.text) + 3 for hit in hits)
+    spare = max(plain_size * 1.45, _SMALL_ANSWER) - plain_size
     labels = []
     for group in _by_file(hits):
         spare += len(group) * (len(group[0].path) + 1) - len(view.path(group[0])) - 2
         labels += [symbol for symbol, _ in groupby(hit.symbol for hit in group) if symbol]
+
     choices: tuple[Callable[[str], str], ...] = (str, lambda symbol: symbol.rpartition(".")[2])
     fitting = (label for label in choices if sum(len(label(symbol)) + 3 for symbol in labels) <= spare)
     return next(fitting, lambda symbol: "")
 
 
-def _matches(view: View, label: Callable[[str], str], whole: bool, hits: Hits) -> Iterator[str]:
+def _matches(view: View, label: Callable[[str], str], in_full: bool, hits: Hits) -> Iterator[str]:
     """As ripgrep prints them: a colon after the number of a matching line, a dash after that of a context line."""
-    context = whole and any(hit.before or hit.after for hit in hits)
+    context = in_full and any(hit.before or hit.after for hit in hits)
     for rank, group in enumerate(_by_file(hits)):
         path = view.path(group[0])
         if not view.flat:
-            yield from [""] * bool(rank) + [view.paint("path", path)]
+            yield from ["", view.paint("path", path)] if rank else [view.paint("path", path)]
         elif rank and context:
             yield "--"
-        last, symbol = 0, ""
-        for at, hit in enumerate(group):
-            lines = hit.text.split("\n", -1 if whole else 1)[: None if whole else 1]
+
+        last_printed, symbol = 0, ""
+        for index, hit in enumerate(group):
+            lines = hit.text.split("\n") if in_full else [hit.text.partition("\n")[0]]
             start, end = hit.start_line, hit.start_line + len(lines)
-            following = group[at + 1].start_line if at + 1 < len(group) else end + len(hit.after)
+            following = group[index + 1].start_line if index + 1 < len(group) else end + len(hit.after)
             rows = [(number, ":", line) for number, line in enumerate(lines, start)]
             if context:
                 rows[:0] = [(number, "-", line) for number, line in enumerate(hit.before, start - len(hit.before))]
                 rows += [(number, "-", line) for number, line in zip(range(end, following), hit.after, strict=False)]
-            rows = [row for row in rows if row[0] > last]
-            if context and last and rows and rows[0][0] > last + 1:
+            rows = [row for row in rows if row[0] > last_printed]
+            if context and last_printed and rows and rows[0][0] > last_printed + 1:
                 yield "--"
+
             name = label(hit.symbol) if hit.symbol else ""
             for number, mark, line in rows:
-                first, last = number == start, number
-                text = safe(clip(line, view.width, (hit.column or 1) - 1 if first else 0))
+                is_first, last_printed = number == start, number
+                text = safe(clip(line, view.width, (hit.column or 1) - 1 if is_first else 0))
                 if view.flat:
-                    tag = " in ".join(filter(None, (hit.kind, name))) if first else ""
+                    tag = " in ".join(filter(None, (hit.kind, name))) if is_first else ""
                     yield f"{path}{mark}{number}{mark}{text}" + (f"  [{_short(view, tag)}]" if tag else "")
                     continue
-                if first and name != symbol:
+                if is_first and name != symbol:
                     symbol = name
                     yield view.paint("symbol", f"[{_short(view, name) or 'top'}]")
                 text = view.paint("match", text) if mark == ":" else text
@@ -220,42 +229,49 @@ def _summary(view: View, hit: Hit) -> str:
 def _outline(view: View, detail: int, hits: Hits) -> Iterator[str]:
     for group in _by_file(hits):
         head = group[0]
-        yield view.paint("path", view.path(head)) + (f" ({count(head.end_line, 'line')})" * (head.kind == "file"))
+        yield view.paint("path", view.path(head)) + (
+            f" ({count(head.end_line, 'line')})" if head.kind == "file" else ""
+        )
         if head.summary:
             yield _summary(view, head)
         if modules := dict.fromkeys(_short(view, hit.text) for hit in group if hit.kind == "import"):
             shown = list(modules)[: None if detail == 2 else _FEW_IMPORTS]
-            yield f"imports: {', '.join(shown)}" + f", +{len(modules) - len(shown)}" * (len(modules) > len(shown))
+            yield f"imports: {', '.join(shown)}" + (
+                f", +{len(modules) - len(shown)}" if len(modules) > len(shown) else ""
+            )
+
         for hit in group:
             if hit.kind in ("file", "import"):
                 continue
-            title = _short(view, (detail and hit.signature) or f"{hit.kind} {_own_name(hit)}")
+            title = _short(view, hit.signature if detail and hit.signature else f"{hit.kind} {_unqualified_name(hit)}")
             line = f"{'  ' * min(hit.depth or 0, 20)}{view.paint('number', _span(hit))} "
             line += view.code([title], hit.language)[0]
             about = hit.docstring.partition("\n")[0] if hit.docstring and detail == 2 else ""
             yield line + (view.paint("remark", f" -- {_short(view, about)}") if about else "")
 
 
-def _own_name(hit: Hit) -> str:
-    # A heading's dots are its own, and at the top nothing above a name gives its scope.
+def _unqualified_name(hit: Hit) -> str:
+    # A heading's dots are part of it, and a top-level name has no line above it to show its scope.
     symbol = hit.symbol or ""
     return symbol.rpartition(".")[2] if hit.depth and hit.kind != "section" else symbol
 
 
 def _folder_forms(hits: Hits, view: View) -> list[Form]:
-    fewer = "Outline a file or a subfolder for all of its symbols."
-    found = [Form(partial(_map, view, None, True))]
-    found += [Form(partial(_map, view, limit, False), fewer) for limit in (24, 12, 6, 3)]
+    hint = "Outline a file or a subfolder for all of its symbols."
+    forms = [Form(partial(_map, view, None, True))]
+    forms += [Form(partial(_map, view, limit, False), hint) for limit in (24, 12, 6, 3)]
+
     # Folders of documents and data give way before the last symbols do.
-    coded = {(hit.root, hit.path) for hit in hits if hit.kind not in ("file", "section")}
-    if kept := {(root, path[:at]) for root, path in coded for at, char in enumerate(path) if char == "/"}:
-        found += [Form(partial(_code_map, view, limit, kept), fewer) for limit in (6, 3, 2, 1)]
-    found += [Form(partial(_map, view, limit, False), fewer) for limit in (1, 0)]
+    code_files = {(hit.root, hit.path) for hit in hits if hit.kind not in ("file", "section")}
+    if kept := {(root, path[:index]) for root, path in code_files for index, char in enumerate(path) if char == "/"}:
+        forms += [Form(partial(_code_map, view, limit, kept), hint) for limit in (6, 3, 2, 1)]
+    forms += [Form(partial(_map, view, limit, False), hint) for limit in (1, 0)]
+
     folders = [path.split("/")[:-1] for path in {hit.path for hit in hits}]
     levels = list(zip(*folders, strict=False))
     top = next((depth for depth, names in enumerate(levels) if len(set(names)) > 1), len(levels))
     deepest = min(max(map(len, folders)), top + 6)
-    return found + [Form(partial(_tree, view, depth), fewer) for depth in range(deepest - 1, top - 1, -1)]
+    return forms + [Form(partial(_tree, view, depth), hint) for depth in range(deepest - 1, top - 1, -1)]
 
 
 def _map(view: View, limit: int | None, summaries: bool, hits: Hits) -> Iterator[str]:
@@ -275,7 +291,7 @@ def _code_map(view: View, limit: int, kept: set[tuple[str, str]], hits: Hits) ->
 
     def folded(files: list[Hit]) -> tuple[str, str, str] | None:
         first = files[0]
-        above = (first.path[:at] for at, char in enumerate(first.path) if char == "/")
+        above = (first.path[:index] for index, char in enumerate(first.path) if char == "/")
         return next(((first.repo, first.root, path) for path in above if (first.root, path) not in kept), None)
 
     for folder, files in groupby(_by_file(hits), folded):

@@ -1,7 +1,5 @@
 """How one path or one line of a file is shown."""
 
-from __future__ import annotations
-
 import os
 import re
 
@@ -16,23 +14,23 @@ def safe(text: str) -> str:
     return text if text.isprintable() else re.sub(_UNSAFE, _escape, text)
 
 
-def _escape(found: re.Match[str]) -> str:
-    code = ord(found[0])
+def _escape(match: re.Match[str]) -> str:
+    code = ord(match[0])
     if 0xDC80 <= code <= 0xDCFF:
         return f"\\x{code - 0xDC00:02x}"
-    return found[0].encode("unicode_escape").decode()
+    return match[0].encode("unicode_escape").decode()
 
 
-def clip(line: str, width: int, at: int = 0) -> str:
-    """At most `width` characters, around position `at`."""
+def clip(line: str, width: int, focus: int = 0) -> str:
+    """At most `width` characters, around the position `focus`."""
     if len(line) <= width:
         return line
-    start = max(0, min(at - width // 3, len(line) - width))
-    return "…" * (start > 0) + line[start : start + width] + "…" * (start + width < len(line))
+    start = max(0, min(focus - width // 3, len(line) - width))
+    return ("…" if start else "") + line[start : start + width] + ("…" if start + width < len(line) else "")
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 class View:
@@ -40,7 +38,7 @@ class View:
 
     width = 200  # characters of a line, past which it is clipped
     flat = False  # each matching line carries its path
-    offset = "offset={}"  # how the reader spells an offset
+    offset = "offset={}"  # how the reader gives an offset
 
     def __init__(self, base: str | None, *, remote: bool = False) -> None:
         self._base = os.path.realpath(base) if base else None
@@ -57,10 +55,10 @@ class View:
         """A path that opens from the base folder. A file on another machine goes by its repository's name."""
         if self._remote:
             return self.name(f"{repo}/{path}")
-        full = os.path.normpath(os.path.join(root, path))
+        full_path = os.path.normpath(os.path.join(root, path))
         if self._base and (_inside(self._base, root) or _inside(root, self._base)):
-            full = os.path.relpath(full, self._base)
-        return self.name(f"./{full}" if full.startswith("-") else full)
+            full_path = os.path.relpath(full_path, self._base)
+        return self.name(f"./{full_path}" if full_path.startswith("-") else full_path)
 
     def name(self, path: str) -> str:
         return safe(path)

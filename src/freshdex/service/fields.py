@@ -1,7 +1,5 @@
 """Options as pydantic fields. HTTP and MCP share them, and differ only in how they say where to look."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Sequence
 from typing import Annotated, Any, get_args
@@ -17,7 +15,7 @@ from freshdex.core.places import Where
 MAX_ITEMS = 100_000
 
 
-def _text(value: str) -> str:
+def _check_text(value: str) -> str:
     try:
         value.encode(errors="surrogateescape")
     except UnicodeError:
@@ -26,12 +24,12 @@ def _text(value: str) -> str:
 
 
 def check_name(value: str) -> str:
-    if b"\0" in os.fsencode(_text(value)):
+    if b"\0" in os.fsencode(_check_text(value)):
         raise ValueError("it holds a NUL character")
     return value
 
 
-Text = Annotated[str, AfterValidator(_text)]
+Text = Annotated[str, AfterValidator(_check_text)]
 # Invalid bytes become U+FFFD, as they do in indexed text.
 Words = Annotated[Text, AfterValidator(lambda text: text.encode(errors="surrogateescape").decode(errors="replace"))]
 Name = Annotated[str, AfterValidator(check_name)]  # what may reach the file system or a command line

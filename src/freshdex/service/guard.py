@@ -1,7 +1,5 @@
 """What every request passes before it is routed: Host, Origin, token, size and version."""
 
-from __future__ import annotations
-
 import asyncio
 import hmac
 import json
@@ -23,9 +21,9 @@ from freshdex.client import environment
 from freshdex.client.wire import MAX_BODY_BYTES, PING_HEADER, TOO_LARGE
 from freshdex.core import cancellation, origins
 from freshdex.core.errors import FreshdexError
+from freshdex.service import browsers
 from freshdex.service.core import Caller
 from freshdex.service.listeners import Listener
-from freshdex.service.page import visitors
 from freshdex.service.runtime import Runtime
 
 OPEN = {"/health"}  # needs no token
@@ -72,8 +70,9 @@ def guarded(app: ASGIApp, runtime: Runtime) -> ASGIApp:
                 await runtime.refresh()
             _check_source(scope, headers, runtime)
             scope["state"]["caller"] = caller = _identify(scope, headers, runtime)
-            if counted and scope["path"] != "/shutdown":
-                _give_way(headers, caller, runtime)
+            from_newer_client = _release(headers.get("freshdex-version", "")) > _release(__version__)
+            if from_newer_client and caller.owner and counted and scope["path"] != "/shutdown":
+                runtime.stop("a newer version takes over")
             body = await _read_body(headers, receive)
         except FreshdexError as error:
             await refusal(error)(scope, receive, send)
@@ -90,32 +89,34 @@ def guarded(app: ASGIApp, runtime: Runtime) -> ASGIApp:
 def _check_source(scope: Scope, headers: Headers, runtime: Runtime) -> None:
     """Keeps out web pages: those on a name rebound to this machine (Host), and those that call it outright (Origin)."""
     listener: Listener = scope["state"]["listener"]
-    allowed = {_name(each) or each for each in runtime.service.settings.service.allowed_hosts}
+    allowed = {_host_name(entry) or entry for entry in runtime.service.settings.service.allowed_hosts}
     host = headers.get("host", "").lower()
-    if listener.host and _name(host) not in {*LOOPBACK_NAMES, *allowed, listener.host.lower(), scope["server"][0]}:
+    if listener.host and _host_name(host) not in {*LOOPBACK_NAMES, *allowed, listener.host.lower(), scope["server"][0]}:
         raise FreshdexError("forbidden", "This Host is not allowed. If it is yours, add it to service.allowed_hosts.")
+
     for origin in headers.getlist("origin"):
         scheme, _, authority = origin.lower().partition("://")
-        if scheme not in ("http", "https") or not (authority == host or _name(authority) in allowed):
+        if scheme not in ("http", "https") or not (authority == host or _host_name(authority) in allowed):
             raise FreshdexError("forbidden", "Pages from this Origin may not call the service.")
 
 
-def _name(authority: str) -> str | None:
-    found = _AUTHORITY.fullmatch(authority.lower())
-    return found and (found[1] or found[2])
+def _host_name(authority: str) -> str | None:
+    match = _AUTHORITY.fullmatch(authority.lower())
+    return (match[1] or match[2]) if match else None
 
 
 def _identify(scope: Scope, headers: Headers, runtime: Runtime) -> Caller:
     listener: Listener = scope["state"]["listener"]
     settings = runtime.service.settings.service
-    if scope["path"] in visitors.OPEN:
+    if scope["path"] in browsers.OPEN:
         return Caller()
-    if scope["path"].startswith(visitors.PREFIX):
-        runtime.visitors.check(headers, settings)
+    if scope["path"].startswith(browsers.PREFIX):
+        runtime.browsers.check(headers, settings)
         return Caller()
+
     scheme, _, token = headers.get("authorization", "").partition(" ")
 
-    def holds(wanted: str) -> bool:
+    def has_token(wanted: str) -> bool:
         given = token.strip().encode("latin-1")
         return (
             bool(wanted.strip())
@@ -123,17 +124,18 @@ def _identify(scope: Scope, headers: Headers, runtime: Runtime) -> Caller:
             and hmac.compare_digest(given, os.fsencode(wanted.strip()))
         )
 
-    full = runtime.generated_token if listener.own else settings.token or runtime.generated_token
-    writes = not listener.host or holds(full)
-    if not (writes or holds(settings.read_token) or scope["path"] in OPEN):
+    full_token = runtime.generated_token if listener.private else settings.token or runtime.generated_token
+    writes = not listener.host or has_token(full_token)
+    if not (writes or has_token(settings.read_token) or scope["path"] in OPEN):
         message = "Send `Authorization: Bearer TOKEN`. `freshdex service status`, beside the service, says where it is."
         raise FreshdexError("unauthorized", message)
+
     overrides, folder = headers.get("freshdex-overrides"), headers.get("freshdex-folder")
     caller = Caller(
         writes,
-        owner=writes and listener.own,
+        owner=writes and listener.private,
         overrides=None if overrides is None else _fingerprints(overrides),
-        variables=_fingerprints(headers.get(environment.HEADER, "")) if writes and listener.own else {},
+        variables=_fingerprints(headers.get(environment.HEADER, "")) if writes and listener.private else {},
         folder=os.fsdecode(unquote_to_bytes(folder).replace(b"\0", b"")) if folder else None,
         clone=origins.Clone.from_header(headers.get(origins.HEADER, "")),
     )
@@ -146,20 +148,16 @@ def _fingerprints(header: str) -> dict[str, str]:
     return dict(re.findall(r"([\w.]{1,64})=(\w+)", header)[:64])
 
 
-def _give_way(headers: Headers, caller: Caller, runtime: Runtime) -> None:
-    if caller.owner and _release(headers.get("freshdex-version", "")) > _release(__version__):
-        runtime.stop("a newer version takes over")
-
-
 def _release(version: str) -> tuple[int, ...]:
     """In the order of release: 1.0.0rc1 and 1.0.0.dev1 come before 1.0.0, and 1.0.0.post1 does not."""
-    found = re.match(r"(\d{1,9})\.(\d{1,9})\.(\d{1,9})(\.?[a-oq-z])?", version)
-    return (*map(int, found.groups()[:3]), not found[4]) if found else ()
+    match = re.match(r"(\d{1,9})\.(\d{1,9})\.(\d{1,9})(\.?[a-oq-z])?", version)
+    return (*map(int, match.groups()[:3]), not match[4]) if match else ()
 
 
 async def _read_body(headers: Headers, receive: Receive) -> bytes:
     if int(headers.get("content-length", 0)) > MAX_BODY_BYTES:
         raise FreshdexError("too_large", TOO_LARGE)
+
     body, more = bytearray(), True
     while more:
         message = await receive()

@@ -3,10 +3,7 @@
 uvicorn speaks HTTP on each. Its own main loop is not used: it wakes ten times a second and takes no new socket.
 """
 
-from __future__ import annotations
-
 import asyncio
-import logging
 import socket
 from dataclasses import dataclass
 
@@ -15,9 +12,8 @@ from uvicorn import Config
 from uvicorn.protocols.http.h11_impl import H11Protocol
 from uvicorn.server import ServerState
 
-from freshdex.service import process
-
-log = logging.getLogger("freshdex.service")
+from freshdex.service.files import log
+from freshdex.service.tcp import BACKLOG, bind_tcp
 
 
 @dataclass(frozen=True)
@@ -26,7 +22,7 @@ class Listener:
 
     host: str = ""
     port: int = 0
-    own: bool = False  # the one that this user's clients find by themselves
+    private: bool = False  # the one that this user's clients find by themselves
 
     @property
     def url(self) -> str:
@@ -43,13 +39,13 @@ class Listeners:
 
     @property
     def tcp(self) -> list[Listener]:
-        """Those that were asked for."""
-        return [listener for listener in self._open if not listener.own]
+        """The ports that the user asked for."""
+        return [listener for listener in self._open if not listener.private]
 
     async def add(self, listening: socket.socket, listener: Listener) -> None:
         state = ServerState()
         server = await asyncio.get_running_loop().create_server(
-            lambda: H11Protocol(self._config, state, {"listener": listener}), sock=listening, backlog=process.BACKLOG
+            lambda: H11Protocol(self._config, state, {"listener": listener}), sock=listening, backlog=BACKLOG
         )
         self._open[listener] = server, state
 
@@ -57,7 +53,7 @@ class Listeners:
         """Listens there, unless it does already. Port 0 takes any free one."""
         listener = Listener(host.strip("[]"), port)
         if listener not in self._open:
-            listening = process.bind_tcp(host, port)
+            listening = bind_tcp(host, port)
             listener = Listener(listener.host, listening.getsockname()[1])
             await self.add(listening, listener)
             log.info("Listening on %s.", listener.url)

@@ -54,17 +54,12 @@ class Endpoint:
         """The SDK takes one message at a time. With no sessions, it has no use for notifications and responses."""
         if refusal := jsonrpc.check_batch(batch):
             return reply(refusal, 400)
-        answers, requests = [], []
-        for member in batch:
-            if refusal := jsonrpc.check_member(member):
-                answers.append(refusal)
-            elif jsonrpc.is_request(member):
-                requests.append(member)
-
-        room = asyncio.Semaphore(jsonrpc.BATCH_CONCURRENCY)
+        members, answers = jsonrpc.split_batch(batch)
+        requests = list(filter(jsonrpc.is_request, members))
+        slots = asyncio.Semaphore(jsonrpc.BATCH_CONCURRENCY)
 
         async def ask(request: jsonrpc.Message) -> Reply:
-            async with room:
+            async with slots:
                 return await self._ask(json.dumps(request).encode(), scope, receive)
 
         for request, answer in zip(requests, await asyncio.gather(*map(ask, requests)), strict=True):
@@ -109,10 +104,10 @@ def _replay(body: bytes, receive: Receive) -> Receive:
     """Gives `body`, and then whatever becomes of the connection."""
     unread: list[Message] = [{"type": "http.request", "body": body}]
 
-    async def again() -> Message:
+    async def receive_again() -> Message:
         return unread.pop() if unread else await receive()
 
-    return again
+    return receive_again
 
 
 def _build(runtime: Runtime) -> StreamableHTTPSessionManager:
@@ -132,6 +127,7 @@ def _build(runtime: Runtime) -> StreamableHTTPSessionManager:
     async def call_tool(context: Any, call: Any) -> CallToolResult:
         if call.name not in listed:
             raise MCPError(jsonrpc.INVALID_PARAMS, tools.unknown(call.name))
+
         caller, arguments, failed = context.request.state.caller, call.arguments or {}, True
         try:
             with cancellation.bound(context.request.state.cancelled):

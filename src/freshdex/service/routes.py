@@ -80,11 +80,12 @@ def build(runtime: Runtime) -> FastAPI:
 
 async def _failed(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
-        found = error.errors()
-        if found[0]["type"] == "json_invalid" or found[0]["loc"] == ("body",):
+        problems = error.errors()
+        if problems[0]["type"] == "json_invalid" or problems[0]["loc"] == ("body",):
             error = FreshdexError("bad_request", "Send a JSON object, with `Content-Type: application/json`.")
         else:
-            error = fields.invalid([each | {"loc": each["loc"][1:]} for each in found[:3]])
+            error = fields.invalid([detail | {"loc": detail["loc"][1:]} for detail in problems[:3]])
+
     if isinstance(error, FreshdexError):
         return refusal(explain(error, request.state.caller))
     if isinstance(error, HTTPException):
@@ -126,17 +127,15 @@ def _add_repositories(app: FastAPI, runtime: Runtime) -> None:
 
     @app.post("/index", status_code=202, summary="Start indexing, or join the run under way")
     async def index(body: IndexRequest, request: Request) -> Response:
-        def work() -> dict[str, Any]:
-            started = service.index(body.where(), request.state.caller, force=body.force_reindex)
-            return {"repositories": [each.to_dict() for each in started]}
-
-        return await _answer(runtime, work, 202)
+        caller = request.state.caller
+        started = await runtime.in_thread(lambda: service.index(body.where(), caller, force=body.force_reindex))
+        return reply({"repositories": [status.to_dict() for status in started]}, 202)
 
     @app.get("/status", summary="One repository's state and progress")
     async def status(
         request: Request, path: PathsParameter = None, repo: RepoParameter = None, root: RootParameter = None
     ) -> Response:
-        first, *others = await runtime.in_thread(lambda: service.status(_named(request), request.state.caller))
+        first, *others = await runtime.in_thread(lambda: service.status(_where_in_url(request), request.state.caller))
         if others:
             raise FreshdexError("bad_request", "Ask about one repository at a time.")
         return reply(first.to_dict())
@@ -150,14 +149,14 @@ def _add_repositories(app: FastAPI, runtime: Runtime) -> None:
         skipped: bool = False,
     ) -> Response:
         def work() -> dict[str, Any]:
-            found = service.engine.files(service.admit(_named(request), request.state.caller), skipped=skipped)
-            return {"files": [each.to_dict() for each in found]}
+            records = service.engine.files(service.admit(_where_in_url(request), request.state.caller), skipped=skipped)
+            return {"files": [record.to_dict() for record in records]}
 
         return await _answer(runtime, work)
 
     @app.get("/repos", summary="The registered repositories")
     async def list_repos() -> Response:
-        return await _answer(runtime, lambda: {"repos": [each.to_dict() for each in service.repos()]})
+        return await _answer(runtime, lambda: {"repos": [repo.to_dict() for repo in service.repos()]})
 
     @app.post("/repos", status_code=201, summary="Register a folder, a git URL or a folder of projects")
     async def add_repo(body: RepoRequest, request: Request) -> Response:
@@ -175,16 +174,14 @@ def _add_repositories(app: FastAPI, runtime: Runtime) -> None:
 
     @app.get("/_/status", include_in_schema=False)
     async def statuses(request: Request) -> Response:
-        found = await runtime.in_thread(lambda: service.status(_named(request), request.state.caller))
-        return reply([each.to_dict() for each in found])
+        current = await runtime.in_thread(lambda: service.status(_where_in_url(request), request.state.caller))
+        return reply([state.to_dict() for state in current])
 
     @app.post("/_/estimate", include_in_schema=False)
     async def estimate(body: Place, request: Request) -> Response:
-        def work() -> dict[str, Any]:
-            inputs, tokens = service.engine.estimate(service.admit(body.where(), request.state.caller))
-            return {"inputs": inputs, "tokens": tokens}
-
-        return await _answer(runtime, work)
+        caller = request.state.caller
+        inputs, tokens = await runtime.in_thread(lambda: service.engine.estimate(service.admit(body.where(), caller)))
+        return reply({"inputs": inputs, "tokens": tokens})
 
     @app.post("/_/clean", include_in_schema=False)
     async def clean() -> Response:
@@ -205,7 +202,7 @@ def _add_control(app: FastAPI, runtime: Runtime) -> None:
             "urls": urls,
             "token_file": str(state / launch.TOKEN) if urls and not service.settings.service.token else None,
             "log": str(state / launch.LOG),
-            "repositories": [each.to_dict() for each in service.engine.loaded()],
+            "repositories": [status.to_dict() for status in service.engine.loaded()],
             "notes": service.notes(caller),
         }
 
@@ -229,15 +226,15 @@ def _add_control(app: FastAPI, runtime: Runtime) -> None:
     @app.post("/_/listen", include_in_schema=False)
     async def listen(body: ListenRequest, request: Request) -> Response:
         _owner(request)
-        before = runtime.listeners.tcp
+        already_open = runtime.listeners.tcp
         listener = await runtime.listen(body.host, body.port)
-        return reply({"url": listener.url, "port": listener.port, "opened": listener not in before})
+        return reply({"url": listener.url, "port": listener.port, "opened": listener not in already_open})
 
     @app.post("/_/hold", include_in_schema=False)
     async def hold(body: ListenRequest, request: Request) -> Response:
         """Lasts as long as the caller or the service does, and then closes that port (0: none)."""
         _owner(request)
-        ends = [asyncio.ensure_future(each) for each in (request.receive(), runtime.stopping.wait())]
+        ends = [asyncio.ensure_future(event) for event in (request.receive(), runtime.stopping.wait())]
         await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
         for end in ends:
             end.cancel()
@@ -252,11 +249,13 @@ def _owner(request: Request) -> Caller:
     return caller
 
 
-def _named(request: Request) -> Where:
+def _where_in_url(request: Request) -> Where:
     """The place that a query string names, read again from its bytes: Starlette replaces invalid UTF-8."""
-    found = parse_qs(request.scope["query_string"].decode("latin-1"), errors="surrogateescape")
+    parameters = parse_qs(request.scope["query_string"].decode("latin-1"), errors="surrogateescape")
     try:
-        paths, names, roots = (tuple(map(fields.check_name, found.get(key, ()))) for key in ("path", "repo", "root"))
+        paths, names, roots = (
+            tuple(map(fields.check_name, parameters.get(key, ()))) for key in ("path", "repo", "root")
+        )
     except ValueError as error:
         raise FreshdexError("bad_request", f"A path or name is not valid: {error}.") from error
     return Where(paths, names, roots[-1] if roots else None)

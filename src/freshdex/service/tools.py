@@ -1,7 +1,5 @@
 """The MCP tools: what an agent is told about each, and what it gets back."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
 from typing import Any
@@ -41,13 +39,16 @@ class Place(Fields):
     def where(self, folder: str | None) -> Where:
         if self.repos:
             return Where((self.path,) if self.path else (), tuple(self.repos))
+
         path = os.path.expanduser(self.path)
         if not (folder and path):
             return Where(tuple(filter(None, (path or folder,))))
         path, project = os.path.join(folder, path), Path(os.path.realpath(folder))
         # Outside git, a subfolder would otherwise be taken for a project of its own.
-        part = Path(os.path.realpath(path)).is_relative_to(project) and not (in_work_tree(path) or too_broad(project))
-        return Where((path,), root=folder if part else None)
+        in_project = Path(os.path.realpath(path)).is_relative_to(project) and not (
+            in_work_tree(path) or too_broad(project)
+        )
+        return Where((path,), root=folder if in_project else None)
 
 
 class Reindex(Place):
@@ -94,9 +95,14 @@ def describe(name: str) -> dict[str, Any]:
     required, properties = schema.get("required", []), {}
     for key, spec in sorted(schema["properties"].items(), key=lambda item: item[0] not in required):
         flat = spec.get("anyOf", [{}])[0] | spec
-        properties[key] = {k: v for k, v in flat.items() if k not in ("anyOf", "title", "maxItems", "default")}
+        properties[key] = {
+            keyword: value
+            for keyword, value in flat.items()
+            if keyword not in ("anyOf", "title", "maxItems", "default")
+        }
         if flat.get("default"):
             properties[key]["default"] = flat["default"]
+
     return {
         "name": name,
         "description": " ".join(schema["description"].split()),
@@ -140,5 +146,5 @@ def _read(name: str, arguments: dict[str, Any]) -> Place:
     try:
         return TOOLS[name].model_validate(given)
     except ValidationError as error:
-        takes = ", ".join(TOOLS[name].model_fields)
-        raise FreshdexError("bad_request", f"{fields.invalid(error.errors())} {name} takes: {takes}.") from error
+        accepted = ", ".join(TOOLS[name].model_fields)
+        raise FreshdexError("bad_request", f"{fields.invalid(error.errors())} {name} takes: {accepted}.") from error

@@ -31,12 +31,12 @@ class Intent:
     weights: dict[str, float]  # each keyword's rarity across the sources; they sum to 1
     joined: dict[str, float]  # neighbouring words as one identifier, where the code has it
     pairs: dict[str, float]  # keywords that stand side by side
-    spoken: frozenset[str]  # every term of the query, joined ones too
+    query_terms: frozenset[str]  # every term of the query, joined ones too
     names: dict[str, float]  # words that may name a definition, by rarity
     is_name: bool  # the whole query is one name
     kinds: frozenset[str]
     places: list[tuple[str, int]]  # paths and lines of a stack trace, innermost first
-    whole: float  # the weight that would be all of the query, counting the words that are nowhere in the code
+    total_weight: float  # the weight that would be all of the query, counting the words that are nowhere in the code
 
 
 def understand(text: str, indexes: Sequence[Keywords]) -> Intent:
@@ -48,36 +48,43 @@ def understand(text: str, indexes: Sequence[Keywords]) -> Intent:
     words = [word.decode() for word in identifiers(text.encode(errors="replace"))][:_MOST_LOOKED_UP]
     sequence = terms(text).split()
     counts = Counter(term for term in sequence if term not in _GRAMMAR) or Counter(sequence)
-    found = {term: frequency(term) for term in list(counts)[:_MOST_LOOKED_UP]}
-    rarity = {term: idf(count, size) * (1 + math.log(counts[term])) for term, count in found.items()}
-    kept = sorted((term for term in rarity if found[term]), key=rarity.__getitem__, reverse=True)[:MOST_TERMS]
+
+    frequencies = {term: frequency(term) for term in list(counts)[:_MOST_LOOKED_UP]}
+    rarity = {term: idf(count, size) * (1 + math.log(counts[term])) for term, count in frequencies.items()}
+    kept = sorted((term for term in rarity if frequencies[term]), key=rarity.__getitem__, reverse=True)[:MOST_TERMS]
     total = sum(rarity[term] for term in kept) or 1.0
     weights = {term: rarity[term] / total for term in kept}
 
-    both = {_whole(f"{first}_{second}") for first, second in pairwise(words[:MOST_TERMS])} - counts.keys()
-    joined = {term: idf(count, size) / total for term in sorted(both) if (count := frequency(term))}
-    pairs = {f"{a} {b}": weights[a] + weights[b] for a, b in pairwise(sequence) if a in weights and b in weights}
+    neighbours = {_as_one_term(f"{first}_{second}") for first, second in pairwise(words[:MOST_TERMS])} - counts.keys()
+    joined = {term: idf(count, size) / total for term in sorted(neighbours) if (count := frequency(term))}
+    pairs = {
+        f"{first} {second}": weights[first] + weights[second]
+        for first, second in pairwise(sequence)
+        if first in weights and second in weights
+    }
 
-    said = {part for word in words for part in word.lower().split("_")} if len(words) < 30 else set()
+    word_parts = {part for word in words for part in word.lower().split("_")} if len(words) < 30 else set()
     is_name = len(text.split()) == 1
-    named = [word for at, word in enumerate(words) if _LOOKS_LIKE_CODE.search(word) or (at and word[0].isupper())]
+    named = [
+        word for position, word in enumerate(words) if _LOOKS_LIKE_CODE.search(word) or (position and word[0].isupper())
+    ]
     heaviest = max(weights.values(), default=1.0)
-    names = {exact(word): weights[term] / heaviest for word in named if (term := _whole(word)) in weights}
+    names = {exact(word): weights[term] / heaviest for word in named if (term := _as_one_term(word)) in weights}
     places = [(path.replace("\\", "/"), int(line)) for path, line in _PLACE.findall(text)]
-    share_known = total / (sum(rarity[term] for term in rarity if not found[term]) + total)
+    share_known = total / (sum(rarity[term] for term in rarity if not frequencies[term]) + total)
     return Intent(
         text=text,
         weights=weights,
         joined=joined,
         pairs=dict(list(pairs.items())[:MOST_TERMS]),
-        spoken=frozenset(counts.keys() | both),
+        query_terms=frozenset(counts.keys() | neighbours),
         names=dict.fromkeys(map(exact, words[-1:]), 1.0) if is_name else names,
         is_name=is_name,
-        kinds=frozenset(kind for kind, asking in _ASKS_FOR.items() if not asking.isdisjoint(said)),
+        kinds=frozenset(kind for kind, asking in _ASKS_FOR.items() if not asking.isdisjoint(word_parts)),
         places=list(dict.fromkeys(places[::-1] if "most recent call last" in text else places))[:40],
-        whole=(sum(list(weights.values())[:_ENOUGH_TERMS]) or 1.0) / share_known,
+        total_weight=(sum(list(weights.values())[:_ENOUGH_TERMS]) or 1.0) / share_known,
     )
 
 
-def _whole(identifier: str) -> str:
+def _as_one_term(identifier: str) -> str:
     return terms(identifier).partition(" ")[0]

@@ -56,7 +56,7 @@ def of_text(text: str, sources: Sequence[Source]) -> Meaning:
     futures: dict[Embedder, Future[Floats]] = {}
 
     def embed(embedder: Embedder, future: Future[Floats]) -> None:
-        # A local model knows the code only by its cards, so it is given the query in the same plain words.
+        # A local model knows the code only by its plain words, so the query is put the same way.
         plain = "" if embedder.remote else " ".join(_plain_words(text.encode(errors="replace")))
         try:
             future.set_result(embedder.embed_query(plain or text))

@@ -50,6 +50,7 @@ def related(request: Related, query: Query, sources: Sequence[Source]) -> Result
     if request.line > record.lines or not record.chunks:
         message = f"{path!r} has {record.lines:,} lines{'' if record.chunks else ' and no text'}. Give a line in it."
         raise FreshdexError("bad_request", message)
+
     origin = min(
         home.snapshot.chunks_of(record.id),
         key=lambda chunk: max(chunk.start_line - request.line, request.line - chunk.end_line, 0),
@@ -60,15 +61,15 @@ def related(request: Related, query: Query, sources: Sequence[Source]) -> Result
     meaning = Meaning(lambda source: vector if source.embedder is home.embedder else None)
 
     def related_round(depth: int) -> _Round:
-        found = gather(intent, sources, meaning, depth + 2, "both")
-        candidates = [other for other in found if _place(other) != (home.root, record.id, origin.start_byte)]
+        gathered = gather(intent, sources, meaning, depth + 2, "both")
+        candidates = [other for other in gathered if _place(other) != (home.root, record.id, origin.start_byte)]
         if not candidates:
             return _Round([], exhausted=True)
         measured = signals.measure(intent, candidates, signals.file_numbers(candidates))
         measured |= signals.meaning(intent, similarities(candidates, meaning)[1])
-        alike = np.mean([measured[name] for name in ("keywords", "coverage", "meaning") if name in measured], axis=0)
-        scores = alike * np.where([candidate.kind == record.kind for candidate in candidates], 1, 0.75)
-        return _Round(_in_order(candidates, scores), exhausted=len(found) < depth + 2)
+        likeness = np.mean([measured[name] for name in ("keywords", "coverage", "meaning") if name in measured], axis=0)
+        scores = likeness * np.where([candidate.kind == record.kind for candidate in candidates], 1, 0.75)
+        return _Round(_in_order(candidates, scores), exhausted=len(gathered) < depth + 2)
 
     ranked = _extended(query, related_round(DEPTHS[0]), related_round)
     return _answer(query, intent, ranked, notes=tuple(meaning.notes))
@@ -81,6 +82,7 @@ def _search_round(request: Search, intent: Intent, sources: Sequence[Source], me
         candidates = gather(intent, sources, meaning, depth)
         if request.mode == "semantic":
             notes.append("There are no vectors to search by meaning, so this answer is by keywords.")
+
     exhausted = len(candidates) < depth
     if request.similarity_threshold is not None and candidates:
         cosines, _ = similarities(candidates, meaning)
@@ -129,8 +131,8 @@ def _place(candidate: Candidate) -> tuple[str, int, int]:
 
 def _in_order(candidates: Sequence[Candidate], scores: signals.Column) -> Ranked:
     best: dict[tuple[str, int, int], tuple[Candidate, float]] = {}
-    for at in np.argsort(-scores, kind="stable").tolist():
-        best.setdefault(_place(candidates[at]), (candidates[at], float(scores[at])))
+    for index in np.argsort(-scores, kind="stable").tolist():
+        best.setdefault(_place(candidates[index]), (candidates[index], float(scores[index])))
     return list(best.values())
 
 
@@ -166,22 +168,23 @@ def _answer(query: Query, intent: Intent, ranked: Ranked, *, notes: tuple[str, .
 def _label(candidate: Candidate, intent: Intent) -> str:
     """A chunk may hold several definitions. It goes by the one that was asked for, or else by its largest."""
     chunk = candidate.chunk
-    asked = intent.names.keys() & f"{chunk.types} {chunk.names}".split()
-    if not asked or not asked.isdisjoint(chunk.symbol.split(".")):
+    wanted = intent.names.keys() & f"{chunk.types} {chunk.names}".split()
+    if not wanted or not wanted.isdisjoint(chunk.symbol.split(".")):
         return chunk.symbol
-    inside = (each for each in candidate.source.facts(chunk.file).symbols if chunk.start_line <= each.start_line)
-    return next((each.qualified for each in inside if each.name in asked), chunk.symbol)
+    inside = (symbol for symbol in candidate.source.facts(chunk.file).symbols if chunk.start_line <= symbol.start_line)
+    return next((symbol.qualified for symbol in inside if symbol.name in wanted), chunk.symbol)
 
 
 def _hit(candidate: Candidate, score: float, label: str, with_signature: bool) -> Hit:
     source, record, chunk = candidate.source, candidate.record, candidate.chunk
-    around = (
+    symbol = (
         next(enclosing(source.facts(record.id).symbols, [chunk.start_line]))
         if with_signature and chunk.symbol
         else None
     )
-    inside = around and around.start_line < chunk.start_line and around.qualified == chunk.symbol
+    inside = symbol and symbol.start_line < chunk.start_line and symbol.qualified == chunk.symbol
+
     text = source.snapshot.excerpt(chunk).decode()
     rounded = float(f"{min(max(score, 0.0), 1.0):.4g}")
-    signature = around.signature if around and inside else None
+    signature = symbol.signature if symbol and inside else None
     return source.hit(record, chunk.start_line, chunk.end_line, label, text, rounded, signature=signature)

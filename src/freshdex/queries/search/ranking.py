@@ -1,7 +1,7 @@
 """From signals to an order.
 
 A query is about a topic ("how are sessions saved") or about particular lines ("crash when the key is empty").
-Each reading has its own weights, which give each candidate a probability. For a topic a file answers once, through its
+Each kind has its own weights, which give each candidate a probability. For a topic a file answers once, through its
 best chunk; for particular lines every chunk counts. A hit's score is the mix of the two, by how broad the query seems.
 So diversity follows the query. bench/fit.py fits the weights.
 """
@@ -19,7 +19,7 @@ from freshdex.queries.search.signals import Column
 
 WEAK = 0.5
 _MOST_BROAD = 0.99  # a second strong chunk of a file still beats a poor file
-_SEATS = (3, 4)  # the places, from 0, that docs and config may claim
+RESERVED_RANKS = (3, 4)  # counted from 0, for docs and config that match better than all the code
 
 
 class Weights(NamedTuple):
@@ -59,22 +59,22 @@ def rank(
     scores: Column = (1 - broad) * _softmax(lines)
     scores[best_of_file] += broad * np.bincount(file, _softmax(topic))
 
-    # Code is the likelier answer to any words, but docs or config that match better than all of it get a seat.
+    # Code is the likelier answer to any words, but docs or config that match better than all of it get a reserved rank.
     merit = topic + lines - sum(table.get("not_code", 0) * signals["not_code"] for table in weights[:2])
     kind = np.array(kinds)
-    to_beat = merit[kind == "code"].max(initial=-np.inf)
-    claims = [
-        at
+    best_code_merit = merit[kind == "code"].max(initial=-np.inf)
+    promoted = [
+        index
         for name in ("docs", "config")
-        if merit[at := np.where(kind == name, merit, -np.inf).argmax()] > to_beat and kind[at] == name
+        if merit[index := np.where(kind == name, merit, -np.inf).argmax()] > best_code_merit and kind[index] == name
     ]
-    for seat, at in zip(_SEATS, sorted(claims, key=lambda at: -merit[at]), strict=False):
-        if len(scores) > seat:
-            above, held = np.sort(scores)[::-1][seat - 1 : seat + 1]
-            scores[at] = max(scores[at], (above + held) / 2)
+    for reserved, index in zip(RESERVED_RANKS, sorted(promoted, key=lambda index: -merit[index]), strict=False):
+        if len(scores) > reserved:
+            above, displaced = np.sort(scores)[::-1][reserved - 1 : reserved + 1]
+            scores[index] = max(scores[index], (above + displaced) / 2)
     return scores
 
 
 def _softmax(values: Column) -> Column:
-    raised: Column = np.exp(values - values.max())
-    return raised / float(raised.sum())
+    exponentials: Column = np.exp(values - values.max())
+    return exponentials / float(exponentials.sum())

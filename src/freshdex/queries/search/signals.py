@@ -21,7 +21,7 @@ _SATURATION = 3.0  # BM25's k1. It is high, as code that is about a thing names 
 _LENGTH_NORM = 0.5  # BM25's b
 _USUAL_LENGTH = 900  # characters of terms in a chunk
 
-_ASIDE = re.compile(
+_VENDORED = re.compile(
     r"(?i)(^|[/_.-])(vendor(ed)?|third.?party|deps|node_modules|dist|generated|examples?|samples?|demos?|bench\w*"
     r"|docs?|website|deprecated|legacy|compat)(_src)?/|[._]min\.|_bench"
 )
@@ -35,7 +35,7 @@ class _Path(NamedTuple):
     term_set: frozenset[str]
     name: str  # the file's name as one term
     parts: list[str]
-    aside: bool
+    vendored: bool
     internal: bool
 
 
@@ -44,89 +44,157 @@ def _path(path: str) -> _Path:
     *folders, file = path.split("/")
     stem = file.lstrip(".").partition(".")[0]
     stem = folders[-1] if stem in FOLDER_STEMS and folders else stem
-    every = frozenset(path_terms(path).split())
+    all_terms = frozenset(path_terms(path).split())
     parts = [part for part in terms(" ".join(_words(stem.encode(errors="replace")))).split() if len(part) > 1]
     name = terms(stem).partition(" ")[0]
-    return _Path(every, name, parts, bool(_ASIDE.search(path)), bool(_INTERNAL.search(path)))
+    return _Path(all_terms, name, parts, bool(_VENDORED.search(path)), bool(_INTERNAL.search(path)))
 
 
 def file_numbers(candidates: Sequence[Candidate]) -> NDArray[np.intp]:
     """For each candidate, the number of its file, from 0. A file's candidates stand together."""
     numbers: dict[tuple[int, int], int] = {}
-    return np.array([numbers.setdefault((id(each.source), each.record.id), len(numbers)) for each in candidates])
+    return np.array(
+        [numbers.setdefault((id(candidate.source), candidate.record.id), len(numbers)) for candidate in candidates]
+    )
+
+
+class _Pool(NamedTuple):
+    """The candidates, and what several signals need to know of them."""
+
+    intent: Intent
+    candidates: Sequence[Candidate]
+    file: NDArray[np.intp]
+    paths: list[_Path]  # one for each file
+    counts: Column  # a row for each candidate: the keywords, then the joined words, then the pairs
+    saturated: Column  # the same, as BM25 counts them
 
 
 def measure(intent: Intent, candidates: Sequence[Candidate], file: NDArray[np.intp]) -> dict[str, Column]:
     """All but `meaning`, so that this is done while the model works."""
-    _, records, chunks, kinds, lengths, counted, frames = zip(*candidates, strict=True)
+    _, records, _, kinds, lengths, term_counts, frames = zip(*candidates, strict=True)
     paths = [_path(record.path) for record in dict(zip(file.tolist(), records, strict=True)).values()]
-    weight = intent.weights
-
-    counts = np.array(counted, np.float64)
+    counts = np.array(term_counts, np.float64)
     damping = _SATURATION * (1 - _LENGTH_NORM + _LENGTH_NORM * np.array(lengths) / _USUAL_LENGTH)
-    saturated = counts / (counts + damping[:, None])
-    single, joined = len(weight), len(weight) + len(intent.joined)
-    keywords = _relative(saturated[:, :single] @ np.sqrt([*weight.values()]))  # the root: no one word decides
-    best = np.zeros(len(paths))
-    np.maximum.at(best, file, keywords)
+    pool = _Pool(intent, candidates, file, paths, counts, counts / (counts + damping[:, None]))
 
-    def defines(names: str) -> float:
-        held = intent.names.keys() & names.split()
-        return max(map(intent.names.__getitem__, held)) if held else 0.0
-
-    def per_file(values: Sequence[float]) -> Column:
-        return np.array(values, np.float64)[file]
-
-    types = defined = np.zeros(len(chunks))
-    if intent.names:
-        types = np.array([defines(chunk.types) for chunk in chunks])
-        defined = np.maximum(types, [defines(chunk.names) for chunk in chunks])
-    starts = {term[:end] for term in weight for end in range(3, len(term))} | intent.spoken
-    longer = tuple(term for term in weight if len(term) > 3)
-    spelt = per_file([1.0 if path.name in intent.spoken else _spelt(path.parts, starts, longer) for path in paths])
-    asked = np.array([kind in intent.kinds for kind in kinds])
-    code = np.array([kind == "code" for kind in kinds])
-    coverage = (counts[:, :single] > 0) @ np.array([*weight.values()])
-    rivalled = min(2 * coverage[code].max(initial=0) / coverage.max(), 1) if coverage.any() else 1
+    keywords, coverage, file_name = _keywords(pool), _coverage(pool), _file_name_match(pool)
+    is_code = np.array([kind == "code" for kind in kinds])
+    is_wanted_kind = np.array([kind in intent.kinds for kind in kinds])
     return {
-        # BM25 of the chunk with its scope and path.
         "keywords": keywords,
-        # One chunk with every word beats one that repeats a single word.
         "coverage": coverage,
-        # Where some chunk holds the query, those that hold none of it were fetched only to fill the page.
-        "filler": (coverage == 0) * float(coverage.max() >= WELL_COVERED * intent.whole),
-        # "join set" is there as `JoinSet`.
-        "joined": saturated[:, single:joined] @ np.array([*intent.joined.values()]),
-        # Words that are neighbours in the query are neighbours here.
-        "phrase": (counts[:, joined:] > 0) @ np.array([*intent.pairs.values()]),
-        # The query is a name, and it is defined here; a type is meant more often than a method or a constructor.
-        "definition": (defined + types) * intent.is_name,
-        # The query mentions a name that is defined here.
-        "mentioned": defined * (not intent.is_name),
-        # BM25 favours scraps, which rarely answer anything.
-        "size": np.log([chunk.end_line - chunk.start_line + 1 for chunk in chunks]) / 4,
-        # The query spells out the file's name, or what it abbreviates.
-        "file_name": spelt,
-        "whole_file_name": (spelt == 1) * 1.0,
-        # The path holds the query's words.
-        "path": per_file([math.fsum(map(weight.__getitem__, path.term_set.intersection(weight))) for path in paths]),
-        # The right lines are often beside the best match.
-        "file_best": best[file],
+        "filler": _filler(pool, coverage),
+        "joined": _joined(pool),
+        "phrase": _phrase(pool),
+        **_definitions(pool),
+        "size": _size(pool),
+        "file_name": file_name,
+        "whole_file_name": (file_name == 1).astype(float),
+        "path": _path_match(pool),
+        "file_best": _best_in_file(pool, keywords),
         # The public face of a package is meant more often than its internals.
-        "internal": per_file([path.internal for path in paths]),
+        "internal": _per_file(pool, [path.internal for path in paths]),
         # Vendored, generated and example code is seldom what is meant.
-        "aside": per_file([path.aside for path in paths]) * code,
-        # Code comes first, unless the query asks for tests or docs, or no code holds even half as much of it.
-        "not_code": ~(code | asked) * float(rivalled),
+        "vendored": _per_file(pool, [path.vendored for path in paths]) * is_code,
+        "not_code": _not_code(coverage, is_code, is_wanted_kind),
         # The query asks for this kind of file.
-        "asked": asked * 1.0,
+        "wanted_kind": is_wanted_kind.astype(float),
         # A stack trace passes through here.
         "frame": np.array(frames),
     }
 
 
+def _keywords(pool: _Pool) -> Column:
+    """BM25 of the chunk with its scope and path, relative to the best. Square roots keep one word from deciding."""
+    scores = pool.saturated[:, : len(pool.intent.weights)] @ np.sqrt([*pool.intent.weights.values()])
+    return np.asarray(scores / max(float(scores.max()), 1e-9))
+
+
+def _coverage(pool: _Pool) -> Column:
+    """One chunk with every word beats one that repeats a single word."""
+    return np.asarray((pool.counts[:, : len(pool.intent.weights)] > 0) @ np.array([*pool.intent.weights.values()]))
+
+
+def _filler(pool: _Pool, coverage: Column) -> Column:
+    """Where some chunk holds the query, those that hold none of it were fetched only to fill the page."""
+    return np.where(coverage == 0, float(coverage.max() >= WELL_COVERED * pool.intent.total_weight), 0.0)
+
+
+def _joined(pool: _Pool) -> Column:
+    """The query's "join set" is there as `JoinSet`."""
+    start, joined = len(pool.intent.weights), pool.intent.joined
+    return np.asarray(pool.saturated[:, start : start + len(joined)] @ np.array([*joined.values()]))
+
+
+def _phrase(pool: _Pool) -> Column:
+    """Words that are neighbours in the query are neighbours here."""
+    start = len(pool.intent.weights) + len(pool.intent.joined)
+    return np.asarray((pool.counts[:, start:] > 0) @ np.array([*pool.intent.pairs.values()]))
+
+
+def _definitions(pool: _Pool) -> dict[str, Column]:
+    """A name is defined here. For "definition" the query is that name, and for "mentioned" it only holds it.
+
+    A query that is a name means a type more often than a method or a constructor.
+    """
+    names, zeros = pool.intent.names, np.zeros(len(pool.candidates))
+    if not names:
+        return {"definition": zeros, "mentioned": zeros}
+
+    def weight(defined: str) -> float:
+        return max((names[name] for name in names.keys() & defined.split()), default=0.0)
+
+    types = np.array([weight(candidate.chunk.types) for candidate in pool.candidates])
+    defined = np.maximum(types, [weight(candidate.chunk.names) for candidate in pool.candidates])
+    if pool.intent.is_name:
+        return {"definition": defined + types, "mentioned": zeros}
+    return {"definition": zeros, "mentioned": defined}
+
+
+def _size(pool: _Pool) -> Column:
+    """BM25 favours scraps, which rarely answer anything."""
+    return np.asarray(
+        np.log([candidate.chunk.end_line - candidate.chunk.start_line + 1 for candidate in pool.candidates]) / 4
+    )
+
+
+def _file_name_match(pool: _Pool) -> Column:
+    """The query spells out the file's name, or what it abbreviates."""
+    keywords, query_terms = pool.intent.weights, pool.intent.query_terms
+    starts = {term[:end] for term in keywords for end in range(3, len(term))} | query_terms
+    longer = tuple(term for term in keywords if len(term) > 3)
+    return _per_file(
+        pool, [1.0 if path.name in query_terms else _share_matched(path.parts, starts, longer) for path in pool.paths]
+    )
+
+
+def _path_match(pool: _Pool) -> Column:
+    """The path holds the query's words."""
+    weights = pool.intent.weights
+    return _per_file(
+        pool, [math.fsum(map(weights.__getitem__, path.term_set.intersection(weights))) for path in pool.paths]
+    )
+
+
+def _best_in_file(pool: _Pool, keywords: Column) -> Column:
+    """The right lines are often beside the best match."""
+    best = np.zeros(len(pool.paths))
+    np.maximum.at(best, pool.file, keywords)
+    return best[pool.file]
+
+
+def _not_code(coverage: Column, is_code: NDArray[np.bool_], is_wanted_kind: NDArray[np.bool_]) -> Column:
+    """Code comes first, unless the query asks for tests or docs, or no code holds even half as much of it."""
+    penalty = min(2 * coverage[is_code].max(initial=0) / coverage.max(), 1) if coverage.any() else 1
+    return np.where(is_code | is_wanted_kind, 0.0, float(penalty))
+
+
+def _per_file(pool: _Pool, values: Sequence[float]) -> Column:
+    return np.array(values, np.float64)[pool.file]
+
+
 def meaning(intent: Intent, near: Floats) -> dict[str, Column]:
-    """The signals that need vectors, if any candidate has one. One that is still owed a vector is taken as typical."""
+    """The signals that need vectors, if any candidate has one. One that has none yet is taken as typical."""
     missing = np.isnan(near)
     if missing.all():
         return {}
@@ -135,7 +203,7 @@ def meaning(intent: Intent, near: Floats) -> dict[str, Column]:
         # The chunk means what the query does.
         "meaning": filled,
         # Only meaning can match the words that are nowhere in the code, so it leads once they are most of the query.
-        "other_words": filled * max(1 - 1 / intent.whole, 0) ** 2,
+        "other_words": filled * max(1 - 1 / intent.total_weight, 0) ** 2,
     }
 
 
@@ -154,15 +222,11 @@ def breadth(intent: Intent, signals: dict[str, Column]) -> dict[str, float]:
 
 def fit(intent: Intent, signals: dict[str, Column]) -> dict[str, float]:
     """Evidence on whether anything here answers the query at all."""
-    covered = np.minimum(signals["coverage"] / intent.whole, 1)
-    found = {"prior": 1.0, "covered": float(covered.max()), "terms": float(np.log(min(len(intent.weights), 8) + 1))}
-    return found | ({"meaning": float(signals["meaning"].max())} if "meaning" in signals else {})
+    covered = np.minimum(signals["coverage"] / intent.total_weight, 1)
+    evidence = {"prior": 1.0, "covered": float(covered.max()), "terms": float(np.log(min(len(intent.weights), 8) + 1))}
+    return evidence | ({"meaning": float(signals["meaning"].max())} if "meaning" in signals else {})
 
 
-def _spelt(parts: list[str], starts: Set[str], longer: tuple[str, ...]) -> float:
+def _share_matched(parts: list[str], starts: Set[str], longer: tuple[str, ...]) -> float:
     """The share of a name's parts that begin a word of the query, or begin with one."""
     return sum([part in starts or part.startswith(longer) for part in parts]) / max(len(parts), 1)
-
-
-def _relative(values: Column) -> Column:
-    return values / max(float(values.max()), 1e-9)

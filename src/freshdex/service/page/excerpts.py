@@ -3,8 +3,6 @@
 That is worked out here because a browser knows neither our terms nor RE2, and its own patterns may never finish.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice, pairwise
@@ -20,7 +18,7 @@ from freshdex.queries.pattern import pattern_of
 LINES = 9
 WIDTH = 240
 FAR = 80  # a match further along its line would be out of sight, so the line is shown from just before it
-LEAD = 24
+LEAD = 24  # characters shown before such a match
 REACH = 2000  # how much of a very long line is looked at, on each side of the match
 MAX_MARKS = 40
 
@@ -39,30 +37,33 @@ def marker(query: Query) -> Marker:
 def excerpt(hit: Hit, mark: Marker) -> dict[str, Any]:
     """Each line is a list of pieces, of which every second one is highlighted. `above` is the text left out."""
     lines = hit.text.removesuffix("\n").split("\n")
-    cut = [_pieces(line, mark, (hit.column or 1) - 1) for line in lines]
+    split_lines = [_pieces(line, mark, (hit.column or 1) - 1) for line in lines]
 
-    def worth(start: int) -> int:
-        return len({piece.lower() for pieces in cut[start : start + LINES] for piece in pieces[1::2]})
+    def distinct_matches(start: int) -> int:
+        return len({piece.lower() for pieces in split_lines[start : start + LINES] for piece in pieces[1::2]})
 
-    first = max(range(max(len(cut) - LINES, 0) + 1), key=worth)
+    first = max(range(max(len(split_lines) - LINES, 0) + 1), key=distinct_matches)
     if first:  # the earliest best window ends on a match; what follows a match is worth more than what leads to it
-        marked = next(at for at in range(first, len(cut)) if len(cut[at]) > 1)
-        first = max(first, min(marked - 1, len(cut) - LINES))
+        marked = next(index for index in range(first, len(split_lines)) if len(split_lines[index]) > 1)
+        first = max(first, min(marked - 1, len(split_lines) - LINES))
+
     above = [line[:WIDTH] for line in lines[:first]]
-    return {"first_line": hit.start_line + first, "lines": cut[first : first + LINES], "above": above}
+    return {"first_line": hit.start_line + first, "lines": split_lines[first : first + LINES], "above": above}
 
 
 def _pieces(line: str, mark: Marker, column: int) -> list[str]:
     base = max(column - REACH, 0)
-    found = (span for span in mark(line[base : column + REACH]) if span[0] < span[1])
-    spans = [(base + left, base + right) for left, right in islice(found, MAX_MARKS)]
+    marked = (span for span in mark(line[base : column + REACH]) if span[0] < span[1])
+    spans = [(base + left, base + right) for left, right in islice(marked, MAX_MARKS)]
+
     first = spans[0][0] if spans else column
     start = first - LEAD if len(line[base:first].lstrip()) > FAR or first > WIDTH - FAR else 0
     end = min(start + WIDTH, len(line))
+
     edges = [min(edge, end) for span in spans if span[0] < end for edge in span]
     pieces = [line[left:right] for left, right in pairwise([start, *edges, end])]
-    pieces[0] = "…" * bool(start) + pieces[0]
-    pieces[-1] += "…" * (end < len(line))
+    pieces[0] = f"…{pieces[0]}" if start else pieces[0]
+    pieces[-1] += "…" if end < len(line) else ""
     return pieces
 
 
@@ -70,7 +71,9 @@ def _term_spans(line: str, wanted: set[str]) -> Iterator[tuple[int, int]]:
     for word in _WORDS.finditer(line):
         if wanted.intersection(terms(word[0]).split()):
             pieces = _PIECES.finditer(line, *word.span()) if word[0].isascii() else ()
-            yield from [each.span() for each in pieces if wanted.intersection(terms(each[0]).split())] or [word.span()]
+            yield from [piece.span() for piece in pieces if wanted.intersection(terms(piece[0]).split())] or [
+                word.span()
+            ]
 
 
 def _term_marker(query: Query) -> Marker:

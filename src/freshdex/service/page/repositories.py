@@ -3,8 +3,6 @@
 A link never gives a folder's path. So it works on another machine, and following one cannot index anything new.
 """
 
-from __future__ import annotations
-
 import os
 import threading
 from collections.abc import Sequence
@@ -21,7 +19,7 @@ class Entry(NamedTuple):
     where: Where
 
 
-class Shelf:
+class RepositoryList:
     def __init__(self, service: Service) -> None:
         self._service = service
         self._seen: dict[str, str] = {}  # roots by name, kept after they are unloaded so that links go on working
@@ -29,36 +27,40 @@ class Shelf:
 
     def entries(self) -> dict[str, Entry]:
         """The registered repositories, then the other folders that the service has had open."""
-        registered = [each for each in self._service.repos() if not each.discover]
-        found = {each.name: Entry(each.root, Where(repos=(each.name,))) for each in registered}
+        registered = [repo for repo in self._service.repos() if not repo.discover]
+        entries = {repo.name: Entry(repo.root, Where(repos=(repo.name,))) for repo in registered}
         if self._service.team:  # which has no folders
-            return found
-        roots = {entry.root for entry in found.values()}
+            return entries
+
+        roots = {entry.root for entry in entries.values()}
         loaded = self._service.engine.loaded()
         with self._lock:
             self._seen = {
                 name: root
                 for name, root in self._seen.items()
-                if name not in found and root not in roots and os.path.isdir(root)
+                if name not in entries and root not in roots and os.path.isdir(root)
             }
-            for each in loaded:
-                if each.root not in roots and each.root not in self._seen.values() and os.path.isdir(each.root):
-                    names = (f"{each.repo}~{number}" if number > 1 else each.repo for number in count(1))
-                    self._seen[next(name for name in names if name not in found and name not in self._seen)] = each.root
-            return found | {name: Entry(root, Where(root=root)) for name, root in self._seen.items()}
+            for repo in loaded:
+                if repo.root not in roots and repo.root not in self._seen.values() and os.path.isdir(repo.root):
+                    names = (f"{repo.repo}~{number}" if number > 1 else repo.repo for number in count(1))
+                    self._seen[next(name for name in names if name not in entries and name not in self._seen)] = (
+                        repo.root
+                    )
+            return entries | {name: Entry(root, Where(root=root)) for name, root in self._seen.items()}
 
 
-def place(entries: dict[str, Entry], names: Sequence[str], path: str = "") -> Where:
+def resolve(entries: dict[str, Entry], names: Sequence[str], path: str = "") -> Where:
     """These repositories, or with no names all of them. `path` narrows a single one."""
     if unknown := [name for name in names if name not in entries]:
         message = f"No repository called {unknown[0][:80]!r} is open here. Run `freshdex ui` in its folder."
         raise FreshdexError("not_found", message)
-    if not (chosen := [entries[name] for name in names or entries]):
+    if not (selected := [entries[name] for name in names or entries]):
         raise FreshdexError("not_found", "No repository is open. Run `freshdex ui` in a project's folder.")
-    if len(chosen) == 1:
-        return Where((path,) if path else (), chosen[0].where.repos, chosen[0].where.root)
+
+    if len(selected) == 1:
+        return Where((path,) if path else (), selected[0].where.repos, selected[0].where.root)
     if path:
         raise FreshdexError("bad_request", "Choose the repository that this path is in.")
-    if all(entry.where.repos for entry in chosen):
-        return Where(repos=tuple(entry.where.repos[0] for entry in chosen))
-    return Where(tuple(entry.root for entry in chosen if os.path.isdir(entry.root)))
+    if all(entry.where.repos for entry in selected):
+        return Where(repos=tuple(entry.where.repos[0] for entry in selected))
+    return Where(tuple(entry.root for entry in selected if os.path.isdir(entry.root)))
