@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from freshdex import __version__
 from freshdex.api.operations import COMMANDS, RANKED_K, Command, Operation
@@ -15,6 +15,7 @@ from freshdex.core.errors import FreshdexError
 
 AGENTS = ("claude", "cursor", "vscode", "codex", "gemini")
 SHELLS = ("bash", "zsh", "fish")
+_Argument = tuple[str, dict[str, Any]]  # its names, and the keywords for add_argument
 _LITERAL = "\0"  # no real argument holds one, so it can mark those that came after --
 
 _OVERVIEW = """\
@@ -38,17 +39,13 @@ class Parser(argparse.ArgumentParser):
         self.advice = ""  # for someone who gives the flags of a like-named program
         self._group: Any = None
 
-    def command(self, name: str, summary: str, *examples: str) -> Parser:
+    def command(self, name: str, summary: str, examples: Sequence[str], arguments: Sequence[_Argument]) -> Parser:
         self._group = self._group or self.add_subparsers(title="commands", metavar="COMMAND", required=True)
         epilog = "\n  freshdex ".join(("examples:", *examples))
         self.commands[name] = self._group.add_parser(name, help=summary, description=summary, epilog=epilog)
+        for names, options in arguments:
+            self.commands[name].add_argument(*names.split(), **options)
         return self.commands[name]
-
-    def switch(self, *names: str, help: str) -> None:
-        self.add_argument(*names, action="store_true", help=help)
-
-    def positional(self, name: str, metavar: str, help: str, **options: Any) -> None:
-        self.add_argument(name, metavar=metavar, help=help, **{"type": _literal, **options})
 
     def error(self, message: str) -> NoReturn:
         advice = f" {self.advice}" if self.advice and message.startswith("unrecognized") else ""
@@ -81,10 +78,11 @@ def build(first: str = "") -> Parser:
     top.add_argument("--version", action="version", version=f"freshdex {__version__}")
     for name in [first] if first in COMMANDS else COMMANDS:
         _query(top, *COMMANDS[name])
-    if first not in COMMANDS:
-        _indexes(top)
-        _services(top)
-        _set_up(top)
+
+    for command in () if first in COMMANDS else _OTHER_COMMANDS:
+        group, _, name = command.name.rpartition(" ")
+        parent = top.commands[group] if group else top
+        parent.command(name, command.summary, command.examples, command.arguments)
     return top
 
 
@@ -94,101 +92,163 @@ def destination(flag: Flag) -> str:
 
 
 def _query(top: Parser, operation: Operation, command: Command) -> None:
-    parser, argument = top.command(command.name, command.summary, *command.examples), command.argument
-    parser.advice = command.advice
-    parser.positional(
-        "argument", argument.metavar, argument.help, nargs="?" if argument.syntax == "optional_path" else None
-    )
+    metavar, about, syntax = command.argument
+    arguments = [_positional("argument", metavar, about, nargs="?" if syntax == "optional_path" else None)]
     if not operation.path_description:
-        parser.positional("paths", "PATH", "files or folders to look in (default: this folder)", nargs="*", default=[])
+        arguments.append(_PATHS)
+    arguments += [
+        _flag(operation, parameter, flag)
+        for name, parameter in (operation.parameters | SHARED).items()
+        if name not in command.preset
+        for flag in parameter.option.flags
+    ]
 
-    for name, parameter in (operation.parameters | SHARED).items():
-        for flag in () if name in command.preset else parameter.option.flags:
-            about = flag.help.format(default_k=RANKED_K if operation.ranked else "all")
-            about += "; may be repeated" if parameter.repeated else ""
-            parser.add_argument(*flag.names.split(), dest=destination(flag), help=about, **_reading(parameter, flag))
-    _place(parser)
-    _output(parser)
+    parser = top.command(command.name, command.summary, command.examples, (*arguments, *_PLACE, *_OUTPUT))
+    parser.advice = command.advice
 
 
-def _reading(parameter: Parameter, flag: Flag) -> dict[str, Any]:
-    """How argparse is to read the flag."""
+def _flag(operation: Operation, parameter: Parameter, flag: Flag) -> _Argument:
+    about = flag.help.format(default_k=RANKED_K if operation.ranked else "all")
     if parameter.value_type is bool:
-        return {"action": "store_true", "default": None}
-    return {
-        "action": "append" if parameter.repeated else "store",
-        "type": str.lower if parameter.choices else parameter.value_type,
-        "choices": parameter.choices or None,
-        "metavar": flag.metavar,
-    }
-
-
-def _indexes(top: Parser) -> None:
-    index = top.command("index", "build the index now, vectors included", "index", "index --dry-run")
-    index.switch("--force", help="read and parse every file again; vectors are kept")
-    index.switch("--dry-run", help="say how much is still to embed, and send nothing")
-    status = top.command("status", "show an index's state and progress", "status", "status --repo flask --json")
-    files = top.command("files", "list the files that are indexed, or those left out", "files src", "files --skipped")
-    files.switch("--skipped", help="list the skipped files, each with its reason")
-    for parser in (index, status, files):
-        parser.positional("path", "PATH", "a file or folder (default: this folder)", nargs="?")
-        _place(parser)
-        _output(parser)
-
-    repos = top.command("repos", "name repositories, to search them from anywhere", "repos add .", "repos list")
-    add = repos.command(
-        "add", "register a folder or a git URL", "repos add ~/src/flask --name flask", "repos add --discover ~/src"
+        return _option(flag.names, about, dest=destination(flag), action="store_true", default=None)
+    return _option(
+        flag.names,
+        f"{about}; may be repeated" if parameter.repeated else about,
+        dest=destination(flag),
+        action="append" if parameter.repeated else "store",
+        type=str.lower if parameter.choices else parameter.value_type,
+        choices=parameter.choices or None,
+        metavar=flag.metavar,
     )
-    add.positional("source", "SOURCE", "a folder or a git URL")
-    add.add_argument("--name", metavar="NAME", help="what --repo will call it (default: the folder's name)")
-    add.add_argument("--branch", metavar="NAME", help="the branch of a git URL to follow")
-    add.switch("--discover", help="SOURCE is a folder of projects: index each one that appears in it")
-    listing = repos.command("list", "list the registered repositories", "repos list --json")
-    remove = repos.command("remove", "forget a registered repository", "repos remove flask")
-    remove.positional("name", "NAME", "its name")
-    for parser in (add, listing, remove):
-        _output(parser)
 
 
-def _services(top: Parser) -> None:
-    service = top.command("service", "control the background service", "service status", "service stop")
-    start = service.command("start", "run the service", "service start --daemon", "service start --port 9328")
-    start.switch("--daemon", help="run it in the background")
-    service.command("stop", "stop the service, once it has saved its work", "service stop")
-    status = service.command("status", "say whether the service runs", "service status --json")
-    status.switch("--json", help="print JSON")
-
-    mcp = top.command("mcp", "serve coding agents over the Model Context Protocol", "mcp", "mcp --transport http")
-    mcp.add_argument("--transport", choices=("stdio", "http"), default="stdio", help="how agents connect")
-    for parser in (start, mcp):
-        parser.add_argument("--host", metavar="HOST", help="the address to listen on over TCP")
-        parser.add_argument("--port", type=int, metavar="N", help="the port to listen on over TCP")
-
-    ui = top.command("ui", "open the search page in a browser", "ui", "ui --repo flask")
-    ui.positional("path", "PATH", "a folder (default: this folder)", nargs="?")
-    _place(ui)
+def _option(names: str, help: str, **options: Any) -> _Argument:
+    return names, {"help": help, **options}
 
 
-def _set_up(top: Parser) -> None:
-    install = top.command("install", "add freshdex to coding agents", "install", "install cursor codex --dry-run")
-    install.switch("--print", help="print the settings for any other MCP client")
-    uninstall = top.command("uninstall", "remove freshdex from coding agents", "uninstall", "uninstall cursor")
-    for parser in (install, uninstall):
-        about = f"any of {', '.join(AGENTS)} (default: those found on this machine)"
-        parser.positional("agents", "AGENT", about, nargs="*", default=[])
-        parser.switch("--dry-run", help="say what would change, and change nothing")
-    top.command("doctor", "name what is wrong, and the cure", "doctor")
-    _output(top.command("clean", "drop the indexes of vanished folders, and vectors unused for 30 days", "clean"))
-    completions = top.command("completions", "print a shell's completion script", "completions bash")
-    completions.positional("shell", "SHELL", f"one of {', '.join(SHELLS)}", choices=SHELLS)
+def _switch(names: str, help: str) -> _Argument:
+    return _option(names, help, action="store_true")
 
 
-def _place(parser: Parser) -> None:
-    parser.add_argument("--root", metavar="DIR", help="take DIR as the repository's root")
-    about = "a registered repository, which each PATH is then inside; may be repeated"
-    parser.add_argument("--repo", action="append", default=[], metavar="NAME", help=about)
+def _positional(name: str, metavar: str, help: str, **options: Any) -> _Argument:
+    return _option(name, help, metavar=metavar, type=_literal, **options)
 
 
-def _output(parser: Parser) -> None:
-    parser.switch("--json", help="print JSON")
-    parser.switch("--no-service", help="work in this process, without the background service")
+class _OtherCommand(NamedTuple):
+    name: str  # such as "repos add", which must come after "repos"
+    summary: str
+    examples: tuple[str, ...]
+    arguments: tuple[_Argument, ...] = ()
+
+
+_PATH = _positional("path", "PATH", "a file or folder (default: this folder)", nargs="?")
+_PATHS = _positional("paths", "PATH", "files or folders to look in (default: this folder)", nargs="*", default=[])
+_PLACE = (
+    _option("--root", "take DIR as the repository's root", metavar="DIR"),
+    _option(
+        "--repo",
+        "a registered repository, which each PATH is then inside; may be repeated",
+        action="append",
+        default=[],
+        metavar="NAME",
+    ),
+)
+_OUTPUT = (
+    _switch("--json", "print JSON"),
+    _switch("--no-service", "work in this process, without the background service"),
+)
+_TCP = (
+    _option("--host", "the address to listen on over TCP", metavar="HOST"),
+    _option("--port", "the port to listen on over TCP", type=int, metavar="N"),
+)
+_SET_UP = (
+    _positional(
+        "agents", "AGENT", f"any of {', '.join(AGENTS)} (default: those found on this machine)", nargs="*", default=[]
+    ),
+    _switch("--dry-run", "say what would change, and change nothing"),
+)
+
+_OTHER_COMMANDS = (
+    _OtherCommand(
+        "index",
+        "build the index now, vectors included",
+        ("index", "index --dry-run"),
+        (
+            _switch("--force", "read and parse every file again; vectors are kept"),
+            _switch("--dry-run", "say how much is still to embed, and send nothing"),
+            _PATH,
+            *_PLACE,
+            *_OUTPUT,
+        ),
+    ),
+    _OtherCommand(
+        "status",
+        "show an index's state and progress",
+        ("status", "status --repo flask --json"),
+        (_PATH, *_PLACE, *_OUTPUT),
+    ),
+    _OtherCommand(
+        "files",
+        "list the files that are indexed, or those left out",
+        ("files src", "files --skipped"),
+        (_switch("--skipped", "list the skipped files, each with its reason"), _PATH, *_PLACE, *_OUTPUT),
+    ),
+    _OtherCommand("repos", "name repositories, to search them from anywhere", ("repos add .", "repos list")),
+    _OtherCommand(
+        "repos add",
+        "register a folder or a git URL",
+        ("repos add ~/src/flask --name flask", "repos add --discover ~/src"),
+        (
+            _positional("source", "SOURCE", "a folder or a git URL"),
+            _option("--name", "what --repo will call it (default: the folder's name)", metavar="NAME"),
+            _option("--branch", "the branch of a git URL to follow", metavar="NAME"),
+            _switch("--discover", "SOURCE is a folder of projects: index each one that appears in it"),
+            *_OUTPUT,
+        ),
+    ),
+    _OtherCommand("repos list", "list the registered repositories", ("repos list --json",), _OUTPUT),
+    _OtherCommand(
+        "repos remove",
+        "forget a registered repository",
+        ("repos remove flask",),
+        (_positional("name", "NAME", "its name"), *_OUTPUT),
+    ),
+    _OtherCommand("service", "control the background service", ("service status", "service stop")),
+    _OtherCommand(
+        "service start",
+        "run the service",
+        ("service start --daemon", "service start --port 9328"),
+        (_switch("--daemon", "run it in the background"), *_TCP),
+    ),
+    _OtherCommand("service stop", "stop the service, once it has saved its work", ("service stop",)),
+    _OtherCommand(
+        "service status", "say whether the service runs", ("service status --json",), (_switch("--json", "print JSON"),)
+    ),
+    _OtherCommand(
+        "mcp",
+        "serve coding agents over the Model Context Protocol",
+        ("mcp", "mcp --transport http"),
+        (_option("--transport", "how agents connect", choices=("stdio", "http"), default="stdio"), *_TCP),
+    ),
+    _OtherCommand(
+        "ui",
+        "open the search page in a browser",
+        ("ui", "ui --repo flask"),
+        (_positional("path", "PATH", "a folder (default: this folder)", nargs="?"), *_PLACE),
+    ),
+    _OtherCommand(
+        "install",
+        "add freshdex to coding agents",
+        ("install", "install cursor codex --dry-run"),
+        (_switch("--print", "print the settings for any other MCP client"), *_SET_UP),
+    ),
+    _OtherCommand("uninstall", "remove freshdex from coding agents", ("uninstall", "uninstall cursor"), _SET_UP),
+    _OtherCommand("doctor", "name what is wrong, and the cure", ("doctor",)),
+    _OtherCommand("clean", "drop the indexes of vanished folders, and vectors unused for 30 days", ("clean",), _OUTPUT),
+    _OtherCommand(
+        "completions",
+        "print a shell's completion script",
+        ("completions bash",),
+        (_positional("shell", "SHELL", f"one of {', '.join(SHELLS)}", choices=SHELLS),),
+    ),
+)

@@ -5,7 +5,7 @@ from typing import Any
 
 from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
-from pydantic import BaseModel
+from pydantic import BaseModel, create_model
 from pydantic.json_schema import models_json_schema
 
 from freshdex.api.operations import OPERATIONS
@@ -16,34 +16,12 @@ from freshdex.workspace.repos import Repo
 _REFERENCE = "#/components/schemas/{model}"
 
 
-class Problem(BaseModel):
-    code: ErrorCode
-    message: str
-
-
-class Error(BaseModel):
-    error: Problem
-
-
-class Started(BaseModel):
-    repositories: list[Status]
-
-
-class Files(BaseModel):
-    files: list[FileInfo]
-
-
-class Repos(BaseModel):
-    repos: list[Repo]
-
-
-class State(BaseModel):
-    status: str
-
-
-class _Answers(BaseModel):
-    results: Results
-
+Error = create_model("Error", error=create_model("Problem", code=ErrorCode, message=str))
+Started = create_model("Started", repositories=list[Status])
+Files = create_model("Files", files=list[FileInfo])
+Repos = create_model("Repos", repos=list[Repo])
+State = create_model("State", status=str)
+_Answers = create_model("_Answers", results=Results)  # only to have Results described
 
 _REPLIES: dict[str, type] = {operation.route[1:]: Results for operation in OPERATIONS.values()} | {
     "index": Started,
