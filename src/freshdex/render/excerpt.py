@@ -35,10 +35,11 @@ def choose(hit: Hit, lines: list[str], stems: list[str], limit: int) -> list[int
     if (index := _definition(hit, lines)) >= 0:
         scores[index] += 3 * _MAX_WORDS
 
+    # Among equals, a line after a match comes first, and then a line before one.
     padded = [0.0, *scores, 0.0]
     ranked = sorted(
         (index for index, line in enumerate(lines) if line.strip()),
-        key=lambda index: (-scores[index], -(2 * bool(padded[index]) + bool(padded[index + 2])), index),
+        key=lambda index: (-scores[index], padded[index] == 0, padded[index + 2] == 0, index),
     )
     return sorted(ranked[:limit])
 
