@@ -165,10 +165,11 @@ def test_the_handshake_and_first_search_wait_for_no_model(service, repo, tmp_pat
     # A library that prints to stdout, in the relay and in the service.
     noise = "import json, sys\nloads = json.loads\njson.loads = lambda *a, **k: print('noise') or loads(*a, **k)\n"
     write(tmp_path / "site", {"sitecustomize.py": noise})
+    search_path = os.pathsep.join(filter(None, (str(tmp_path / "site"), os.environ.get("PYTHONPATH"))))
     with Provider("openai") as provider:
         provider.use(monkeypatch)
         provider.fault = lambda body: "hang"
-        with Stdio(write(repo, FILES), {"PYTHONPATH": str(tmp_path / "site"), "PYTHONUNBUFFERED": "1"}) as relay:
+        with Stdio(write(repo, FILES), {"PYTHONPATH": search_path, "PYTHONUNBUFFERED": "1"}) as relay:
             answer = relay.call("find_code", query="sign cookie")
             assert "src/sessions.py" in answer and "vectors" in answer.lower()
             if sys.platform == "linux":
