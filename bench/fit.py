@@ -13,12 +13,14 @@ from typing import NamedTuple
 import numpy as np
 import queries
 
+from freshdex.api.operations import Search
 from freshdex.api.query import Query
 from freshdex.core import system
 from freshdex.core.places import Where
 from freshdex.engine.engine import Engine
 from freshdex.indexing.backfill import space_of
 from freshdex.models import open_embedder
+from freshdex.models.gate import Gate
 from freshdex.queries.search import candidates, ranking, signals
 from freshdex.queries.search.intent import understand
 from freshdex.queries.search.meaning import of_text
@@ -37,7 +39,7 @@ FALSE_ALARMS = 0.018  # the share of real queries that may be called weak
 # set by reasoning: a frame outweighs any match of words; asking for a kind turns its handicap into a smaller lead; and
 # when the code has few of the query's words, a clear match of meaning beats a match of those few.
 # Nor do they show that filler belongs at the end, as they match too much to need any.
-FIXED = {"filler": -12.0, "frame": 12.0, "asked": 3.0, "other_words": 8.0}
+FIXED = {"filler": -12.0, "frame": 12.0, "wanted_kind": 3.0, "other_words": 8.0}
 
 
 class Sample(NamedTuple):
@@ -73,12 +75,14 @@ def collect(data, checkouts):
             store = SqliteStore(system.state_dir(), root)
             with store.snapshot() as snapshot:
                 for case in cases:
-                    query = Query("search", case.query)
+                    query = Query(Search(case.query))
                     for variant, model in (("without_vectors", None), ("with_vectors", embedder)):
-                        source = Source(repo.name, str(root), snapshot, query, (), model, model and space_of(model))
+                        gate = Gate.of_commit(allow_remote=True)
+                        space = space_of(model, gate) if model else None
+                        source = Source(repo.name, str(root), snapshot, query, gate, (), model, space)
                         found[variant].append(sample(number % FOLDS, name, case, repo, source))
             store.close()
-        engine.unload(0)
+        engine.catalog.unload_idle(0)
     engine.close()
     return found
 

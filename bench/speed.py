@@ -20,6 +20,7 @@ from freshdex import Index, languages
 from freshdex.core import system
 from freshdex.indexing.backfill import space_of
 from freshdex.models import open_embedder
+from freshdex.models.gate import Gate
 from freshdex.parsing import syntax
 from freshdex.store.sqlite.store import SqliteStore
 from freshdex.workspace import config
@@ -105,7 +106,8 @@ def query_time(root, semble, asked):
     show("floor: embedding the query", median(timings(embedder.embed_query, asked)), unit="ms")
     with SqliteStore(system.state_dir(), root).snapshot() as snapshot:
         vectors = [embedder.embed_query(QUESTION)] * 50
-        scans = timings(lambda vector: snapshot.similarities(space_of(embedder), vector).top(15, None), vectors)
+        space = space_of(embedder, Gate(root))
+        scans = timings(lambda vector: snapshot.similarities(space, vector).top(15, None), vectors)
     show("floor: the vector scan alone", median(scans), unit="ms")
 
 

@@ -35,7 +35,7 @@ def run(program, *args, **environment):
     return subprocess.run([program, *args], env=os.environ | environment, capture_output=True, text=True, timeout=60)
 
 
-@pytest.mark.parametrize("unit", ["freshdex", "freshdex-worker", "freshdex.queries.search"])
+@pytest.mark.parametrize("unit", ["freshdex", "freshdex-worker", "freshdex-search"])
 def test_the_units_are_valid(unit, tmp_path):
     scope = ["--user"] if unit == "freshdex" else []
     file = DEPLOY / "systemd" / f"{unit}.service"

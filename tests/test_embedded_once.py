@@ -131,7 +131,7 @@ def test_clean_keeps_the_summaries_of_indexed_files(repo, home, clean):
     with Index(write(repo, {"a.py": function("kept")})) as index:
         index.index()
     with closing(SqliteStore(home, repo)) as store:
-        digest = store.known(["a.py"])["a.py"].digest
+        digest = store.records_at(["a.py"])["a.py"].digest
         for key in (digest, b"of no file"):
             store.save_summary("chat", key, "A summary.")
         clean(40)

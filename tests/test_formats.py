@@ -27,11 +27,12 @@ from providers import vector
 from support import commit, git, until, write
 
 from freshdex import FreshdexError, Index
+from freshdex.api.operations import Outline, Search
 from freshdex.api.query import Query
 from freshdex.core.facts import Facts
 from freshdex.core.places import Where
 from freshdex.core.records import INDEX_FORMAT
-from freshdex.engine.team.team import Team
+from freshdex.engine.engine import Engine
 from freshdex.indexing import maintenance
 from freshdex.models import files
 from freshdex.models.endpoint import Endpoint
@@ -60,8 +61,8 @@ PIN = ("0" * 40, ["tokenizer.json", "onnx/model.onnx"])
 ORIGIN = "https://git.example.invalid/sample.git"
 MODELS = "http://models.example.invalid"
 SUMMARY = "A summary."
-QUESTION = Query("search", "shrink picture math", Where(repos=("sample",)), mode="semantic")
-OUTLINE = Query("outline", "", Where(("sample/images.py",)))
+QUESTION = Query(Search("shrink picture math", mode="semantic"), Where(repos=("sample",)))
+OUTLINE = Query(Outline(), Where(("sample/images.py",)))
 
 
 def test_the_released_formats_have_samples():
@@ -110,7 +111,7 @@ def test_an_older_index_is_never_read_as_a_current_one(home, repo):
     with closing(SqliteStore(home, repo)) as store:
         for _ in range(2):
             with pytest.raises(Damaged, match="in an older format"):
-                store.known(["images.py"])
+                store.records_at(["images.py"])
 
 
 def test_a_secret_that_format_1_held_leaves_the_disk(home, tmp_path):
@@ -149,7 +150,7 @@ def test_a_released_database_opens_whole(dump, url, server, tmp_path):
     current = dump.stem.endswith(f"-{INDEX_FORMAT}")
     with surroundings(tmp_path) as sent:
         with node(url, "search") as team:
-            assert team.repos() == [Repo("sample", f"{ORIGIN}#main", ORIGIN, "main")]
+            assert team.catalog.registered() == [Repo("sample", f"{ORIGIN}#main", ORIGIN, "main")]
             assert_whole(team)  # with no worker
         stored = records(url)
         with node(url, "all") as team:
@@ -268,7 +269,7 @@ def surroundings(scratch):
 def node(url, role):
     flags = {"store.url": url, "service.role": role, "index.workers": 1, "embedding.provider": "openai"}
     flags |= {"embedding.base_url": MODELS, "summaries.base_url": MODELS, "summaries.model": "chat"}
-    return closing(Team(config.load(flags)))
+    return closing(Engine(config.load(flags), serve=True))
 
 
 def make_archive(scratch):
@@ -295,7 +296,7 @@ def make_archive(scratch):
 def make_dump(scratch):
     with own_server() as running, surroundings(scratch):
         with node(running.url, "all") as team:
-            team.add(ORIGIN, None, "main", owner=False)
+            team.catalog.add(ORIGIN, None, branch="main", discover=False, owner=False)
             until(lambda: team.ask(OUTLINE).results[0].summary and team.ask(QUESTION).vector_coverage == 1)
             assert_whole(team)
         options = ("--inserts", "--no-owner", "--no-privileges", "--no-comments", "--no-toast-compression")

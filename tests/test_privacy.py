@@ -234,7 +234,7 @@ def test_text_that_was_stored_under_a_refusal_is_held_back_until_it_is_replaced(
     def reconciled(gate):
         policy = Policy(repo, IndexSettings())
         assert all(map(policy.wanted, ["open.py", "private/src/keys.py"]))
-        gate.replace_settings({""}, policy.found)
+        gate.replace_settings({""}, policy.settings_by_folder)
 
     with Provider() as provider:
         embedder = open_embedder(EmbeddingSettings(**provider.settings()))

@@ -20,7 +20,7 @@ from freshdex.store import Change
 def test_a_new_store_is_empty(stores):
     store = stores()
     assert store.totals() == (0, 0, 0, 0.0, None)
-    assert store.known(["a"]) == {} and list(store.paths([""])) == [] and list(store.pending(CARDS)) == []
+    assert store.records_at(["a"]) == {} and list(store.paths([""])) == [] and list(store.pending(CARDS)) == []
     with store.snapshot() as snapshot:
         assert snapshot.files() == [] and snapshot.keywords.size == 0 and snapshot.coverage(CARDS) == 1
         assert snapshot.similarities(CARDS, unit("q")).top(5, None) == []
@@ -52,7 +52,7 @@ def test_paths_are_bytes_and_a_prefix_is_a_whole_name(stores):
     store = stores()
     commit(store, *(file(path, "x") for path in odd + others))
     assert sorted(path for _, path in store.paths(["src"])) == sorted(odd)
-    assert set(store.known([*odd, f"{deep}/a", "src"])) == {*odd, f"{deep}/a"}
+    assert set(store.records_at([*odd, f"{deep}/a", "src"])) == {*odd, f"{deep}/a"}
     with store.snapshot() as snapshot:
         assert [each.path for each in snapshot.files()] == sorted(odd + others, key=os.fsencode)
         assert [each.path for each in snapshot.files([f"{deep}/b", "src.py", deep + "/b"])] == [f"{deep}/b", "src.py"]
@@ -64,7 +64,7 @@ def test_paths_are_bytes_and_a_prefix_is_a_whole_name(stores):
 def test_a_removed_or_replaced_file_leaves_nothing_behind(stores):
     store = stores()
     commit(store, file("a", "one"), file("b", "two"))
-    old_ids = [record.id for record in store.known(["a", "b"]).values()]
+    old_ids = [record.id for record in store.records_at(["a", "b"]).values()]
     commit(store, file("a", "three"), removed=["b"])
     with store.snapshot() as snapshot:
         assert (snapshot.facts(old_ids), list(snapshot.texts(old_ids))) == ({}, [])
@@ -113,7 +113,7 @@ def test_versions_tell_what_changed(stores):
     store = stores()
     commit(store, file("a", "one"), file("b", "two"))
     with store.snapshot() as snapshot:
-        first, old = snapshot.version, store.known(["a", "b"])
+        first, old = snapshot.version, store.records_at(["a", "b"])
     commit(store, stamps={"a": "later"})
     with store.snapshot() as snapshot:
         assert snapshot.version == first and snapshot.files(["a"]) == [old["a"]._replace(stamp="later")]

@@ -92,12 +92,12 @@ def test_workers_share_a_repository_and_take_over_a_dead_ones_claim(postgres):
 def test_stamps_from_another_clone_are_not_trusted(postgres):
     store = postgres()
     with store.writing(0):
-        store.note(clone="here")
+        store.update_state(clone="here")
         store.commit([file("a", "one")], [], {}, 1)
-        store.note(clone="here")
-        assert store.known(["a"])["a"].stamp == "stamp"
-        store.note(clone="there")
-        assert store.known(["a"])["a"].stamp == ""
+        store.update_state(clone="here")
+        assert store.records_at(["a"])["a"].stamp == "stamp"
+        store.update_state(clone="there")
+        assert store.records_at(["a"])["a"].stamp == ""
 
 
 def test_keywords_follow_a_database_that_went_back(postgres):

@@ -23,6 +23,7 @@ from support import git, until, write
 from teams import ADMIN, GIT_SECRET, READER, Forge, nodes
 
 from freshdex import FreshdexError, Index
+from freshdex.api.operations import Grep, Outline, Search
 from freshdex.api.query import Query
 from freshdex.core.origins import address
 from freshdex.core.places import Where
@@ -180,7 +181,7 @@ def test_metrics_are_in_prometheus_format(team):
     after = scrape()
     grown = after - before
     assert grown['freshdex_requests_total{route="/search",status="200"}'] == 32
-    assert grown['freshdex_request_seconds_bucket{route="/search",le="+Inf"}'] == 32
+    assert grown['freshdex_request_seconds_bucket{le="+Inf",route="/search"}'] == 32
     assert grown['freshdex_requests_total{route="other",status="404"}'] == 1
     assert (after['freshdex_repository_files{repo="shop"}'], after["freshdex_database_up"]) == (2, 1)
 
@@ -256,7 +257,7 @@ def add(node, url, name=None, branch=None):
 
 
 def grep(node, text, wait=None):
-    return node.ask(Query("grep", text, Where(repos=("shop",)), wait=wait))
+    return node.ask(Query(Grep(text), Where(repos=("shop",)), wait=wait))
 
 
 def test_a_half_applied_commit_is_not_fresh_and_never_lands_on_a_newer_one(start, forge, url, monkeypatch):
@@ -299,7 +300,7 @@ def test_a_half_applied_commit_is_not_fresh_and_never_lands_on_a_newer_one(start
 
 def test_a_revision_is_not_applied_after_one_that_was_fetched_later(start, forge, url, monkeypatch):
     run, fetched, resume, applied = Fetch.run, threading.Event(), threading.Event(), []
-    note = PostgresStore.note
+    note = PostgresStore.update_state
 
     def pausing(fetch):
         tip = run(fetch)
@@ -313,7 +314,7 @@ def test_a_revision_is_not_applied_after_one_that_was_fetched_later(start, forge
         note(store, **fields)
 
     monkeypatch.setattr(Fetch, "run", pausing)
-    monkeypatch.setattr(PostgresStore, "note", noting)
+    monkeypatch.setattr(PostgresStore, "update_state", noting)
     forge.push("shop", {"a.py": "version = 1\n"})
     late = start()
     add(late, forge.url("shop"))
@@ -390,7 +391,7 @@ def test_a_schedule_follows_each_branch(start, forge):
     (forge.folder / "shop/gone.py").unlink()
     tip = forge.push("shop", {"a.py": "on = 'new'\n"})
     until(lambda: grep(node, "on").commits == {"shop": tip})
-    found = node.ask(Query("grep", "on", Where(("a.py",), ("shop", "shop-2"))))
+    found = node.ask(Query(Grep("on"), Where(("a.py",), ("shop", "shop-2"))))
     assert [(hit.repo, hit.text) for hit in found.results] == [("shop", "on = 'new'"), ("shop-2", "on = 'old'")]
     assert grep(node, "gone").total == 0 and len({hit.root for hit in found.results}) == 2
 
@@ -399,7 +400,7 @@ def test_a_note_names_no_path_on_the_server(start, forge, tmp_path):
     forge.push("shop", FILES)
     node = start(**{"rerank.provider": "local", "rerank.model": str(tmp_path / "no such model")})
     add(node, forge.url("shop"))
-    notes = node.ask(Query("search", "cookie", Where(repos=("shop",)))).notes
+    notes = node.ask(Query(Search("cookie"), Where(repos=("shop",)))).notes
     assert "reranker failed" in notes[0] and str(tmp_path) not in str(notes)
 
 
@@ -425,7 +426,7 @@ def test_workers_embed_and_summarize_each_input_once(start, forge, monkeypatch):
         add(first, forge.url("copy"))
         first.index(Where())
         until(lambda: all(each.vector_coverage == 1 and not each.error for each in first.status(Where())))
-        outline = Query("outline", "", Where(("shop/pkg0/m0.py",)))
+        outline = Query(Outline(), Where(("shop/pkg0/m0.py",)))
         assert until(lambda: first.ask(outline).results[0].summary).startswith("About")
         assert len(provider.inputs) == len(set(provider.inputs)) > 6
 

@@ -1,7 +1,5 @@
 """The command line: results on stdout, all else on stderr, and grep's exit codes."""
 
-from __future__ import annotations
-
 import gc
 import io
 import os
@@ -9,6 +7,7 @@ import sys
 from argparse import Namespace
 from importlib import import_module
 
+from freshdex.api.operations import COMMANDS
 from freshdex.cli import arguments, output
 from freshdex.core.errors import FreshdexError
 from freshdex.workspace import config
@@ -17,7 +16,7 @@ ERROR, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
 
 # The module whose `run` does each command, so that a query loads no other command's code.
 _MODULES = {
-    **dict.fromkeys(arguments.QUERIES, "queries"),
+    **dict.fromkeys(COMMANDS, "queries"),
     **dict.fromkeys(("index", "status", "files", "repos", "clean", "ui"), "indexes"),
     **dict.fromkeys(("install", "uninstall"), "agents"),
     "doctor": "doctor",

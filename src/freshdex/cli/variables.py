@@ -3,15 +3,16 @@
 import os
 import re
 
+from freshdex.client import environment
 from freshdex.workspace import config
 
-_PROVIDER_KEYS = ("OPENAI_API_KEY", "VOYAGE_API_KEY", "CO_API_KEY")
+# Besides those that a client compares with the service's.
 _FOLDERS = ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME", "XDG_RUNTIME_DIR", "LOCALAPPDATA")
-_MODEL_HUB = ("HF_HOME", "HF_HUB_CACHE", "HF_HUB_OFFLINE", "HF_ENDPOINT", "HF_TOKEN", "HF_TOKEN_PATH")
-_PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "all_proxy", "no_proxy")
-_CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "GIT_SSL_CAINFO", "GIT_SSL_CAPATH", "GIT_SSL_CERT", "GIT_SSL_KEY")
-_GIT_CONFIG = ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "GIT_CONFIG_COUNT")
-_GIT_ACCESS = ("SSH_AUTH_SOCK", "GIT_SSH", "GIT_SSH_COMMAND", "GIT_ASKPASS", "GIT_EXEC_PATH")
+_MODEL_HUB = ("HF_HUB_OFFLINE", "HF_TOKEN_PATH")
+_GIT = (
+    *("GIT_SSL_CAPATH", "GIT_SSL_CERT", "GIT_SSL_KEY", "GIT_SSH", "GIT_EXEC_PATH"),
+    *("GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "GIT_CONFIG_COUNT"),
+)
 _GIT_CONFIG_PAIRS = 8  # git fails if GIT_CONFIG_COUNT arrives without the pairs that it counts
 # Families too large to list. Their members are named if they are set.
 _NAMED_IF_SET = re.compile(r"HF_|GIT_(CONFIG_(KEY|VALUE)_|SSH|SSL_|HTTP_|PROXY_)|PG(HOST|PORT|USER|PASS|SERVICE|SSL)")
@@ -22,8 +23,7 @@ _SECRET_LOOKING = re.compile(r"KEY|TOKEN|AUTH|CERT|PASSWORD|(?<!NO)_PROXY$|_URL$
 def names() -> list[str]:
     settings = [f"FRESHDEX_{key.upper().replace('.', '__')}" for key in config.known_keys()]
     pairs = [f"GIT_CONFIG_{part}_{number}" for number in range(_GIT_CONFIG_PAIRS) for part in ("KEY", "VALUE")]
-    always_named = ["FRESHDEX_HOME", *settings, *_PROVIDER_KEYS, *_FOLDERS, *_MODEL_HUB, *_PROXIES, *_CERTIFICATES]
-    always_named += [*_GIT_ACCESS, *_GIT_CONFIG, *pairs]
+    always_named = ["FRESHDEX_HOME", *settings, *environment.COMPARED, *_FOLDERS, *_MODEL_HUB, *_GIT, *pairs]
     return always_named + sorted(name for name in os.environ if _NAMED_IF_SET.match(name) and name not in always_named)
 
 

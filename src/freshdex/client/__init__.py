@@ -1,14 +1,14 @@
 """Clients of the service. Standard library only, and quick to import: every CLI query comes through here."""
 
-from __future__ import annotations
-
 import os
 import time
+from collections import deque
 from collections.abc import Callable, Coroutine, Iterator
 from dataclasses import replace
 from typing import Any, Self, TypeVar
 
 from freshdex.api.library import Operations, PathLike, locate
+from freshdex.api.operations import Symbols
 from freshdex.api.query import Query
 from freshdex.client.remote import Remote, is_busy
 from freshdex.core import cancellation
@@ -30,11 +30,13 @@ class Client(Operations[Results]):
 
     def __init__(self, root: PathLike | None = None, *, url: str | None = None, token: str | None = None) -> None:
         settings = config.load()
-        own = settings.service
+        service = settings.service
         if token is None:
             # A token set for one server is never sent to another.
-            token = own.token if not url or own.url in ("", url) else ""
-        self._remote = Remote(replace(settings, service=replace(own, url=url or own.url, token=token)), stand_in=True)
+            token = service.token if not url or service.url in ("", url) else ""
+        self._remote = Remote(
+            replace(settings, service=replace(service, url=url or service.url, token=token)), stand_in=True
+        )
         self._root = os.path.abspath(os.path.expanduser(os.curdir if root is None else root))
 
     def index(self, force: bool = False) -> Status:
@@ -47,15 +49,14 @@ class Client(Operations[Results]):
 
     def status(self) -> Status:
         """The repository's state and progress."""
-        return self._remote.status(self._where((), ()))[0]
+        return self._remote.status(self._where())[0]
 
     def files(self, skipped: bool = False) -> list[FileInfo]:
         """What is in the index and what is out; with `skipped`, only the latter."""
-        return self._remote.files(self._where((), ()), skipped=skipped)
+        return self._remote.files(self._where(), skipped=skipped)
 
     def close(self) -> None:
         """Leaves the service running for other clients."""
-        self._remote.close()
 
     def __enter__(self) -> Self:
         return self
@@ -63,7 +64,7 @@ class Client(Operations[Results]):
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _where(self, paths: tuple[str, ...], repos: tuple[str, ...]) -> Where:
+    def _where(self, paths: tuple[str, ...] = (), repos: tuple[str, ...] = ()) -> Where:
         return Where(paths, repos) if repos else locate(self._root, paths)
 
     def _ask(self, query: Query) -> Results:
@@ -71,18 +72,17 @@ class Client(Operations[Results]):
 
     def _indexing(self, force: bool) -> Iterator[Status]:
         """Starts or joins a run, and yields its state every so often until it is done."""
-        where = self._where((), ())
-        yield from _until_ready(self._remote.follow_index(where, force=force), None, vectors=True)
+        yield from _until_ready(self._remote.follow_index(self._where(), force=force), None, vectors=True)
 
     def _waiting(self, timeout: float | None, vectors: bool) -> Iterator[Status]:
-        where = self._where((), ())
+        where = self._where()
         try:
             yield from _until_ready(self._remote.follow_index(where), timeout, vectors=vectors)
         except FreshdexError as error:
             if error.code != "forbidden":
                 raise
             # A token that can only read cannot order a run, but any query starts one.
-            self._remote.ask(Query("symbol", "ready", where, k=1, wait=0))
+            self._remote.ask(Query(Symbols("ready"), where, k=1, wait=0))
             yield from _until_ready(self._remote.follow_status(where), timeout, vectors=vectors)
 
 
@@ -110,7 +110,6 @@ class AsyncClient(Operations[Coroutine[Any, Any, Results]]):
 
     async def close(self) -> None:
         """Leaves the service running for other clients."""
-        self._client.close()
 
     async def __aenter__(self) -> Self:
         return self
@@ -118,7 +117,7 @@ class AsyncClient(Operations[Coroutine[Any, Any, Results]]):
     async def __aexit__(self, *_: object) -> None:
         await self.close()
 
-    def _where(self, paths: tuple[str, ...], repos: tuple[str, ...]) -> Where:
+    def _where(self, paths: tuple[str, ...] = (), repos: tuple[str, ...] = ()) -> Where:
         return self._client._where(paths, repos)
 
     async def _ask(self, query: Query) -> Results:
@@ -138,10 +137,7 @@ def _until_ready(steps: Iterator[list[Status]], timeout: float | None, *, vector
 
 
 def _last(steps: Iterator[Status]) -> Status:
-    last = next(steps)
-    while step := next(steps, None):
-        last = step
-    return last
+    return deque(steps, maxlen=1)[0]
 
 
 async def _last_async(steps: Iterator[Status]) -> Status:

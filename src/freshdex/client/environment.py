@@ -17,19 +17,20 @@ NETWORK = (
     *("HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy", "NO_PROXY", "no_proxy"),
 )
 GIT_ACCESS = ("SSH_AUTH_SOCK", "GIT_SSH_COMMAND", "GIT_ASKPASS", "GIT_SSL_CAINFO")
+COMPARED = (*KEYS, *IGNORE_RULES, *NETWORK, *GIT_ACCESS)
 
 
 def fingerprints() -> dict[str, str]:
     """32 bits for each of those variables that is set."""
-    values = {name: os.environ.get(name, "") for name in (*KEYS, *IGNORE_RULES, *NETWORK, *GIT_ACCESS)}
+    values = {name: os.environ.get(name, "") for name in COMPARED}
     git_settings = os.path.join(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "git")
-    values[SETTINGS_FILE] = "\0".join(filter(os.path.exists, (str(system.config_path()), git_settings)))
+    settings_files = (str(system.config_path()), git_settings)
+    values[SETTINGS_FILE] = "\0".join(map(os.path.realpath, filter(os.path.exists, settings_files)))
     return {name: f"{zlib.crc32(os.fsencode(value)):x}" for name, value in values.items() if value}
 
 
 def differing(callers: dict[str, str], names: tuple[str, ...]) -> list[str]:
     """Those of `names` that the caller has set, and this process has not, or has set otherwise."""
-    if not (candidates := [name for name in names if name in callers]):
-        return []
-    own = fingerprints()
-    return [name for name in candidates if callers[name] != own.get(name)]
+    candidates = [name for name in names if name in callers]
+    ours = fingerprints() if candidates else {}
+    return [name for name in candidates if callers[name] != ours.get(name)]

@@ -25,7 +25,7 @@ class Cancelled(FreshdexError):
 
 
 @contextmanager
-def bound(cancelled: Event | None) -> Iterator[None]:
+def bind(cancelled: Event | None) -> Iterator[None]:
     """Within the block, on this thread or in this task, `check` raises once `cancelled` is set."""
     token = _event.set(cancelled)
     try:
@@ -35,7 +35,7 @@ def bound(cancelled: Event | None) -> Iterator[None]:
 
 
 def run(work: Callable[[], T], cancelled: Event | None) -> T:
-    with bound(cancelled):
+    with bind(cancelled):
         check()
         return work()
 

@@ -53,7 +53,7 @@ def proxy_variable(url: SplitResult) -> str:
 
 
 @contextmanager
-def reading_variables() -> Iterator[None]:
+def explain_bad_variables() -> Iterator[None]:
     """Wraps the creation of a client, and names the proxy or certificate variable that it could not use."""
     try:
         yield
@@ -68,7 +68,7 @@ def reading_variables() -> Iterator[None]:
         raise FreshdexError("provider", message) from None
 
 
-def find_obstacle(error: BaseException, proxy: str) -> Diagnosis | None:
+def diagnose(error: BaseException, proxy: str) -> Diagnosis | None:
     """None unless a certificate, or the proxy in the variable `proxy`, caused the error."""
     causes = list(_causes(error))
     for cause in causes:

@@ -4,6 +4,7 @@ import math
 import time
 from contextlib import ExitStack
 from dataclasses import replace
+from typing import Any
 
 from freshdex.api.query import Query
 from freshdex.core.errors import FreshdexError
@@ -24,7 +25,7 @@ KEYWORDS_LAG = "The keyword index is being rewritten, so the latest changes may 
 
 
 class Engine:
-    """Safe to share between threads."""
+    """Safe to share between threads. The command line uses this and a client's `Remote` alike."""
 
     def __init__(self, settings: Settings, *, watch: bool = False, serve: bool = False, isolated: bool = False) -> None:
         """With `watch`, a query checks a watcher instead of every file. With `serve`, changes are also indexed as they
@@ -69,6 +70,17 @@ class Engine:
 
     def clean(self) -> tuple[list[str], int]:
         return self.catalog.clean()
+
+    def repos(self) -> list[dict[str, Any]]:
+        return [repo.to_dict() for repo in self.catalog.registered()]
+
+    def add_repo(
+        self, source: str, name: str | None, *, branch: str | None, discover: bool, owner: bool = True
+    ) -> dict[str, Any]:
+        return self.catalog.add(source, name, branch=branch, discover=discover, owner=owner).to_dict()
+
+    def remove_repo(self, name: str) -> dict[str, Any]:
+        return self.catalog.remove(name).to_dict()
 
     def await_text(self, where: Where) -> None:
         """Brings the text up to date, and starts no model."""

@@ -153,7 +153,7 @@ class FolderCatalog:
     def start(self, first: Where | None) -> None:
         if first:
             self._preload(first)
-        threading.Thread(target=_log_failure, args=(self._watch_project_folders,), daemon=True).start()
+        threading.Thread(target=log_failure, args=(self._watch_project_folders,), daemon=True).start()
 
     def close(self) -> None:
         self._background.shutdown(wait=False, cancel_futures=True)
@@ -227,7 +227,7 @@ class FolderCatalog:
                     self._scheduler.allow(repository, remote=False)
 
         if self._serve:
-            self._background.submit(_log_failure, preload)
+            self._background.submit(log_failure, preload)
 
     def _watch_project_folders(self) -> None:
         """Watches the folders of projects that are registered now, and catches up with what appeared in them."""
@@ -243,7 +243,7 @@ class FolderCatalog:
 
     def _follow(self, watcher: watching.Watcher) -> None:
         while watcher.wait():
-            _log_failure(self._discover)
+            log_failure(self._discover)
 
     def _discover(self) -> None:
         for repo in repos.discover():
@@ -251,7 +251,7 @@ class FolderCatalog:
             self._preload(Where(repos=(repo.name,)))
 
 
-def _log_failure(work: Callable[[], object]) -> None:
+def log_failure(work: Callable[[], object]) -> None:
     """Does work that no caller waits for."""
     try:
         work()

@@ -29,7 +29,7 @@ def await_files(
 def _matching(target: Target, repository: Repository, query: Query, paths: set[str]) -> set[str]:
     """Those of these files that the query may match, as they are stored or as they are on the disk."""
     reader = reading.Reader(target.root, repository.settings.max_file_bytes)
-    records = repository.store.known(list(paths))
+    records = repository.store.records_at(list(paths))
     with repository.store.snapshot() as snapshot:
         source = Source(target.name, str(target.root), snapshot, query, repository.gate, target.prefixes)
 

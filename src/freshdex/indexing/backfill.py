@@ -24,7 +24,7 @@ _REMOTE_ROUNDS = 4
 
 
 def space_of(embedder: Embedder, gate: Gate) -> VectorSpace:
-    return VectorSpace(embedder.name, embedder.remote, gate.refusing if embedder.remote else ())
+    return VectorSpace(embedder.name, embedder.remote, gate.local_only_folders if embedder.remote else ())
 
 
 def embed_some(store: Store, gate: Gate, embedder: Embedder, threads: int, stopped: Callable[[], bool]) -> bool:
@@ -62,7 +62,7 @@ def summarize_some(
     store: Store, gate: Gate, summarizer: Summarizer, stopped: Callable[[], bool]
 ) -> tuple[list[str], bool]:
     """Writes the next few summaries. Returns the paths whose records lack theirs, and whether more may be pending."""
-    refusing = set(gate.refusing)
+    refusing = set(gate.local_only_folders)
     with store.snapshot() as snapshot:
         files = [record for record in snapshot.files() if record.chunks and not paths.covers(refusing, record.path)]
         summaries = store.summaries(summarizer.name, [record.digest for record in files])
@@ -90,7 +90,7 @@ def _source_first(record: FileRecord) -> bool:
 
 
 def _input(chunk: PendingChunk) -> str:
-    return cards.whole(chunk.symbol, chunk.text).decode() if chunk.text else chunk.card
+    return cards.full_text(chunk.symbol, chunk.text).decode() if chunk.text else chunk.card
 
 
 def _run_jobs(

@@ -170,7 +170,7 @@ def _compare_under(
     while paths := list(islice(listed, _LOOKUP_PATHS)):
         if run.stop.is_set():
             return [], [], False
-        records = run.store.known(paths)
+        records = run.store.records_at(paths)
 
         for path in paths:
             try:
@@ -276,7 +276,7 @@ def _read_todo(run: Run) -> Iterator[tuple[str, reading.Content | None, FileReco
     reader = reading.Reader(run.root, run.settings.max_file_bytes)
     for start in range(0, len(run.todo), _LOOKUP_PATHS):
         paths = run.todo[start : start + _LOOKUP_PATHS]
-        records = run.store.known(paths)
+        records = run.store.records_at(paths)
         for path in paths:
             if run.stop.is_set():
                 return

@@ -251,18 +251,18 @@ class Repository:
             work.paths.add("")
             self._hooks.before_first_build(self.store)
         removed = compare(run, work.paths)
-        self.gate.add_refusals(run.policy.found)
-        if self.store.remote and not all(settings.allow_remote for settings in run.policy.found.values()):
+        self.gate.add_refusals(run.policy.settings_by_folder)
+        if self.store.remote and not all(settings.allow_remote for settings in run.policy.settings_by_folder.values()):
             raise Refused
         if self.revision and not (first_build or self.error or run.problems.unreadable):
             self.barrier.compared(work, [*run.todo, *removed])
         apply(run, removed)
         if self.stop.is_set():
             return
-        refusing = self.gate.refusing
-        self.gate.replace_settings(work.paths, run.policy.found)
+        refusing = self.gate.local_only_folders
+        self.gate.replace_settings(work.paths, run.policy.settings_by_folder)
         self.problems = run.problems
-        if run.todo or waited or not self.revision or self.gate.refusing != refusing:
+        if run.todo or waited or not self.revision or self.gate.local_only_folders != refusing:
             self.revision += 1
 
     def _schedule_catch_up(self) -> None:

@@ -227,12 +227,12 @@ class EmbeddingScheduler:
         return Goal(repository.text_version, progress.orders, progress.retries, self.models, progress.allowed)
 
     def _stop_condition(self, repository: Embeddable, goal: Goal) -> Callable[[], bool]:
-        refusing = repository.gate.refusing
+        refusing = repository.gate.local_only_folders
         return lambda: (
             self._stop.is_set()
             or repository.stop.is_set()
             or self.models is not goal.models
-            or repository.gate.refusing != refusing
+            or repository.gate.local_only_folders != refusing
         )
 
     # The stages. Each returns whether it may have more to do.

@@ -115,7 +115,7 @@ class Endpoint:
         with self._lock:
             if self._client is None:
                 direct = connection.is_loopback(self._url.hostname or "")  # or a proxy would get the code
-                with connection.reading_variables():
+                with connection.explain_bad_variables():
                     self._proxy = "" if direct else connection.proxy_variable(self._url)
                     self._client = httpx2.Client(
                         headers={"Authorization": f"Bearer {self._key}"} if self._key else {},
@@ -205,9 +205,9 @@ class Endpoint:
         return json.loads(data)
 
     def _connection_error(self, error: Exception) -> FreshdexError:
-        from freshdex.core.connection import find_obstacle
+        from freshdex.core.connection import diagnose
 
-        if diagnosis := find_obstacle(error, self._proxy):
+        if diagnosis := diagnose(error, self._proxy):
             message = f"Cannot reach {self.address}: {diagnosis.advice}"
             return FreshdexError("provider", message) if diagnosis.permanent else RequestFailure("down", message)
 

@@ -147,7 +147,7 @@ def _download(model: str, revision: str, file_names: list[str], progress: _OnPro
             path = Path(hf_hub_download(model, name, revision=revision, tqdm_class=ProgressBar))
         return path.parents[name.count("/")]
 
-    with connection.reading_variables():
+    with connection.explain_bad_variables():
         get_session()
     proxy = connection.proxy_variable(urlsplit(constants.ENDPOINT))
     if proxy:
@@ -174,7 +174,7 @@ def _download(model: str, revision: str, file_names: list[str], progress: _OnPro
             _write_pin(model, revision, file_names)
         return fetch(file_names)
     except (*connection.ERRORS, EntryNotFoundError, RuntimeError, ValueError) as error:
-        if diagnosis := connection.find_obstacle(error, proxy):
+        if diagnosis := connection.diagnose(error, proxy):
             message = f"Cannot download the model {model} from the hub: {diagnosis.advice}"
             raise FreshdexError("provider", message) from error
         if isinstance(error, HfHubHTTPError) and error.response.status_code in (401, 403, 404):

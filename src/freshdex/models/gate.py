@@ -31,7 +31,7 @@ class Gate:
         """With no `root`, there is no disk to ask. `outdated` tells if a file's stored text is known to be old."""
         self._root, self._outdated = root, outdated
         policy = self._current_policy()
-        self._settings_by_folder = policy.found if policy else {"": RepoSettings(allow_remote=False)}
+        self._settings_by_folder = policy.settings_by_folder if policy else {"": RepoSettings(allow_remote=False)}
         self._reconciled = False  # until then, the store may hold text from under a refusal that is gone
 
     @classmethod
@@ -42,7 +42,7 @@ class Gate:
         return gate
 
     @property
-    def refusing(self) -> tuple[str, ...]:
+    def local_only_folders(self) -> tuple[str, ...]:
         """The outermost folders whose files must stay here. "" is the root."""
         folders = [folder for folder, settings in self._settings_by_folder.items() if not settings.allow_remote]
         return tuple(sorted(paths.outermost(folders)))
@@ -93,7 +93,7 @@ class Gate:
 
     def _allowed(self, files: set[str]) -> set[str]:
         """Those of the files that may leave this machine."""
-        refusing = set(self.refusing) if self._reconciled else {""}
+        refusing = set(self.local_only_folders) if self._reconciled else {""}
         files = {path for path in files if not (paths.covers(refusing, path) or self._outdated(path))}
         if self._root is None or not files:
             return files

@@ -3,7 +3,7 @@
 from hashlib import blake2b
 
 from freshdex.core.records import Parsed
-from freshdex.core.terms import GRAMMAR, terms, words_except
+from freshdex.core.terms import STOP_WORDS, terms, words_except
 
 CARD_WORDS = 20  # a model's time grows in step with this
 
@@ -11,8 +11,8 @@ CARD_WORDS = 20  # a model's time grows in step with this
 _KEYWORDS = (
     "def fn func fun function self return public private protected static final const let var val void new pub end"
 )
-_STOP_WORDS = GRAMMAR | {*_KEYWORDS.split(), *"bcdefghjklmnopqrstuvwxyz0123456789"}
-_content_words = words_except(_STOP_WORDS)
+_DULL_WORDS = STOP_WORDS | {*_KEYWORDS.split(), *"bcdefghjklmnopqrstuvwxyz0123456789"}
+_content_words = words_except(_DULL_WORDS)
 
 
 def card(symbol: str, names: list[str], comments: bytes, text: bytes) -> str:
@@ -24,7 +24,7 @@ def card(symbol: str, names: list[str], comments: bytes, text: bytes) -> str:
     return " ".join([*words][:CARD_WORDS]) or text[:40].decode(errors="ignore").replace("\0", " ")
 
 
-def whole(symbol: str, text: bytes) -> bytes:
+def full_text(symbol: str, text: bytes) -> bytes:
     """The input of a model that reads all of a chunk."""
     return symbol.encode() + b"\n" + text if symbol else text
 

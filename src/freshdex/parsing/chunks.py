@@ -30,8 +30,8 @@ Cuts = dict[int, int]
 _LEVEL, _BETWEEN_SMALL = 1 << 33, 1 << 32
 
 
-def spans(source: bytes, tree: Tree | None, symbols: list[Symbol], language: str = "") -> list[tuple[int, int]]:
-    """Byte ranges that together hold every line that is not blank. With no language, the rules of all apply."""
+def spans(source: bytes, tree: Tree | None, symbols: list[Symbol], language: str) -> list[tuple[int, int]]:
+    """Byte ranges that together hold every line that is not blank."""
     cuts: Cuts = {}
     if len(source) > MAX_BYTES:
         cuts = _syntax_cuts(source, tree, symbols, language) if tree else _heading_cuts(source, symbols)
@@ -79,8 +79,7 @@ def _syntax_cuts(source: bytes, tree: Tree, symbols: list[Symbol], language: str
 
 @cache
 def _leads_into_next(node_type: str, language: str) -> bool:
-    languages = [LANGUAGES[language]] if language else LANGUAGES.values()
-    return any(word in node_type for rules in languages for word in _LEADING_NODES + rules.leading_nodes)
+    return any(word in node_type for word in _LEADING_NODES + LANGUAGES[language].leading_nodes)
 
 
 def _heading_cuts(source: bytes, sections: list[Symbol]) -> Cuts:

@@ -5,12 +5,10 @@ from bisect import bisect_left
 from freshdex import languages
 from freshdex.core.facts import Facts
 from freshdex.core.records import TYPE_KINDS, Chunk, Import, Parsed, ParseStatus, Symbol
-from freshdex.core.terms import exact, terms
+from freshdex.core.terms import name_term, terms
 from freshdex.languages import marks
 from freshdex.parsing import cards, chunks, headings, syntax
 from freshdex.workspace import decoding
-
-_MINIFIED_LINE = 1000  # a bundle's mean line is longer than this. It is slow to parse, and its names mean nothing.
 
 
 def parse(path: str, data: bytes, *, plain: bool = False) -> tuple[str, Parsed] | None:
@@ -27,15 +25,15 @@ def parse(path: str, data: bytes, *, plain: bool = False) -> tuple[str, Parsed] 
     status: ParseStatus = "no_grammar"
     if plain:
         status = "failed"
-    elif language == "javascript" and len(source) > _MINIFIED_LINE * (source.count(b"\n") + 10):
+    elif languages.LANGUAGES[language].is_minified(source):
         status = "minified"
     elif extracted := syntax.read(source, language):
         tree, symbols, imports, packed_marks = extracted
         status = "errors" if tree.root_node.has_error else "parsed"
-    elif language in ("markdown", "rst"):
+    elif languages.LANGUAGES[language].find_headings:
         symbols, status = headings.sections(source, language), "parsed"
 
-    file_chunks = _chunks(source, chunks.spans(source, tree, symbols), symbols, marks.comments(packed_marks))
+    file_chunks = _chunks(source, chunks.spans(source, tree, symbols, language), symbols, marks.comments(packed_marks))
     guess = "" if encoding.startswith("utf") or text.isascii() else encoding
     return language, Parsed(source, file_chunks, Facts.of(symbols, imports, packed_marks), status, guess)
 
@@ -72,10 +70,10 @@ def _chunks(
         )
         card = cards.card(label, [symbol.name for symbol in defined], comment_text, text)
 
-        types = " ".join([exact(symbol.name) for symbol in defined if symbol.kind in TYPE_KINDS])
-        names = " ".join([exact(symbol.name) for symbol in defined if symbol.kind not in TYPE_KINDS])
+        types = " ".join([name_term(symbol.name) for symbol in defined if symbol.kind in TYPE_KINDS])
+        names = " ".join([name_term(symbol.name) for symbol in defined if symbol.kind not in TYPE_KINDS])
         keywords = terms(label.encode() + b" " + text)
-        keys = cards.key(card.encode()), cards.key(cards.whole(label, text))
+        keys = cards.key(card.encode()), cards.key(cards.full_text(label, text))
         file_chunks.append(Chunk(first_line, last_line, start, end, label, types, names, keywords, card, *keys))
 
     return file_chunks

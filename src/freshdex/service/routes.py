@@ -13,36 +13,21 @@ from pydantic import Field, create_model
 from starlette.exceptions import HTTPException
 
 from freshdex import __version__
+from freshdex.api.operations import OPERATIONS, Operation
+from freshdex.api.query import SHARED, make_query
 from freshdex.client import launch
-from freshdex.client.remote import ROUTES
 from freshdex.client.wire import PING_HEADER
 from freshdex.core import system
 from freshdex.core.errors import FreshdexError
 from freshdex.core.places import Where
 from freshdex.service import fields
 from freshdex.service.core import WAIT_SECONDS, Caller, explain
-from freshdex.service.fields import Asked, Fields, Filters, Name, Place
+from freshdex.service.fields import Fields, Filters, Name, Place
 from freshdex.service.guard import FAULT, refusal, reply
 from freshdex.service.listeners import Listener
 from freshdex.service.mcp import Endpoint
 from freshdex.service.page import routes as page
 from freshdex.service.runtime import Runtime
-
-QUERIES: dict[type[Asked], str] = {
-    fields.Search: "Ranked search",
-    fields.Grep: "Every matching line",
-    fields.Symbols: "Definitions of a name",
-    fields.References: "Calls, imports and other uses of a name",
-    fields.Outline: "The structure of a file or folder",
-    fields.Related: "Similar code",
-}
-
-
-class Scoped(Place):
-    filters: Filters = Field(default_factory=Filters)
-    wait: float | None = Field(
-        WAIT_SECONDS, ge=0, le=1e6, description="Seconds to wait for text still being indexed. null: to the end."
-    )
 
 
 class IndexRequest(Place):
@@ -77,8 +62,8 @@ def build(runtime: Runtime) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         exception_handlers=dict.fromkeys((FreshdexError, RequestValidationError, HTTPException, Exception), _failed),
     )
-    for asked, summary in QUERIES.items():
-        _add_query(app, runtime, asked, summary)
+    for operation in OPERATIONS.values():
+        _add_query(app, runtime, operation)
     _add_repositories(app, runtime)
     _add_control(app, runtime)
     app.include_router(page.router(runtime))
@@ -95,11 +80,12 @@ def build(runtime: Runtime) -> FastAPI:
 
 async def _failed(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
-        found = error.errors()
-        if found[0]["type"] == "json_invalid" or found[0]["loc"] == ("body",):
+        problems = error.errors()
+        if problems[0]["type"] == "json_invalid" or problems[0]["loc"] == ("body",):
             error = FreshdexError("bad_request", "Send a JSON object, with `Content-Type: application/json`.")
         else:
-            error = fields.invalid([each | {"loc": each["loc"][1:]} for each in found[:3]])
+            error = fields.invalid([detail | {"loc": detail["loc"][1:]} for detail in problems[:3]])
+
     if isinstance(error, FreshdexError):
         return refusal(explain(error, request.state.caller))
     if isinstance(error, HTTPException):
@@ -115,16 +101,25 @@ async def _answer(runtime: Runtime, work: Callable[[], Any], status: int = 200) 
     return await runtime.in_thread(lambda: reply(work(), status))
 
 
-def _add_query(app: FastAPI, runtime: Runtime, asked: type[Asked], summary: str) -> None:
-    route, text, _ = ROUTES[asked.operation]
+def _add_query(app: FastAPI, runtime: Runtime, operation: Operation) -> None:
+    async def ask(body: Any, request: Request) -> Response:
+        where = body.where(body.path) if operation.path_description else body.where()
+        query = make_query(operation, where, vars(body) | vars(body.filters))
+        return await _answer(runtime, lambda: runtime.service.ask(query, request.state.caller).to_dict())
 
-    async def query(body: Any, request: Request) -> Response:
-        where = body.where(body.path) if text == "path" else body.where()
-        made = body.to_query(where, body.filters, body.wait, signatures=False)
-        return await _answer(runtime, lambda: runtime.service.ask(made, request.state.caller).to_dict())
+    ask.__annotations__["body"] = _body_model(operation)
+    app.post(operation.route, name=operation.route[1:], summary=operation.summary)(ask)
 
-    query.__annotations__["body"] = create_model(f"{asked.__name__}Request", __base__=(Scoped, asked))
-    app.post(route, name=route[1:], summary=summary)(query)
+
+def _body_model(operation: Operation) -> type[Place]:
+    path = (Name, Field(description=operation.path_description))
+    options: Any = create_model("Options", __base__=Fields, **fields.query_fields(operation, path))
+    return create_model(
+        f"{operation.request_type.__name__}Request",
+        __base__=(Place, options),
+        filters=(Filters, Field(default_factory=Filters)),
+        **fields.from_parameters([SHARED["wait"]._replace(default=WAIT_SECONDS)]),
+    )
 
 
 def _add_repositories(app: FastAPI, runtime: Runtime) -> None:
@@ -132,17 +127,15 @@ def _add_repositories(app: FastAPI, runtime: Runtime) -> None:
 
     @app.post("/index", status_code=202, summary="Start indexing, or join the run under way")
     async def index(body: IndexRequest, request: Request) -> Response:
-        def work() -> dict[str, Any]:
-            started = service.index(body.where(), request.state.caller, force=body.force_reindex)
-            return {"repositories": [each.to_dict() for each in started]}
-
-        return await _answer(runtime, work, 202)
+        caller = request.state.caller
+        started = await runtime.in_thread(lambda: service.index(body.where(), caller, force=body.force_reindex))
+        return reply({"repositories": [status.to_dict() for status in started]}, 202)
 
     @app.get("/status", summary="One repository's state and progress")
     async def status(
         request: Request, path: PathsParameter = None, repo: RepoParameter = None, root: RootParameter = None
     ) -> Response:
-        first, *others = await runtime.in_thread(lambda: service.status(_named(request), request.state.caller))
+        first, *others = await runtime.in_thread(lambda: service.status(_where_in_url(request), request.state.caller))
         if others:
             raise FreshdexError("bad_request", "Ask about one repository at a time.")
         return reply(first.to_dict())
@@ -156,45 +149,43 @@ def _add_repositories(app: FastAPI, runtime: Runtime) -> None:
         skipped: bool = False,
     ) -> Response:
         def work() -> dict[str, Any]:
-            found = service.engine.files(service.admit(_named(request), request.state.caller), skipped=skipped)
-            return {"files": [each.to_dict() for each in found]}
+            records = service.engine.files(service.admit(_where_in_url(request), request.state.caller), skipped=skipped)
+            return {"files": [record.to_dict() for record in records]}
 
         return await _answer(runtime, work)
 
     @app.get("/repos", summary="The registered repositories")
     async def list_repos() -> Response:
-        return await _answer(runtime, lambda: {"repos": [each.to_dict() for each in service.repos()]})
+        return await _answer(runtime, lambda: {"repos": service.engine.repos()})
 
     @app.post("/repos", status_code=201, summary="Register a folder, a git URL or a folder of projects")
     async def add_repo(body: RepoRequest, request: Request) -> Response:
         def work() -> dict[str, Any]:
             caller = request.state.caller
-            return service.add_repo(
-                body.source, body.name, caller, branch=body.branch, discover=body.discover
-            ).to_dict()
+            return service.engine.add_repo(
+                body.source, body.name, branch=body.branch, discover=body.discover, owner=caller.owner
+            )
 
         return await _answer(runtime, work, 201)
 
     @app.delete("/repos/{name:path}", summary="Forget a registered repository")
     async def remove_repo(name: str) -> Response:
-        return await _answer(runtime, lambda: service.remove_repo(name).to_dict())
+        return await _answer(runtime, lambda: service.engine.remove_repo(name))
 
     @app.get("/_/status", include_in_schema=False)
     async def statuses(request: Request) -> Response:
-        found = await runtime.in_thread(lambda: service.status(_named(request), request.state.caller))
-        return reply([each.to_dict() for each in found])
+        current = await runtime.in_thread(lambda: service.status(_where_in_url(request), request.state.caller))
+        return reply([state.to_dict() for state in current])
 
     @app.post("/_/estimate", include_in_schema=False)
     async def estimate(body: Place, request: Request) -> Response:
-        def work() -> dict[str, Any]:
-            inputs, tokens = service.engine.estimate(service.admit(body.where(), request.state.caller))
-            return {"inputs": inputs, "tokens": tokens}
-
-        return await _answer(runtime, work)
+        caller = request.state.caller
+        inputs, tokens = await runtime.in_thread(lambda: service.engine.estimate(service.admit(body.where(), caller)))
+        return reply({"inputs": inputs, "tokens": tokens})
 
     @app.post("/_/clean", include_in_schema=False)
     async def clean() -> Response:
-        roots, vectors = await runtime.in_thread(service.engine.clean)
+        roots, vectors = await runtime.in_thread(service.catalog.clean)
         return reply({"roots": roots, "vectors": vectors})
 
 
@@ -211,7 +202,7 @@ def _add_control(app: FastAPI, runtime: Runtime) -> None:
             "urls": urls,
             "token_file": str(state / launch.TOKEN) if urls and not service.settings.service.token else None,
             "log": str(state / launch.LOG),
-            "repositories": [each.to_dict() for each in service.engine.loaded()],
+            "repositories": [status.to_dict() for status in service.catalog.loaded()],
             "notes": service.notes(caller),
         }
 
@@ -235,15 +226,15 @@ def _add_control(app: FastAPI, runtime: Runtime) -> None:
     @app.post("/_/listen", include_in_schema=False)
     async def listen(body: ListenRequest, request: Request) -> Response:
         _owner(request)
-        before = runtime.listeners.tcp
+        already_open = runtime.listeners.tcp
         listener = await runtime.listen(body.host, body.port)
-        return reply({"url": listener.url, "port": listener.port, "opened": listener not in before})
+        return reply({"url": listener.url, "port": listener.port, "opened": listener not in already_open})
 
     @app.post("/_/hold", include_in_schema=False)
     async def hold(body: ListenRequest, request: Request) -> Response:
         """Lasts as long as the caller or the service does, and then closes that port (0: none)."""
         _owner(request)
-        ends = [asyncio.ensure_future(each) for each in (request.receive(), runtime.stopping.wait())]
+        ends = [asyncio.ensure_future(event) for event in (request.receive(), runtime.stopping.wait())]
         await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
         for end in ends:
             end.cancel()
@@ -258,11 +249,13 @@ def _owner(request: Request) -> Caller:
     return caller
 
 
-def _named(request: Request) -> Where:
+def _where_in_url(request: Request) -> Where:
     """The place that a query string names, read again from its bytes: Starlette replaces invalid UTF-8."""
-    found = parse_qs(request.scope["query_string"].decode("latin-1"), errors="surrogateescape")
+    parameters = parse_qs(request.scope["query_string"].decode("latin-1"), errors="surrogateescape")
     try:
-        paths, names, roots = (tuple(map(fields.check_name, found.get(key, ()))) for key in ("path", "repo", "root"))
+        paths, names, roots = (
+            tuple(map(fields.check_name, parameters.get(key, ()))) for key in ("path", "repo", "root")
+        )
     except ValueError as error:
         raise FreshdexError("bad_request", f"A path or name is not valid: {error}.") from error
     return Where(paths, names, roots[-1] if roots else None)

@@ -157,7 +157,7 @@ class RecordStore(Protocol):
 
     def totals(self) -> Totals: ...
 
-    def known(self, paths: Sequence[str]) -> dict[str, FileRecord]:
+    def records_at(self, paths: Sequence[str]) -> dict[str, FileRecord]:
         """The records of those of these paths that have one."""
 
     def paths(self, under: Sequence[str]) -> Iterator[tuple[int, str]]:

@@ -60,7 +60,7 @@ def any_refusal(root: Path, settings: IndexSettings) -> bool:
     """Whether any of the root's files must stay on this machine."""
     policy = Policy(root, settings)
     files = list_files(root, [""], policy.wanted, Problems())
-    return not (policy.found[""].allow_remote and all(map(policy.allows_remote, files)))
+    return not (policy.settings_by_folder[""].allow_remote and all(map(policy.allows_remote, files)))
 
 
 def left_out_notes(root: Path, named: Sequence[str], settings: IndexSettings) -> list[str]:

@@ -18,7 +18,7 @@ class Named(Protocol):
 T = TypeVar("T", bound=Named)
 
 
-def taken(known: Iterable[Named]) -> set[str]:
+def used_names(known: Iterable[Named]) -> set[str]:
     return {repo.name.casefold() for repo in known}
 
 
@@ -36,7 +36,7 @@ def check(name: str | None) -> None:
 
 
 def check_free(name: str | None, others: Iterable[Named]) -> None:
-    if name and name.casefold() in taken(others):
+    if name and name.casefold() in used_names(others):
         raise FreshdexError("bad_request", f"The name {name!r} is taken. Choose another, or remove that repository.")
 
 
@@ -47,6 +47,6 @@ def sanitize(text: str) -> str:
 
 def unused(suggestion: str, others: Iterable[Named]) -> str:
     """A name like `suggestion`, with a number if that is taken."""
-    stem, used = sanitize(suggestion), taken(others)
+    stem, used = sanitize(suggestion), used_names(others)
     candidates = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
     return next(name for name in candidates if name.casefold() not in used)

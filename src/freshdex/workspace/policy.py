@@ -54,7 +54,7 @@ class Policy:
 
         self._rules = {"": _FolderRules(filters, allow_remote)}
         # By folder, the settings that cover a file which `wanted` has accepted. "" includes those above the root.
-        self.found = {"": RepoSettings(allow_remote=allow_remote, warnings=warnings)}
+        self.settings_by_folder = {"": RepoSettings(allow_remote=allow_remote, warnings=warnings)}
 
     def wanted(self, path: str) -> bool:
         """Whether the file is to be indexed. If so, the settings that cover it are added to `found`."""
@@ -63,7 +63,7 @@ class Policy:
             if not selects(path):
                 return False
         if rules.nested:
-            self.found.update(rules.nested)
+            self.settings_by_folder.update(rules.nested)
         return True
 
     def excluded_by(self, path: str) -> str | None:

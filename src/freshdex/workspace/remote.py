@@ -71,7 +71,7 @@ class Fetch:
         self._waiting_since: float | None = None
 
     @property
-    def silent_seconds(self) -> float:
+    def stalled_seconds(self) -> float:
         """How long it has waited for the server with no progress. 0 while it does anything else."""
         since = self._waiting_since
         return 0.0 if since is None else time.monotonic() - since

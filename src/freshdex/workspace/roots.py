@@ -45,13 +45,13 @@ def resolve(where: Where) -> list[Target]:
     ]
 
 
-def around(folder: str) -> Path:
+def root_of(folder: str) -> Path:
     """The root that a folder belongs to, whether or not it may be indexed."""
     real = Path(os.path.realpath(folder))
     return git.work_tree(real) or real
 
 
-def holds(root: Path, path: str) -> bool:
+def contains(root: Path, path: str) -> bool:
     """Whether a path is part of this root's index. Only for a path in a nested repository is git asked."""
     real = Path(os.path.realpath(path))
     if not real.is_relative_to(root) or paths.too_broad(root):

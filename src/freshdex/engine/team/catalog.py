@@ -85,7 +85,7 @@ class TeamCatalog:
         states = self._in_transaction(lambda: [self._state(target) for target in self._resolve(where)])
         with self._scrubbed():
             for state in states:
-                registry.ask(self._node.database, state, force=force)
+                registry.request_fetch(self._node.database, state, force=force)
         return self.status(where)
 
     def status(self, where: Where) -> list[Status]:

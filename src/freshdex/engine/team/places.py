@@ -45,7 +45,7 @@ def locate(where: Where, clone: Clone | None, registered: Sequence[State], exist
         elif _is_absolute(path):
             message = "A team index holds registered repositories, and this path is in no clone of one."
             raise FreshdexError("bad_root", f"{message} Name one with --repo, or search here with --no-service.")
-        elif home and inside is not None and path.partition("/")[0].casefold() not in names.taken(registered):
+        elif home and inside is not None and path.partition("/")[0].casefold() not in names.used_names(registered):
             paths.append(f"{home.name}/{inside}")
         else:
             paths.append(path)

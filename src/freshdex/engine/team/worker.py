@@ -14,6 +14,7 @@ from contextlib import contextmanager
 from functools import partial
 from hashlib import blake2b
 
+from freshdex import languages
 from freshdex.core import system
 from freshdex.core.errors import FreshdexError
 from freshdex.core.records import INDEX_FORMAT
@@ -77,7 +78,9 @@ class TeamRepository:
     def summaries_written(self, paths: list[str], more: bool) -> None:
         state = self._current()
         if paths and not more and state.asked == state.served and not state.error:
-            registry.ask(self._node.database, state, reread=paths)  # the records take their summaries in a reconcile
+            registry.request_fetch(
+                self._node.database, state, reread=paths
+            )  # the records take their summaries in a reconcile
 
     def report_models(self, error: str) -> None:
         registry.report_models(self._node.database, self._current(), self._node.scrub(error))
@@ -120,7 +123,7 @@ class Worker:
             if urls.get(key) != job.state.url:  # removed, or added again with another credential
                 job.cancelled = True
 
-        stalled = sum(job.fetch.silent_seconds >= STALLED_SECONDS for job in jobs.values())
+        stalled = sum(job.fetch.stalled_seconds >= STALLED_SECONDS for job in jobs.values())
         advancing = len(jobs) - stalled
         # A stalled fetch gives up its place and adds one, so the room doubles until it is past all that stall.
         room = JOBS + stalled - advancing
@@ -192,7 +195,7 @@ class Worker:
                     self._build(store, state, fetched)
                 except Exception as failure:  # noqa: BLE001 - or the same repository would be first in line for ever
                     if not job.stopped():
-                        store.note(error=self._warn(state, failure), served=state.asked)
+                        store.update_state(error=self._warn(state, failure), served=state.asked)
 
     def _warn(self, state: State, failure: Exception) -> str:
         """Logs a failure, and returns it in words fit for any caller."""
@@ -205,22 +208,25 @@ class Worker:
         root, settings, summarizer = node.clone_folder(state), node.settings.index, node.scheduler.models.summarizer
         allow_remote = not listing.any_refusal(root, settings)
         summary_model = summarizer.name if summarizer and allow_remote else ""
-        recipe = ascii((settings.include, settings.exclude, settings.max_file_bytes, summary_model))
+        extractors = [languages.extractor_version(name) for name in languages.LANGUAGES]
+        recipe = ascii((settings.include, settings.exclude, settings.max_file_bytes, summary_model, extractors))
         recipe = blake2b(recipe.encode(), digest_size=8).hexdigest()
         last_build = state.commit, state.recipe, state.allow_remote, state.applying, state.served
         if (commit, recipe, allow_remote, "", state.asked) == last_build:
-            store.note(error="", served=state.asked)
+            store.update_state(error="", served=state.asked)
             return
         # A refusal begins before its text is stored, and ends only once that text has been replaced.
-        store.note(applying=commit, clone=self._name, allow_remote=allow_remote and state.allow_remote)
+        store.update_state(applying=commit, clone=self._name, allow_remote=allow_remote and state.allow_remote)
         policy, force = Policy(root, settings), state.forced > state.served
         run = Run(root, store, self._pool, settings, policy, summary_model, node.stop, force)
         reconcile(run, {""})
         if not node.stop.is_set():
-            warnings = [warning for repo_settings in policy.found.values() for warning in repo_settings.warnings][:5]
+            warnings = [
+                warning for repo_settings in policy.settings_by_folder.values() for warning in repo_settings.warnings
+            ][:5]
             notes = [node.scrub(note) for note in (*run.problems.notes(), *warnings)]
             outcome = {"commit": commit, "recipe": recipe, "allow_remote": allow_remote, "notes": notes}
-            store.note(**outcome, applying="", error="", served=state.asked)
+            store.update_state(**outcome, applying="", error="", served=state.asked)
             log.info("%s is at %s.", state.name, commit[:12])
 
     def _update_repositories(self) -> None:

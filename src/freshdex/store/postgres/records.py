@@ -102,7 +102,7 @@ class Records:
     def has(self, path: str) -> bool:
         return any(self._files_under("true", [path], "LIMIT 1"))
 
-    def known(self, paths: Sequence[str]) -> dict[str, FileRecord]:
+    def records_at(self, paths: Sequence[str]) -> dict[str, FileRecord]:
         return {record.path: record for record in map(_record, self._files_at(_FILE_COLUMNS, paths))}
 
     def records(self, files: Sequence[int]) -> dict[int, FileRecord]:

@@ -42,7 +42,7 @@ def add(database: Database, url: str, branch: str, choose: Callable[[list[State]
         return states(session, "key = %s", key)[0]
 
 
-def ask(database: Database, state: State, *, force: bool = False, reread: Sequence[str] = ()) -> None:
+def request_fetch(database: Database, state: State, *, force: bool = False, reread: Sequence[str] = ()) -> None:
     """Has a worker fetch and reconcile now. The files in `reread` are read even if they look unchanged."""
     with database.writing() as session:
         forced = "asked + 1" if force else "forced"

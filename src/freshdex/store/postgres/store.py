@@ -196,9 +196,9 @@ class PostgresStore:
     def may_keep_lock(self) -> bool:
         return False  # readers build the keyword index here, so a writer has no merges to wait for
 
-    def known(self, paths: Sequence[str]) -> dict[str, FileRecord]:
+    def records_at(self, paths: Sequence[str]) -> dict[str, FileRecord]:
         with self._reading() as snapshot:
-            return snapshot.known(paths)
+            return snapshot.records_at(paths)
 
     def paths(self, under: Sequence[str]) -> Iterator[tuple[int, str]]:
         with self._reading() as snapshot:
@@ -210,7 +210,7 @@ class PostgresStore:
         with self._changing() as transaction:
             transaction.write(changes, removed, stamps, progress)
 
-    def note(self, **fields: Any) -> None:
+    def update_state(self, **fields: Any) -> None:
         """Sets fields of the repository's `State`, under the write lock. `served` also records a fetch just now.
 
         Stamps describe one clone, so a new `clone` clears them, and files are then compared by their digests.

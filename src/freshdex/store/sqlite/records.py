@@ -81,7 +81,7 @@ class Records:
     def has(self, path: str) -> bool:
         return any(self._files_under("1", [path]))
 
-    def known(self, paths: Sequence[str]) -> dict[str, FileRecord]:
+    def records_at(self, paths: Sequence[str]) -> dict[str, FileRecord]:
         rows = select(self._db, "SELECT * FROM files WHERE path IN ({})", [os.fsencode(path) for path in paths])
         return {record.path: record for record in map(_record, rows)}
 

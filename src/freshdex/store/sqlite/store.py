@@ -145,9 +145,9 @@ class SqliteStore:
                 acquired = is_next and stack.enter_context(self._database.locked("writer", remaining))
             yield acquired
 
-    def known(self, paths: Sequence[str]) -> dict[str, FileRecord]:
+    def records_at(self, paths: Sequence[str]) -> dict[str, FileRecord]:
         with self._reading() as records:
-            return records.known(paths)
+            return records.records_at(paths)
 
     def paths(self, under: Sequence[str]) -> Iterator[tuple[int, str]]:
         with self._reading() as records:
@@ -159,7 +159,7 @@ class SqliteStore:
         with self._commit_lock:
             with self._database.transaction(write=True) as db:
                 records = Records(db)
-                old = records.known([*removed, *(change.record.path for change in changes)])
+                old = records.records_at([*removed, *(change.record.path for change in changes)])
                 released_keys = set(records.cache_keys([record.id for record in old.values()]))
                 records.write(changes, removed, stamps, progress)
                 if not (root_file := self._folder / "root").exists():
