@@ -10,9 +10,9 @@ from itertools import pairwise
 import Stemmer
 
 # English stop words. They are too rare in code for their frequency to show how little they mean.
-_ENGLISH_GRAMMAR = """a an the of to in on at by for from with into as and or but if then than that this these those it its
+_GRAMMAR = """a an the of to in on at by for from with into as and or but if then than that this these those it its
 is are was were be been do does did can could should would will how what where when which who why i we you my our"""
-STOP_WORDS = frozenset(_ENGLISH_GRAMMAR.split())
+STOP_WORDS = frozenset(_GRAMMAR.split())
 
 # A translation table that turns each byte that cannot be part of an identifier into a space.
 _SEPARATORS = bytes(byte if byte > 127 or chr(byte).isalnum() or chr(byte) == "_" else ord(" ") for byte in range(256))
