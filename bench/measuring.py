@@ -17,6 +17,12 @@ import psutil
 
 FRESHDEX = str(Path(sys.executable).with_name("freshdex"))
 
+SEMBLE_CAVEAT = (
+    "This comparison favours freshdex. semble builds its vectors before it answers, and freshdex does not. With a "
+    "stand-in model, only its keyword side can be scored; it publishes 0.854 with its own. freshdex's signals were "
+    "chosen on these same questions."
+)
+
 
 def arguments(description):
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)

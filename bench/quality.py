@@ -10,6 +10,7 @@ from statistics import mean
 
 import measuring
 import queries
+from measuring import SEMBLE_CAVEAT
 
 from freshdex.api.operations import Search
 from freshdex.api.query import Query
@@ -24,6 +25,8 @@ def main():
     parser.add_argument("--only", nargs="+", metavar="NAME", help="these repositories alone")
     parser.add_argument("--semble-alpha", type=float, help="0 scores its keyword side, for use with a stand-in model")
     args = parser.parse_args()
+    if args.semble:
+        print(SEMBLE_CAVEAT)
     engine, rows = Engine(config.load(), watch=True), defaultdict(lambda: defaultdict(list))
     for repo in queries.repos(args.data, args.checkouts):
         if args.only and repo.name not in args.only:

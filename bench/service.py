@@ -18,6 +18,7 @@ import time
 from pathlib import Path
 
 import psutil
+from measuring import SEMBLE_CAVEAT
 
 from freshdex import Client
 from freshdex.client import launch
@@ -181,6 +182,8 @@ def main():
     parser.add_argument("--semble", type=os.path.abspath, help="semble's executable, to time beside ours")
     parser.add_argument("--quick", action="store_true", help="a few rounds, only to see that it runs")
     args = parser.parse_args()
+    if args.semble:
+        print(SEMBLE_CAVEAT)
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     package = Path(system.__file__).parents[1]
     subprocess.run([sys.executable, "-m", "compileall", "-q", package], check=True)

@@ -13,7 +13,7 @@ from statistics import median
 
 import measuring
 import queries
-from measuring import FRESHDEX, cold, percentile, seconds, timings
+from measuring import FRESHDEX, SEMBLE_CAVEAT, cold, percentile, seconds, timings
 from tree_sitter import Parser
 
 from freshdex import Index, languages
@@ -34,6 +34,8 @@ def main():
     parser.add_argument("--runs", type=int, default=3, help="cold starts, of which the median is shown (1 on large)")
     parser.add_argument("--parts", nargs="+", default=["cold", "query", "backfill"])
     args = parser.parse_args()
+    if args.semble:
+        print(SEMBLE_CAVEAT)
     repos = queries.repos(args.data, args.checkouts)
     for name in args.corpora:
         root = args.checkouts.resolve() / ("" if name == "large" else name)

@@ -20,7 +20,7 @@ from workspaces import make_repo
 
 import freshdex
 from freshdex import Client, Index
-from freshdex.cli import arguments
+from freshdex.api.operations import COMMANDS
 from freshdex.core.settings import EmbeddingSettings, IndexSettings
 from freshdex.indexing.pool import ParsePool
 from freshdex.models import open_embedder
@@ -106,7 +106,7 @@ def test_no_command_route_or_tool_sends_a_refused_file_from_any_root(recorder, s
     queries = {"search": "sign cookie", "grep": "sign", "symbol": "sign_cookie", "refs": "value"}
     commands = [[name, text] for name, text in queries.items()]
     commands += [["outline", file], ["related", f"{file}:1"], ["index"], ["index", "--force"], ["status"], ["files"]]
-    assert {command[0] for command in commands} >= arguments.QUERIES.keys()
+    assert {command[0] for command in commands} >= COMMANDS.keys()
     tools = {
         "find_code": {"query": "sign cookie"},
         "grep_code": {"pattern": "sign"},
