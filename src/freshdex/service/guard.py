@@ -12,6 +12,7 @@ from typing import Any
 from urllib.parse import unquote_to_bytes
 
 from starlette.datastructures import Headers
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -73,7 +74,7 @@ def guarded(app: ASGIApp, runtime: Runtime) -> ASGIApp:
             from_newer_client = _release(headers.get("freshdex-version", "")) > _release(__version__)
             if from_newer_client and caller.owner and counted and scope["path"] != "/shutdown":
                 runtime.stop("a newer version takes over")
-            body = await _read_body(headers, receive)
+            body = await _read_body(Request(scope, receive))
         except FreshdexError as error:
             await refusal(error)(scope, receive, send)
         else:
@@ -154,25 +155,33 @@ def _release(version: str) -> tuple[int, ...]:
     return (*map(int, match.groups()[:3]), not match[4]) if match else ()
 
 
-async def _read_body(headers: Headers, receive: Receive) -> bytes:
-    if int(headers.get("content-length", 0)) > MAX_BODY_BYTES:
+async def _read_body(request: Request) -> bytes:
+    if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
         raise FreshdexError("too_large", TOO_LARGE)
 
-    body, more = bytearray(), True
-    while more:
-        message = await receive()
-        if message["type"] == "http.disconnect":
-            raise FreshdexError("bad_request", "The request was cut short.")
-        body += message.get("body", b"")
-        more = message.get("more_body", False)
-        if len(body) > MAX_BODY_BYTES:
-            raise FreshdexError("too_large", TOO_LARGE)
+    body = bytearray()
+    try:
+        async for part in request.stream():
+            body += part
+            if len(body) > MAX_BODY_BYTES:
+                raise FreshdexError("too_large", TOO_LARGE)
+    except ClientDisconnect:
+        raise FreshdexError("bad_request", "The request was cut short.") from None
     return bytes(body)
+
+
+def replay(body: bytes, receive: Receive) -> Receive:
+    """Gives `body`, and then whatever becomes of the connection."""
+    unread: list[Message] = [{"type": "http.request", "body": body}]
+
+    async def receive_again() -> Message:
+        return unread.pop() if unread else await receive()
+
+    return receive_again
 
 
 async def _serve(app: ASGIApp, scope: Scope, body: bytes, receive: Receive, send: Send) -> None:
     """Gives the app the body again, and cancels its work if the client leaves."""
-    unread: list[Message] = [{"type": "http.request", "body": body}]
     cancelled = scope["state"]["cancelled"] = threading.Event()
 
     async def listen() -> None:
@@ -180,15 +189,13 @@ async def _serve(app: ASGIApp, scope: Scope, body: bytes, receive: Receive, send
             pass
         cancelled.set()
 
-    async def receive_again() -> Message:
-        if unread:
-            return unread.pop()
+    async def disconnect() -> Message:
         await asyncio.wait([listening])
         return {"type": "http.disconnect"}
 
     listening = asyncio.create_task(listen())
     try:
         with cancellation.bind(cancelled):
-            await app(scope, receive_again, send)
+            await app(scope, replay(body, disconnect), send)
     finally:
         listening.cancel()

@@ -18,7 +18,7 @@ from freshdex.client.wire import Reply
 from freshdex.core import cancellation
 from freshdex.core.errors import FreshdexError
 from freshdex.service.core import explain
-from freshdex.service.guard import FAULT, reply
+from freshdex.service.guard import FAULT, replay, reply
 from freshdex.service.runtime import Runtime
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ class Endpoint:
 
         body = await Request(scope, receive).body()
         if (batch := _as_batch(body)) is None:
-            await self._manager.result().handle_request(scope, _replay(body, receive), send)
+            await self._manager.result().handle_request(scope, replay(body, receive), send)
         else:
             response = await self._answer_batch(batch, scope, receive)
             await response(scope, receive, send)
@@ -80,7 +80,7 @@ class Endpoint:
         async def keep(message: Message) -> None:
             sent.append(message)
 
-        await self._manager.result().handle_request({**scope, "headers": headers}, _replay(body, receive), keep)
+        await self._manager.result().handle_request({**scope, "headers": headers}, replay(body, receive), keep)
         status = sent[0]["status"] if sent else 400  # nothing is sent to a client that has left
         return Reply(status, b"".join(message.get("body", b"") for message in sent))
 
@@ -98,16 +98,6 @@ def _as_batch(body: bytes) -> list[Any] | None:
         with suppress(ValueError, RecursionError):
             return list(json.loads(body))
     return None
-
-
-def _replay(body: bytes, receive: Receive) -> Receive:
-    """Gives `body`, and then whatever becomes of the connection."""
-    unread: list[Message] = [{"type": "http.request", "body": body}]
-
-    async def receive_again() -> Message:
-        return unread.pop() if unread else await receive()
-
-    return receive_again
 
 
 def _build(runtime: Runtime) -> StreamableHTTPSessionManager:
