@@ -71,11 +71,12 @@ def _field(parameter: Parameter) -> tuple[Any, Any]:
     return annotation, Field(parameter.default, description=option.description, **bounds)
 
 
-def query_fields(operation: Operation, path: tuple[Any, Any]) -> dict[str, Any]:
+def options_model(operation: Operation, path: tuple[Any, Any]) -> Any:
     """The operation's options and the shared ones, but for the filters and `wait`. `path` is added if it takes one."""
     shared = from_parameters(SHARED[name] for name in SHARED if name not in (*FILTERS, "wait"))
-    return (
-        shared | ({"path": path} if operation.path_description else {}) | from_parameters(operation.parameters.values())
+    path_field: dict[str, Any] = {"path": path} if operation.path_description else {}
+    return create_model(
+        "Options", __base__=Fields, **shared, **path_field, **from_parameters(operation.parameters.values())
     )
 
 

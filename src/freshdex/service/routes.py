@@ -20,9 +20,8 @@ from freshdex.client.wire import PING_HEADER
 from freshdex.core import system
 from freshdex.core.errors import FreshdexError
 from freshdex.core.places import Where
-from freshdex.service import fields
 from freshdex.service.core import WAIT_SECONDS, Caller, explain
-from freshdex.service.fields import Fields, Filters, Name, Place
+from freshdex.service.fields import Fields, Filters, Name, Place, check_name, from_parameters, invalid, options_model
 from freshdex.service.guard import FAULT, refusal, reply
 from freshdex.service.listeners import Listener
 from freshdex.service.mcp import Endpoint
@@ -84,7 +83,7 @@ async def _failed(request: Request, error: Exception) -> Response:
         if problems[0]["type"] == "json_invalid" or problems[0]["loc"] == ("body",):
             error = FreshdexError("bad_request", "Send a JSON object, with `Content-Type: application/json`.")
         else:
-            error = fields.invalid([detail | {"loc": detail["loc"][1:]} for detail in problems[:3]])
+            error = invalid([detail | {"loc": detail["loc"][1:]} for detail in problems[:3]])
 
     if isinstance(error, FreshdexError):
         return refusal(explain(error, request.state.caller))
@@ -113,12 +112,11 @@ def _add_query(app: FastAPI, runtime: Runtime, operation: Operation) -> None:
 
 def _body_model(operation: Operation) -> type[Place]:
     path = (Name, Field(description=operation.path_description))
-    options: Any = create_model("Options", __base__=Fields, **fields.query_fields(operation, path))
     return create_model(
         f"{operation.request_type.__name__}Request",
-        __base__=(Place, options),
+        __base__=(Place, options_model(operation, path)),
         filters=(Filters, Field(default_factory=Filters)),
-        **fields.from_parameters([SHARED["wait"]._replace(default=WAIT_SECONDS)]),
+        **from_parameters([SHARED["wait"]._replace(default=WAIT_SECONDS)]),
     )
 
 
@@ -160,13 +158,8 @@ def _add_repositories(app: FastAPI, runtime: Runtime) -> None:
 
     @app.post("/repos", status_code=201, summary="Register a folder, a git URL or a folder of projects")
     async def add_repo(body: RepoRequest, request: Request) -> Response:
-        def work() -> dict[str, Any]:
-            caller = request.state.caller
-            return service.engine.add_repo(
-                body.source, body.name, branch=body.branch, discover=body.discover, owner=caller.owner
-            )
-
-        return await _answer(runtime, work, 201)
+        owner = request.state.caller.owner
+        return await _answer(runtime, lambda: service.engine.add_repo(**vars(body), owner=owner), 201)
 
     @app.delete("/repos/{name:path}", summary="Forget a registered repository")
     async def remove_repo(name: str) -> Response:
@@ -253,9 +246,7 @@ def _where_in_url(request: Request) -> Where:
     """The place that a query string names, read again from its bytes: Starlette replaces invalid UTF-8."""
     parameters = parse_qs(request.scope["query_string"].decode("latin-1"), errors="surrogateescape")
     try:
-        paths, names, roots = (
-            tuple(map(fields.check_name, parameters.get(key, ()))) for key in ("path", "repo", "root")
-        )
+        paths, names, roots = (tuple(map(check_name, parameters.get(key, ()))) for key in ("path", "repo", "root"))
     except ValueError as error:
         raise FreshdexError("bad_request", f"A path or name is not valid: {error}.") from error
     return Where(paths, names, roots[-1] if roots else None)

@@ -13,9 +13,8 @@ from freshdex.api.query import make_query
 from freshdex.client.remote import in_work_tree
 from freshdex.core.errors import FreshdexError
 from freshdex.core.places import Where
-from freshdex.service import fields
 from freshdex.service.core import WAIT_SECONDS, Caller, Service
-from freshdex.service.fields import Fields, Name, Names
+from freshdex.service.fields import FILTER_FIELDS, Fields, Name, Names, invalid, options_model
 from freshdex.workspace.paths import too_broad
 
 INSTRUCTIONS = """\
@@ -36,8 +35,9 @@ class Place(Fields):
     path: Name = Field("", description="A folder or file to look in. Default: the project folder.")
     repos: Names = Field([], description="Registered repositories to use instead; path is then relative to each.")
 
-    def where(self, folder: str | None) -> Where:
-        if self.repos:
+    def where(self, folder: str | None, *, has_folders: bool) -> Where:
+        # A team's node must not look for the caller's folders on its own disk.
+        if self.repos or not has_folders:
             return Where((self.path,) if self.path else (), tuple(self.repos))
 
         path = os.path.expanduser(self.path)
@@ -66,13 +66,12 @@ class GetIndexStatus(Place):
 def _arguments_model(operation: Operation) -> type[Place]:
     description = operation.tool.path_description or Place.model_fields["path"].description
     path = (Name, Field(REQUIRED if operation.starts_from_file else "", description=description))
-    options: Any = create_model("Options", __base__=Fields, **fields.query_fields(operation, path))
     return create_model(
         operation.tool.name,
         __doc__=operation.tool.description,
-        __base__=(Place, options),
+        __base__=(Place, options_model(operation, path)),
         path=path,
-        **fields.FILTER_FIELDS,
+        **FILTER_FIELDS,
         max_bytes=(int, Field(render.BUDGET, ge=1024, le=1 << 20, description="The most that the answer may take.")),
     )
 
@@ -122,9 +121,7 @@ def unknown(name: str) -> str:
 
 def call(service: Service, caller: Caller, name: str, arguments: dict[str, Any]) -> str:
     given = _read(name, arguments)
-    # A team's node must not look for the caller's folders on its own disk.
-    as_given = Where((given.path,) if given.path else (), tuple(given.repos))
-    where = given.where(caller.folder) if service.catalog.has_folders else as_given
+    where = given.where(caller.folder, has_folders=service.catalog.has_folders)
 
     if name in _QUERIES:
         values: dict[str, Any] = vars(given) | {"wait": WAIT_SECONDS}
@@ -147,4 +144,4 @@ def _read(name: str, arguments: dict[str, Any]) -> Place:
         return TOOLS[name].model_validate(given)
     except ValidationError as error:
         accepted = ", ".join(TOOLS[name].model_fields)
-        raise FreshdexError("bad_request", f"{fields.invalid(error.errors())} {name} takes: {accepted}.") from error
+        raise FreshdexError("bad_request", f"{invalid(error.errors())} {name} takes: {accepted}.") from error
