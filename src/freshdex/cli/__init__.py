@@ -10,7 +10,6 @@ from importlib import import_module
 from freshdex.api.operations import COMMANDS
 from freshdex.cli import arguments, output
 from freshdex.core.errors import FreshdexError
-from freshdex.workspace import config
 
 ERROR, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
 
@@ -19,6 +18,8 @@ _MODULES = {
     **dict.fromkeys(COMMANDS, "queries"),
     **dict.fromkeys(("index", "status", "files", "repos", "clean", "ui"), "indexes"),
     **dict.fromkeys(("install", "uninstall"), "agents"),
+    "service": "service",
+    "mcp": "relay",
     "doctor": "doctor",
     "completions": "completions",
 }
@@ -54,20 +55,8 @@ def main() -> int:
 
 
 def _run(args: Namespace) -> int:
-    first, _, action = args.command.partition(" ")
-    if first in _MODULES:
-        code: int = import_module(f"freshdex.cli.{_MODULES[first]}").run(args)
-        return code
-    settings = config.load()
-    if first == "mcp":
-        import freshdex.cli.relay as relay
-
-        return relay.run(settings, transport=args.transport, host=args.host, port=args.port)
-    import freshdex.cli.service as service
-
-    if action == "start":
-        return service.start(settings, daemon=args.daemon, host=args.host, port=args.port)
-    return service.stop() if action == "stop" else service.status(settings, as_json=args.json)
+    module = _MODULES[args.command.partition(" ")[0]]
+    return int(import_module(f"freshdex.cli.{module}").run(args))
 
 
 def _use_utf8() -> None:

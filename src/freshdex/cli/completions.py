@@ -4,7 +4,6 @@ from argparse import Action, Namespace
 from collections.abc import Iterable, Iterator
 
 from freshdex.cli import arguments, output
-from freshdex.cli.arguments import Parser
 
 # For bash and zsh alike. It sets `flags` and `choices` from the words typed and the `previous` one.
 _LOOKUP = """\
@@ -48,7 +47,7 @@ function __freshdex_in
     test "$found" = "$argv"
 end"""
 
-_Commands = dict[str, Parser]  # by the words that lead to each: "", "repos", "repos add"
+_Commands = dict[str, arguments.Parser]  # by the words that lead to each: "", "repos", "repos add"
 
 
 def run(args: Namespace) -> int:
@@ -62,17 +61,17 @@ def run(args: Namespace) -> int:
     return 0
 
 
-def _walk(name: str, parser: Parser) -> Iterator[tuple[str, Parser]]:
+def _walk(name: str, parser: arguments.Parser) -> Iterator[tuple[str, arguments.Parser]]:
     yield name, parser
     for word, inner in parser.commands.items():
         yield from _walk(f"{name} {word}".strip(), inner)
 
 
-def _options(parser: Parser) -> list[Action]:
+def _options(parser: arguments.Parser) -> list[Action]:
     return [action for action in parser._actions if action.option_strings]
 
 
-def _words(parser: Parser) -> list[str]:
+def _words(parser: arguments.Parser) -> list[str]:
     """What may follow a command, other than flags and files."""
     for action in parser._actions:
         if not action.option_strings and (words := arguments.AGENTS if action.metavar == "AGENT" else action.choices):

@@ -8,7 +8,6 @@ from typing import Any
 
 from freshdex import render
 from freshdex.cli import backend, output
-from freshdex.cli.backend import Backend
 from freshdex.client import Remote
 from freshdex.core.errors import FreshdexError
 from freshdex.core.places import Where
@@ -30,7 +29,7 @@ def run(args: Namespace) -> int:
     return backend.use(args, settings, partial(work, args, where))
 
 
-def _index(args: Namespace, where: Where, engine: Backend) -> int:
+def _index(args: Namespace, where: Where, engine: backend.Backend) -> int:
     if args.dry_run:
         with backend.progress(engine, where, vectors=False):
             inputs, tokens = engine.estimate(where)
@@ -60,7 +59,7 @@ def _index(args: Namespace, where: Where, engine: Backend) -> int:
     return 2 if errors else 0
 
 
-def _status(args: Namespace, where: Where, engine: Backend) -> int:
+def _status(args: Namespace, where: Where, engine: backend.Backend) -> int:
     _print_statuses(args, engine.status(where))
     return 0
 
@@ -69,7 +68,7 @@ def _print_statuses(args: Namespace, statuses: list[Status]) -> None:
     output.lines([json.dumps(status.to_dict()) for status in statuses] if args.json else [render.status(statuses)])
 
 
-def _files(args: Namespace, where: Where, engine: Backend) -> int:
+def _files(args: Namespace, where: Where, engine: backend.Backend) -> int:
     with backend.progress(engine, where, vectors=False):
         files = engine.files(where, skipped=args.skipped)
     if args.json:
@@ -91,7 +90,7 @@ def _files(args: Namespace, where: Where, engine: Backend) -> int:
     return 0 if listed else 1
 
 
-def _repos(args: Namespace, engine: Backend) -> int:
+def _repos(args: Namespace, engine: backend.Backend) -> int:
     if args.command == "repos list":
         repos = engine.repos()
         if not (repos or args.json):
@@ -109,7 +108,7 @@ def _repos(args: Namespace, engine: Backend) -> int:
     return 0
 
 
-def _add(args: Namespace, engine: Backend) -> dict[str, Any]:
+def _add(args: Namespace, engine: backend.Backend) -> dict[str, Any]:
     from freshdex.workspace import remote
 
     if not args.source:
@@ -120,7 +119,7 @@ def _add(args: Namespace, engine: Backend) -> dict[str, Any]:
     return engine.add_repo(source, args.name, branch=args.branch, discover=args.discover)
 
 
-def _clean(args: Namespace, engine: Backend) -> int:
+def _clean(args: Namespace, engine: backend.Backend) -> int:
     roots, vectors = engine.clean()
     if args.json:
         output.json({"indexes": roots, "vectors": vectors})

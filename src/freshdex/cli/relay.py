@@ -7,6 +7,7 @@ import signal
 import sys
 import threading
 import time
+from argparse import Namespace
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -18,7 +19,6 @@ from freshdex.client.remote import ANSWER_SECONDS, in_work_tree, quote
 from freshdex.client.wire import MAX_BODY_BYTES, TOO_LARGE, Request, exchange
 from freshdex.core import cancellation
 from freshdex.core.errors import FreshdexError
-from freshdex.core.settings import Settings
 from freshdex.workspace import config
 
 ROOTS_SECONDS = 2.0  # for a client to say which folders it has open
@@ -28,15 +28,14 @@ _ROOTS_ID = "freshdex-roots"
 _REVISION = "io.modelcontextprotocol/protocolVersion"
 
 
-def run(settings: Settings, *, transport: str, host: str | None, port: int | None) -> int:
-    if transport == "http":
-        return _hold_port(settings, host, port)
-    if host is not None or port is not None:
+def run(args: Namespace) -> int:
+    if args.transport == "http":
+        return _hold_port(args.host, args.port)
+    if args.host is not None or args.port is not None:
         raise FreshdexError("bad_request", "--host and --port go with --transport http.")
-    if variables.drop_unfilled():
-        settings = config.load()
 
-    relay = Relay(Remote(settings, stand_in=True), os.dup(1))
+    variables.drop_unfilled()
+    relay = Relay(Remote(config.load(), stand_in=True), os.dup(1))
     os.dup2(2, 1)  # whatever else is printed cannot reach the protocol
     threading.Thread(target=_end_with_parent, daemon=True).start()
 
@@ -243,8 +242,9 @@ def _end_with_parent() -> None:
             os._exit(0)
 
 
-def _hold_port(settings: Settings, host: str | None, port: int | None) -> int:
+def _hold_port(host: str | None, port: int | None) -> int:
     """Has the service listen on TCP for as long as this command runs."""
+    settings = config.load()
     remote, wanted = service.local(settings), service.tcp_address(settings, host, port)
     listener = remote.call("POST", "/_/listen", wanted)
     signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from argparse import Namespace
 from dataclasses import replace
 from typing import Any
 
@@ -9,9 +10,17 @@ from freshdex import render
 from freshdex.client import Remote, launch
 from freshdex.core.results import Status
 from freshdex.core.settings import Settings
+from freshdex.workspace import config
 
 
-def start(settings: Settings, *, daemon: bool, host: str | None, port: int | None) -> int:
+def run(args: Namespace) -> int:
+    settings = config.load()
+    if args.command == "service start":
+        return _start(settings, daemon=args.daemon, host=args.host, port=args.port)
+    return _stop() if args.command == "service stop" else _status(settings, as_json=args.json)
+
+
+def _start(settings: Settings, *, daemon: bool, host: str | None, port: int | None) -> int:
     remote = local(settings)
     if not daemon:
         from freshdex.service import process
@@ -23,12 +32,12 @@ def start(settings: Settings, *, daemon: bool, host: str | None, port: int | Non
     return 0
 
 
-def stop() -> int:
+def _stop() -> int:
     print("The service has stopped." if launch.stop() else "The service is not running.", file=sys.stderr)
     return 0
 
 
-def status(settings: Settings, *, as_json: bool) -> int:
+def _status(settings: Settings, *, as_json: bool) -> int:
     """Exits with 0 if the service that commands would use answers, and 1 if not."""
     health, url = Remote(settings).health(), settings.service.url
     state = "unreachable" if url or launch.alive() else "stopped"

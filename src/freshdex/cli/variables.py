@@ -33,17 +33,12 @@ def references() -> dict[str, str]:
     return {name: f"${{{name}}}" for name in withheld}
 
 
-def drop_unfilled() -> bool:
-    """Unsets each reference to a variable that Gemini CLI did not have, and says whether there was one.
+def drop_unfilled() -> None:
+    """Unsets each reference to a variable that Gemini CLI did not have.
 
     It arrives empty or, from older versions, as it was written. Either would override the user's settings file.
     """
     from_gemini = "GEMINI_CLI" in os.environ
-    unfilled = [
-        name
-        for name, reference in references().items()
-        if os.environ.get(name) == reference or (from_gemini and os.environ.get(name) == "")
-    ]
-    for name in unfilled:
-        del os.environ[name]
-    return bool(unfilled)
+    for name, reference in references().items():
+        if os.environ.get(name) == reference or (from_gemini and os.environ.get(name) == ""):
+            del os.environ[name]

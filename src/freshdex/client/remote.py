@@ -3,6 +3,7 @@
 import json
 import os
 import time
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -28,8 +29,6 @@ def fingerprints(settings: Settings, keys: Iterable[str], *, secrets: bool = Tru
     """32 bits for each of these settings: enough to tell that two sides differ, too few to give a value away."""
     checksums = {}
     for key in keys:
-        import zlib
-
         spec = config.known_keys().get(key)
         if spec and key not in _CLIENT_SETTINGS and (secrets or spec.repr):
             section, _, name = key.partition(".")
