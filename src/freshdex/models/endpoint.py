@@ -22,8 +22,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 # rejected: it will not take this request. broken: it failed, or replied with nonsense. slow: no reply in time.
-# busy: come back later. down: no connection. stopped: the caller gave up.
-FailureKind = Literal["rejected", "broken", "slow", "busy", "down", "stopped"]
+# busy: come back later. down: no connection.
+FailureKind = Literal["rejected", "broken", "slow", "busy", "down"]
 
 TRIES: dict[FailureKind, int] = {"broken": 3, "down": 3, "busy": 9}  # nine outlast a per-minute rate limit
 FIRST_PAUSE = 0.4
@@ -48,6 +48,10 @@ SITES = {
     "ollama": Site("http://127.0.0.1:11434"),
     "tei": Site(),
 }
+
+
+class Stopped(Exception):
+    """The caller gave up."""
 
 
 class RequestFailure(FreshdexError):
@@ -143,7 +147,7 @@ class Endpoint:
             if stop and stop.is_set():
                 if wait([reply], GRACE_SECONDS).done:
                     break
-                raise RequestFailure("stopped", "Stopped.")
+                raise Stopped
             if time.monotonic() > deadline:
                 raise RequestFailure("slow", f"{self.address} did not answer within {timeout:g} s.")
 
@@ -170,7 +174,7 @@ class Endpoint:
                 else:
                     pause = failure.retry_after * random.uniform(1, 1.2)
                     self._paused_until = max(self._paused_until, time.monotonic() + failure.retry_after)
-        raise RequestFailure("stopped", "Stopped.")
+        raise Stopped
 
     def close(self) -> None:
         with self._lock:

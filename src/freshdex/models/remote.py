@@ -2,13 +2,14 @@
 
 from base64 import b64decode
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from threading import Event, Lock
 from typing import Any, NamedTuple
 
 from freshdex.core.errors import FreshdexError
 from freshdex.core.settings import EmbeddingSettings
 from freshdex.models.base import OnVectors, Vector, clip, estimate_tokens
-from freshdex.models.endpoint import Endpoint, RemoteModel, RequestFailure, send_or_shorten
+from freshdex.models.endpoint import Endpoint, RemoteModel, RequestFailure, Stopped, send_or_shorten
 
 BATCH_SECONDS = 120.0
 QUERY_SECONDS = 2.5
@@ -68,11 +69,8 @@ class RemoteEmbedder(RemoteModel):
         items = [
             (position, clip(self._document_prefix + text, limit)) for position, text in enumerate(texts) if text.strip()
         ]
-        try:
+        with suppress(Stopped):
             self._send_all(items, on_vectors, stop)
-        except RequestFailure as failure:
-            if failure.kind != "stopped":
-                raise
 
     def embed_query(self, text: str) -> Vector:
         texts = [clip(self._query_prefix + text, self._provider.max_input_tokens)]

@@ -5,7 +5,7 @@ from typing import Any
 
 from freshdex.core.settings import SummarySettings
 from freshdex.models.base import clip
-from freshdex.models.endpoint import Endpoint, RemoteModel, RequestFailure, send_or_shorten
+from freshdex.models.endpoint import Endpoint, RemoteModel, Stopped, send_or_shorten
 
 INSTRUCTIONS = (
     "Summarise the file for a code search index, in at most three plain sentences: what it is for and the main things "
@@ -36,9 +36,7 @@ class Summarizer(RemoteModel):
                 )
                 or ""
             )
-        except RequestFailure as failure:
-            if failure.kind != "stopped":
-                raise
+        except Stopped:
             return ""
 
     def _request(self, content: str, stop: Event) -> str:
