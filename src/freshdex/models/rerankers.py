@@ -17,7 +17,7 @@ from freshdex.models.endpoint import Endpoint, RemoteModel
 from freshdex.models.local import LocalModel
 
 if TYPE_CHECKING:
-    from freshdex.models.network import OnnxModel
+    from freshdex.models.encoders import OnnxModel
 
 DEFAULT_MODELS = {"local": "Xenova/ms-marco-MiniLM-L-6-v2", "voyage": "rerank-2.5", "cohere": "rerank-v3.5", "tei": ""}
 TEXTS_PER_REQUEST = {"voyage": 100, "cohere": 1000, "tei": 32}  # Voyage takes 1,000, but caps their tokens too
@@ -90,7 +90,7 @@ class LocalReranker(LocalModel["OnnxModel"]):
 
 
 def _open_cross_encoder(folder: Path) -> "OnnxModel":
-    from freshdex.models.network import OnnxModel
+    from freshdex.models.encoders import OnnxModel
 
     with files.as_model_error(folder):
         return OnnxModel(folder)
