@@ -21,6 +21,7 @@ from freshdex.core.places import Where
 from freshdex.engine.engine import Engine
 from freshdex.indexing import maintenance
 from freshdex.indexing.pool import ParsePool
+from freshdex.languages import LANGUAGES
 from freshdex.parsing import headings
 from freshdex.store.sqlite.store import SqliteStore
 from freshdex.workspace import config
@@ -93,7 +94,8 @@ def test_a_file_that_takes_too_much_memory_to_parse_is_cut_by_lines():
 
 def test_blank_lines_at_the_end_of_a_document_change_no_section():
     text = b"# One\n\ntext\n\n## Two\n\nmore\n"
-    assert headings.sections(text + b"\n  \n\n", "markdown") == headings.sections(text, "markdown")
+    find_headings = LANGUAGES["markdown"].find_headings
+    assert headings.sections(text + b"\n  \n\n", find_headings) == headings.sections(text, find_headings)
 
 
 def test_a_slow_failure_ends_the_wait_for_an_index(repo, monkeypatch):

@@ -107,7 +107,7 @@ def test_comments_include_docstrings():
 
 
 def sections(text, language):
-    symbols = headings.sections(text.encode(), language)
+    symbols = headings.sections(text.encode(), languages.LANGUAGES[language].find_headings)
     return [(symbol.qualified, symbol.start_line, symbol.end_line) for symbol in symbols]
 
 

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 Span = tuple[int, int]  # byte offsets, without the end
 Heading = tuple[int, int, str]  # its first line, counted from 0; its level; its title
+HeadingFinder = Callable[[list[str]], Iterable[Heading]]  # from a document's lines
 
 MAX_NAME = 300  # also bounds a scope, which would otherwise grow with the square of the nesting
 CALL = rb"(?:(?:::)?<[\w\s,.:<>\[\]*&?']{0,120}>|\?\.)? ?\("  # a parenthesis, perhaps after type arguments or ?.
@@ -79,7 +80,7 @@ class Language(NamedTuple):
     preprocess: Callable[[bytes], tuple[bytes, list[Span]]] = lambda source: (source, [])
     # Each "comment" and "string" in a span that was hidden from the parser, or captured as @unparsed.
     find_literals: Callable[[bytes, Span], Iterable[tuple[str, Span]]] = lambda source, span: ()
-    find_headings: Callable[[list[str]], Iterable[Heading]] | None = None  # from a document's lines
+    find_headings: HeadingFinder | None = None
     leading_nodes: tuple[str, ...] = ()  # words in the types of nodes that, like comments, stay with the next node
 
     # Definitions.

@@ -1,7 +1,7 @@
 """The sections of a document."""
 
 from freshdex.core.records import Symbol
-from freshdex.languages import LANGUAGES, base
+from freshdex.languages import base
 
 MAX_TITLE = 200
 
@@ -9,12 +9,8 @@ MAX_TITLE = 200
 _MARKUP = base.regex(r"\{ ?#[^{}]*\}$|<a [^<>]*>|</a>|!\[[^\[\]]*\]\([^()]*\)|\[([^\[\]]*)\]\([^()]*\)|`")
 
 
-def sections(source: bytes, language: str) -> list[Symbol]:
-    """One symbol for each heading, if the language has them. It runs to the next of the same or a higher level."""
-    find_headings = LANGUAGES[language].find_headings
-    if find_headings is None:
-        return []
-
+def sections(source: bytes, find_headings: base.HeadingFinder) -> list[Symbol]:
+    """One symbol for each heading. It runs to the next of the same or a higher level."""
     lines = [line.rstrip() for line in source.decode(errors="replace").rstrip().split("\n")]
     symbols: list[Symbol] = []
     parents: list[tuple[int, int]] = []  # level, and index in symbols

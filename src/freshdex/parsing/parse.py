@@ -30,8 +30,8 @@ def parse(path: str, data: bytes, *, plain: bool = False) -> tuple[str, Parsed] 
     elif extracted := syntax.read(source, language):
         tree, symbols, imports, packed_marks = extracted
         status = "errors" if tree.root_node.has_error else "parsed"
-    elif languages.LANGUAGES[language].find_headings:
-        symbols, status = headings.sections(source, language), "parsed"
+    elif find_headings := languages.LANGUAGES[language].find_headings:
+        symbols, status = headings.sections(source, find_headings), "parsed"
 
     file_chunks = _chunks(source, chunks.spans(source, tree, symbols, language), symbols, marks.comments(packed_marks))
     guess = "" if encoding.startswith("utf") or text.isascii() else encoding
