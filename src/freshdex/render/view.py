@@ -2,6 +2,7 @@
 
 import os
 import re
+from functools import cache
 
 from freshdex.core.results import Hit
 
@@ -43,13 +44,10 @@ class View:
     def __init__(self, base: str | None, *, remote: bool = False) -> None:
         self._base = os.path.realpath(base) if base else None
         self._remote = remote
-        self._paths: dict[tuple[str, str], str] = {}
+        self._locate_once = cache(self.locate)
 
     def path(self, hit: Hit) -> str:
-        key = (hit.root, hit.path)
-        if key not in self._paths:
-            self._paths[key] = self.locate(hit.repo, hit.root, hit.path)
-        return self._paths[key]
+        return self._locate_once(hit.repo, hit.root, hit.path)
 
     def locate(self, repo: str, root: str, path: str) -> str:
         """A path that opens from the base folder. A file on another machine goes by its repository's name."""
