@@ -14,10 +14,13 @@ from freshdex.workspace import config
 
 
 def run(args: Namespace) -> int:
+    if args.command == "service stop":  # which must work whatever is wrong with the settings
+        print("The service has stopped." if launch.stop() else "The service is not running.", file=sys.stderr)
+        return 0
     settings = config.load()
     if args.command == "service start":
         return _start(settings, daemon=args.daemon, host=args.host, port=args.port)
-    return _stop() if args.command == "service stop" else _status(settings, as_json=args.json)
+    return _status(settings, as_json=args.json)
 
 
 def _start(settings: Settings, *, daemon: bool, host: str | None, port: int | None) -> int:
@@ -29,11 +32,6 @@ def _start(settings: Settings, *, daemon: bool, host: str | None, port: int | No
     if host is not None or port is not None:
         remote.call("POST", "/_/listen", tcp_address(settings, host, port))
     print(_describe(remote.call("POST", "/_/hello")), file=sys.stderr)
-    return 0
-
-
-def _stop() -> int:
-    print("The service has stopped." if launch.stop() else "The service is not running.", file=sys.stderr)
     return 0
 
 

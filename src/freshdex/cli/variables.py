@@ -11,7 +11,7 @@ _FOLDERS = ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME", "XDG_RUNTIME_D
 _MODEL_HUB = ("HF_HUB_OFFLINE", "HF_TOKEN_PATH")
 _GIT = (
     *("GIT_SSL_CAPATH", "GIT_SSL_CERT", "GIT_SSL_KEY", "GIT_SSH", "GIT_EXEC_PATH"),
-    *("GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "GIT_CONFIG_COUNT"),
+    *("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "GIT_CONFIG_COUNT"),
 )
 _GIT_CONFIG_PAIRS = 8  # git fails if GIT_CONFIG_COUNT arrives without the pairs that it counts
 # Families too large to list. Their members are named if they are set.

@@ -4,33 +4,55 @@ Only checksums are sent, and only to this user's own service.
 """
 
 import os
+import re
 import zlib
+from contextlib import suppress
 
 from freshdex.core import system
 
 HEADER = "Freshdex-Environment"
-SETTINGS_FILE = "XDG_CONFIG_HOME"  # stands for which config.toml is read
+FILES = {
+    "settings": "config.toml (see XDG_CONFIG_HOME)",
+    "git": "git ignore rules (see GIT_CONFIG_GLOBAL, HOME and XDG_CONFIG_HOME)",
+}
 KEYS = ("OPENAI_API_KEY", "VOYAGE_API_KEY", "CO_API_KEY")
-IGNORE_RULES = ("GIT_CONFIG_GLOBAL",)
 NETWORK = (
     *("HF_HOME", "HF_HUB_CACHE", "HF_ENDPOINT", "HF_TOKEN", "SSL_CERT_FILE", "SSL_CERT_DIR"),
     *("HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy", "NO_PROXY", "no_proxy"),
 )
 GIT_ACCESS = ("SSH_AUTH_SOCK", "GIT_SSH_COMMAND", "GIT_ASKPASS", "GIT_SSL_CAINFO")
-COMPARED = (*KEYS, *IGNORE_RULES, *NETWORK, *GIT_ACCESS)
+COMPARED = (*KEYS, *NETWORK, *GIT_ACCESS)
+_MAY_IGNORE = re.compile("(?i)excludesfile|include")
 
 
 def fingerprints() -> dict[str, str]:
-    """32 bits for each of those variables that is set."""
-    values = {name: os.environ.get(name, "") for name in COMPARED}
-    git_settings = os.path.join(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "git")
-    settings_files = (str(system.config_path()), git_settings)
-    values[SETTINGS_FILE] = "\0".join(map(os.path.realpath, filter(os.path.exists, settings_files)))
-    return {name: f"{zlib.crc32(os.fsencode(value)):x}" for name, value in values.items() if value}
+    """32 bits for each of those variables that is set, and for the settings files that the environment leads to."""
+    values = {name: os.environ[name] for name in COMPARED if os.environ.get(name)}
+    values["settings"] = "\0".join(_existing(str(system.config_path())))
+    values["git"] = "\0".join(_git_ignore_sources())
+    return {name: f"{zlib.crc32(os.fsencode(value)):x}" for name, value in values.items()}
 
 
 def differing(callers: dict[str, str], names: tuple[str, ...]) -> list[str]:
-    """Those of `names` that the caller has set, and this process has not, or has set otherwise."""
+    """Those of `names` that the caller has, and this process lacks or has otherwise, as a message names them."""
     candidates = [name for name in names if name in callers]
     ours = fingerprints() if candidates else {}
-    return [name for name in candidates if callers[name] != ours.get(name)]
+    return [FILES.get(name, name) for name in candidates if callers[name] != ours.get(name)]
+
+
+def _git_ignore_sources() -> list[str]:
+    """The files and variables that give git ignore rules for every repository. Most people's settings give none."""
+    folder = os.path.join(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "git")
+    chosen = os.environ.get("GIT_CONFIG_GLOBAL")
+    sources = _existing(f"{folder}/ignore")
+    for path in _existing(chosen) if chosen else _existing(os.path.expanduser("~/.gitconfig"), f"{folder}/config"):
+        with suppress(OSError), open(path, "rb") as file:
+            if _MAY_IGNORE.search(os.fsdecode(file.read())):
+                sources.append(path)
+
+    keys = sorted(name for name in os.environ if name.startswith("GIT_CONFIG_KEY_"))
+    return sources + [os.environ.get(key.replace("KEY", "VALUE"), "") for key in keys if _MAY_IGNORE.search(os.environ[key])]
+
+
+def _existing(*paths: str) -> list[str]:
+    return [os.path.realpath(path) for path in paths if os.path.isfile(path)]

@@ -79,7 +79,7 @@ class Remote:
         return Results.from_dict(reply)
 
     def index(self, where: Where, *, force: bool = False) -> list[Status]:
-        reply = self.call("POST", "/index", vars(where) | {"force_reindex": force}, timeout=None, about=where)
+        reply = self.call("POST", "/index", vars(where) | {"force_reindex": bool(force)}, timeout=None, about=where)
         return list(map(Status.from_dict, reply["repositories"]))
 
     def status(self, where: Where) -> list[Status]:
@@ -117,7 +117,7 @@ class Remote:
             time.sleep(min(0.01 + (time.monotonic() - began) / 20, 0.25))
 
     def files(self, where: Where, *, skipped: bool = False) -> list[FileInfo]:
-        reply = self.call("GET", f"/files?skipped={int(skipped)}&{_parameters(where)}", timeout=None, about=where)
+        reply = self.call("GET", f"/files?skipped={bool(skipped)}&{_parameters(where)}", timeout=None, about=where)
         return list(map(FileInfo.from_dict, reply["files"]))
 
     def estimate(self, where: Where) -> tuple[int, int]:

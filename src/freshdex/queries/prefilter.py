@@ -1,15 +1,16 @@
 """Whether a query needs to wait for a changed file. A wrong "no" would be a stale answer, so doubt is "yes"."""
 
 from collections.abc import Callable
+from itertools import pairwise
 
 from freshdex import languages
-from freshdex.api.operations import Grep, Outline, References, Search, Symbols
+from freshdex.api.operations import Grep, Outline, References, Related, Search, Symbols
 from freshdex.api.query import Query
 from freshdex.core.records import FileRecord
 from freshdex.core.terms import STOP_WORDS, identifiers, path_terms, terms
 from freshdex.languages.names import bare_name, split_name
 from freshdex.queries.pattern import pattern_of
-from freshdex.queries.source import Source
+from freshdex.queries.source import Source, indexed_file
 from freshdex.workspace import decoding
 
 _WITHOUT_DIGITS = bytes.maketrans(b"0123456789", b" " * 10)
@@ -28,14 +29,29 @@ def may_match(source: Source, record: FileRecord, data: bytes) -> bool:
     return check(source, record, text.encode(errors="replace"))
 
 
-def _shares_a_term(source: Source, record: FileRecord, new_text: bytes) -> bool:
+def _may_answer_the_question(source: Source, record: FileRecord, new_text: bytes) -> bool:
+    return _shares_a_term(source.query.text.encode(errors="replace"), record.path, new_text)
+
+
+def _may_resemble_the_origin(source: Source, record: FileRecord, new_text: bytes) -> bool:
+    if not source.wanted(record):
+        return False
+    if source.origin is None:  # it is in another repository
+        return True
+    origin = indexed_file(source.snapshot, source.origin)
+    return _shares_a_term(source.text(origin.id), record.path, new_text)
+
+
+def _shares_a_term(question: bytes, path: str, new_text: bytes) -> bool:
     """Only the new text is looked at, as the engine sees for itself if the old one is among the hits."""
-    query_terms = set(terms(source.query.text).split())
+    query_terms = set(terms(question).split())
     query_terms = query_terms - set(terms(" ".join(STOP_WORDS)).split()) or query_terms
+    # A search also looks for neighbouring words as one identifier.
+    query_terms |= {terms(b"_".join(pair)).partition(" ")[0] for pair in pairwise(identifiers(question))}
 
     # Without its numbers, even a long log has few different words.
     words = set(identifiers(new_text.translate(_WITHOUT_DIGITS)))
-    file_terms = set(f"{terms(b' '.join(words))} {path_terms(record.path)}".split())
+    file_terms = set(f"{terms(b' '.join(words))} {path_terms(path)}".split())
     numbers = [term.encode() for term in query_terms if term.isdigit()]
     return not query_terms.isdisjoint(file_terms) or any(number in new_text for number in numbers)
 
@@ -46,8 +62,14 @@ def _matches_the_pattern(source: Source, record: FileRecord, new_text: bytes) ->
 
 
 def _may_hold_the_name(source: Source, record: FileRecord, new_text: bytes) -> bool:
-    name = split_name(bare_name(source.query.text))[-1].removesuffix("!").encode(errors="replace")
-    return record.language != "text" or any(name in text for text in _versions(source, record, new_text))
+    # A stored name can differ from the text in its spaces and marks, so only its first word is looked for.
+    words = identifiers(split_name(bare_name(source.query.text))[-1].encode(errors="replace"))
+    return not words or any(words[0] in text for text in _versions(source, record, new_text))
+
+
+def _may_refer(source: Source, record: FileRecord, new_text: bytes) -> bool:
+    may_import = not reads_only_its_paths(source.query) and languages.has_grammar(record.language)
+    return may_import or _may_hold_the_name(source, record, new_text)
 
 
 def _versions(source: Source, record: FileRecord, new_text: bytes) -> list[bytes]:
@@ -61,8 +83,9 @@ _READS_ONLY_ITS_PATHS: dict[type, Callable[[str], bool]] = {
     References: lambda text: languages.language_of(text.strip()) == "text",
 }
 _MAY_MATCH: dict[type, Callable[[Source, FileRecord, bytes], bool]] = {
-    Search: _shares_a_term,
+    Search: _may_answer_the_question,
+    Related: _may_resemble_the_origin,
     Grep: _matches_the_pattern,
     Symbols: _may_hold_the_name,
-    References: _may_hold_the_name,
+    References: _may_refer,
 }

@@ -36,11 +36,12 @@ class Runtime:
         self._threads = ThreadPoolExecutor(THREADS, "request")
         self._reloading = asyncio.Lock()
         self._wake = asyncio.Event()
+        self._loop = asyncio.get_running_loop()
+        service.engine.scheduler.settings_are_current = self._settings_are_current
 
     async def in_thread(self, work: Callable[[], T]) -> T:
         """The work is cancelled if the client of the request under way leaves."""
-        loop = asyncio.get_running_loop()
-        return await loop.run_in_executor(self._threads, cancellation.run, work, cancellation.current())
+        return await self._loop.run_in_executor(self._threads, cancellation.run, work, cancellation.current())
 
     async def listen(self, host: str, port: int) -> Listener:
         self._ensure_token()
@@ -55,6 +56,7 @@ class Runtime:
                     if self.listeners.tcp:
                         self._ensure_token()
                     self._wake.set()
+                    self.service.engine.scheduler.wake()
 
     def stop(self, reason: str) -> None:
         if self.stopping.is_set():
@@ -89,6 +91,12 @@ class Runtime:
                     return self.stop("its state folder was deleted")
                 self._threads.submit(log_failure, self._clean_up)
         return None
+
+    def _settings_are_current(self) -> bool:
+        """For the models' thread, which sends files with no request to make us read config.toml again."""
+        if changed := self.service.settings_changed():
+            asyncio.run_coroutine_threadsafe(self.refresh(), self._loop)
+        return not changed
 
     def _clean_up(self) -> None:
         trim_log()
