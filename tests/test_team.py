@@ -28,6 +28,8 @@ from freshdex.api.query import Query
 from freshdex.core.origins import address
 from freshdex.core.places import Where
 from freshdex.engine.engine import Engine
+from freshdex.engine.team.worker import Worker
+from freshdex.indexing import backfill
 from freshdex.store.postgres.store import PostgresStore
 from freshdex.workspace import config
 from freshdex.workspace.remote import Fetch
@@ -429,6 +431,37 @@ def test_workers_embed_and_summarize_each_input_once(start, forge, monkeypatch):
         outline = Query(Outline(), Where(("shop/pkg0/m0.py",)))
         assert until(lambda: first.ask(outline).results[0].summary).startswith("About")
         assert len(provider.inputs) == len(set(provider.inputs)) > 6
+
+
+def test_a_refusal_that_lands_as_summaries_begin_keeps_its_commit_from_the_model(start, forge, monkeypatch):
+    summarize, began, resume, ended = backfill.summarize_some, threading.Event(), threading.Event(), threading.Event()
+
+    def pausing(store, *args):
+        if not store.totals().indexed_at:
+            return [], False
+        began.set()
+        resume.wait(60)
+        outcome = summarize(store, *args)
+        ended.set()
+        return outcome
+
+    monkeypatch.setattr(backfill, "summarize_some", pausing)
+    # A worker learns of a refusal only at its next poll, which here comes too late.
+    poll = Worker._update_repositories
+    monkeypatch.setattr(Worker, "_update_repositories", lambda worker: None if began.is_set() else poll(worker))
+    with Provider() as provider:
+        provider.use(monkeypatch, "summaries")
+        node = start()
+        forge.push("shop", {"open.py": function("public_code")})
+        add(node, forge.url("shop"))
+        assert began.wait(60)
+
+        tip = forge.push("shop", {".freshdex.toml": "allow_remote = false\n", "closed.py": function("private_code")})
+        node.index(Where())
+        until(lambda: grep(node, "private_code").commits == {"shop": tip})
+        resume.set()
+        assert ended.wait(60)
+        assert "private_code" not in str(provider.requests)
 
 
 @pytest.mark.parametrize(

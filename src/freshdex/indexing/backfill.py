@@ -59,11 +59,13 @@ def pending_tokens(store: Store, gate: Gate, embedder: Embedder) -> list[int]:
 
 
 def summarize_some(
-    store: Store, gate: Gate, summarizer: Summarizer, stopped: Callable[[], bool]
+    store: Store, gate: Gate, summarizer: Summarizer, allowed: Callable[[], bool], stopped: Callable[[], bool]
 ) -> tuple[list[str], bool]:
     """Writes the next few summaries. Returns the paths whose records lack theirs, and whether more may be pending."""
     refusing = set(gate.local_only_folders)
     with store.snapshot() as snapshot:
+        if not allowed():
+            return [], False
         files = [record for record in snapshot.files() if record.chunks and not paths.covers(refusing, record.path)]
         summaries = store.summaries(summarizer.name, [record.digest for record in files])
         pending = {

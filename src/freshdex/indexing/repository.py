@@ -148,8 +148,11 @@ class Repository:
                 # A stream of events that change nothing gets a twentieth of the time. Queries look for themselves.
                 self.stop.wait(min(20 * (time.monotonic() - began), 5.0))
 
-    def summarizing(self) -> AbstractContextManager[bool]:
+    def summary_lock(self) -> AbstractContextManager[bool]:
         return nullcontext(True)
+
+    def may_summarize(self) -> bool:
+        return True  # the gate asks the disk about each file
 
     def summaries_written(self, paths: list[str], more: bool) -> None:
         ticket = self.catch_up(path for path in paths if path not in self.postponed)

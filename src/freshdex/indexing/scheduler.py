@@ -74,8 +74,11 @@ class Embeddable(Protocol):
     def text_version(self) -> object:
         """Changes whenever there may be new text to embed. None while the text must not be used."""
 
-    def summarizing(self) -> AbstractContextManager[bool | None]:
-        """True if summaries may be written in the block, and None if another process is writing them."""
+    def summary_lock(self) -> AbstractContextManager[bool]:
+        """Gives False if another process is writing this repository's summaries."""
+
+    def may_summarize(self) -> bool:
+        """Whether the text in the snapshot that this thread holds may be summarized."""
 
     def summaries_written(self, paths: list[str], more: bool) -> None:
         """Has these files' records take their summaries."""
@@ -256,11 +259,16 @@ class EmbeddingScheduler:
     def _summarize(self, repository: Embeddable, goal: Goal) -> bool:
         if not (summarizer := _summarizer(repository, goal)):
             return False
-        with repository.summarizing() as allowed:
-            if not allowed:
-                return allowed is None
-            stopped = self._stop_condition(repository, goal)
-            paths, more = backfill.summarize_some(repository.store, repository.gate, summarizer, stopped)
+        with repository.summary_lock() as acquired:
+            if not acquired:
+                return True
+            paths, more = backfill.summarize_some(
+                repository.store,
+                repository.gate,
+                summarizer,
+                repository.may_summarize,
+                self._stop_condition(repository, goal),
+            )
         repository.summaries_written(paths, more)
         return more
 

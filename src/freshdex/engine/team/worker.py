@@ -70,17 +70,20 @@ class TeamRepository:
         return (state.generation, state.commit, state.asked, state.applying) if state.format == INDEX_FORMAT else None
 
     @contextmanager
-    def summarizing(self) -> Iterator[bool | None]:
+    def summary_lock(self) -> Iterator[bool]:
         with self._node.database.locked(Lock.SUMMARIES, self.state.id, _LOOK_SECONDS) as session:
-            state = self._current()
-            yield None if session is None else bool(state.allow_remote and state.commit and not state.applying)
+            yield session is not None
+
+    def may_summarize(self) -> bool:
+        """This reads in the snapshot's transaction, so no commit that refuses can come between the two."""
+        state = self._current()
+        return bool(state.allow_remote and state.commit and not state.applying)
 
     def summaries_written(self, paths: list[str], more: bool) -> None:
+        """The records take their summaries in a reconcile."""
         state = self._current()
         if paths and not more and state.asked == state.served and not state.error:
-            registry.request_fetch(
-                self._node.database, state, reread=paths
-            )  # the records take their summaries in a reconcile
+            registry.request_fetch(self._node.database, state, reread=paths)
 
     def report_models(self, error: str) -> None:
         registry.report_models(self._node.database, self._current(), self._node.scrub(error))
