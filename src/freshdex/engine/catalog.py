@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
 from freshdex.api.query import Query
 from freshdex.core.origins import Clone
@@ -18,8 +18,9 @@ from freshdex.workspace.roots import Target
 T = TypeVar("T")
 
 
-class CallerLocation(NamedTuple):
-    owner: bool = False  # it is the service's own user, on this machine
+@dataclass(frozen=True, kw_only=True)
+class CallerLocation:
+    owner: bool = False  # it came through the socket that only this user can reach
     folder: str | None = None  # an MCP client's project folder
     clone: Clone | None = None  # the work tree that it is in, if it came by URL
 

@@ -98,10 +98,11 @@ class Engine:
                 else FileInfo(record.path, "indexed", None, record.language, record.kind, record.size, record.chunks)
                 for record in records
             }
-            in_scope, run = within(repository.target.prefixes), repository.run
-            for position, path in enumerate(run.todo if run else ()):
-                if run and in_scope(path) and (path not in files or position >= run.done):
-                    files[path] = FileInfo(path, "pending")
+            if run := repository.run:
+                in_scope = within(repository.target.prefixes)
+                for position, path in enumerate(run.todo):
+                    if in_scope(path) and (path not in files or position >= run.done):
+                        files[path] = FileInfo(path, "pending")
             return [files[path] for path in sorted(files) if not skipped or files[path].state == "skipped"]
 
         return self.catalog.read(where, _deadline(FILES_WAIT_SECONDS if self._serve else None), read)

@@ -9,14 +9,13 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
 
 from freshdex.api.query import Query
 from freshdex.core.errors import FreshdexError
 from freshdex.core.places import Where
 from freshdex.core.results import Results, Status
 from freshdex.engine import freshness, status
-from freshdex.engine.catalog import CallerLocation, OpenRepository, lacks_vectors, resolve_targets, vector_note
+from freshdex.engine.catalog import CallerLocation, OpenRepository, T, lacks_vectors, resolve_targets, vector_note
 from freshdex.engine.loaded import LoadedRepositories
 from freshdex.indexing.repository import Repository
 from freshdex.indexing.scheduler import EmbeddingScheduler
@@ -25,8 +24,6 @@ from freshdex.store import Damaged
 from freshdex.workspace import listing, remote, repos, roots, watching
 from freshdex.workspace.repos import Repo
 from freshdex.workspace.roots import Target
-
-T = TypeVar("T")
 
 SERVICE_STATUS_SECONDS = 0.2  # that a status waits for a look at the disk: the service goes on with it afterwards
 STATUS_SECONDS = 2.0  # the same in process
@@ -44,10 +41,6 @@ class FolderCatalog:
         self._background = ThreadPoolExecutor(1, "freshdex-preload")  # one repository at a time
         self._discovery: watching.Watcher | None = None
         self._discovery_lock = threading.Lock()
-        self.unload_idle = self._loaded.unload_idle
-        self.settings_changed = self._loaded.reopen
-        self.clean = self._loaded.clean
-        self.release_files = self._loaded.release_files
         if serve:
             scheduler.start(self._loaded.repositories)
 
@@ -62,8 +55,10 @@ class FolderCatalog:
             choice = f", or one of these repositories: {names}" if names else ""
             raise FreshdexError("bad_root", f"Say where to look. Give the absolute path of a project{choice}.")
 
-        must_be_absolute = (where.root,) if where.root else () if where.repos else where.paths
-        for path in must_be_absolute:
+        if where.repos and not where.root:
+            return where
+
+        for path in (where.root,) if where.root else where.paths:
             if not os.path.isabs(path):
                 message = f"The service cannot tell where {path!r} is. Give an absolute path, or --repo."
                 raise FreshdexError("bad_root", message)
@@ -154,6 +149,18 @@ class FolderCatalog:
         if first:
             self._preload(first)
         threading.Thread(target=log_failure, args=(self._watch_project_folders,), daemon=True).start()
+
+    def settings_changed(self) -> None:
+        self._loaded.reopen()
+
+    def unload_idle(self, seconds: float) -> None:
+        self._loaded.unload_idle(seconds)
+
+    def clean(self) -> tuple[list[str], int]:
+        return self._loaded.clean()
+
+    def release_files(self) -> bool:
+        return self._loaded.release_files()
 
     def close(self) -> None:
         self._background.shutdown(wait=False, cancel_futures=True)

@@ -89,10 +89,10 @@ class Barrier:
                     if examined is not None and not any(map(matters, examined)):
                         return True
                 cancellation.check()
-                left = deadline - time.monotonic()
-                if left <= 0 or (self.locked_out and not patient):
+                seconds_left = deadline - time.monotonic()
+                if seconds_left <= 0 or (self.locked_out and not patient):
                     return False
-                self._changed.wait(min(left, cancellation.POLL_SECONDS))
+                self._changed.wait(min(seconds_left, cancellation.POLL_SECONDS))
         return True
 
     def close(self) -> None:
@@ -117,8 +117,8 @@ class Barrier:
             work.differing = differing
             self._changed.notify_all()
 
-    def lock_is_held(self, patience: float) -> None:
-        """Queries will stop waiting after this many seconds."""
+    def limit_waits(self, patience: float) -> None:
+        """While another process has the write lock, queries stop waiting after this many seconds."""
         with self._changed:
             self._give_up_at = time.monotonic() + patience
 

@@ -31,10 +31,10 @@ def fingerprint(settings: IndexSettings, summary_model: str) -> str:
 class Lease:
     """A file whose name says which copy is used and how, and whose lock says that its process is alive."""
 
-    def __init__(self, root: Path, wanted: str) -> None:
+    def __init__(self, root: Path, fingerprint: str) -> None:
         with _in_use(root) as copies:
-            self.copy = next(copy for copy in count() if copies.get(copy, wanted) == wanted)
-            self._path = _folder() / f"{_digest(os.fsencode(root))}.{self.copy}.{wanted}.{secrets.token_hex(8)}"
+            self.copy = next(copy for copy in count() if copies.get(copy, fingerprint) == fingerprint)
+            self._path = _folder() / f"{_digest(os.fsencode(root))}.{self.copy}.{fingerprint}.{secrets.token_hex(8)}"
             self._lock = FileLock(self._path, mode=0o600, thread_local=False)
             self._lock.acquire()
 
@@ -58,8 +58,10 @@ def _in_use(root: Path) -> Iterator[dict[int, str]]:
     try:
         folder.mkdir(mode=0o700, exist_ok=True)
         with FileLock(folder / "choosing.lock", timeout=_WAIT_SECONDS, mode=0o600):
-            held = [lease.name.split(".") for lease in folder.glob(f"{_digest(os.fsencode(root))}.*") if _alive(lease)]
-            yield {int(name[1]): name[2] for name in held}
+            live_leases = [
+                lease.name.split(".") for lease in folder.glob(f"{_digest(os.fsencode(root))}.*") if _alive(lease)
+            ]
+            yield {int(parts[1]): parts[2] for parts in live_leases}
     except Timeout:
         raise FreshdexError("storage", f"Another freshdex process hangs with a lock in {folder}. End it.") from None
     except OSError as error:

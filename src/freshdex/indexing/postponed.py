@@ -21,12 +21,12 @@ def _quiet_seconds(size: int) -> float:
     return max(LEAST_SECONDS, size / BYTES_A_SECOND)
 
 
-def _changed_at(found: os.stat_result) -> float:
-    return max(found.st_mtime, found.st_ctime)
+def _changed_at(file_stat: os.stat_result) -> float:
+    return max(file_stat.st_mtime, file_stat.st_ctime)
 
 
-def _is_quiet(found: os.stat_result) -> bool:
-    return abs(time.time() - _changed_at(found)) >= _quiet_seconds(found.st_size)
+def _is_quiet(file_stat: os.stat_result) -> bool:
+    return abs(time.time() - _changed_at(file_stat)) >= _quiet_seconds(file_stat.st_size)
 
 
 class PostponedFiles:
@@ -53,10 +53,10 @@ class PostponedFiles:
         with self._lock:
             return {path for path in changed if path not in self._waiting or os.path.isdir(self._root / path)}
 
-    def postpone(self, path: str, found: os.stat_result) -> bool:
+    def postpone(self, path: str, file_stat: os.stat_result) -> bool:
         """Whether this changed file is to wait. If so, it is now waiting."""
-        changed_again = 0 < _changed_at(found) - self._indexed_at.get(path, 0) < _quiet_seconds(found.st_size)
-        if not (changed_again or found.st_size >= LARGE_BYTES) or _is_quiet(found):
+        changed_again = 0 < _changed_at(file_stat) - self._indexed_at.get(path, 0) < _quiet_seconds(file_stat.st_size)
+        if not (changed_again or file_stat.st_size >= LARGE_BYTES) or _is_quiet(file_stat):
             return False
         with self._lock:
             self._waiting.add(path)
@@ -72,7 +72,7 @@ class PostponedFiles:
 
     def end(self, indexed: Collection[str]) -> None:
         oldest = self._began - _quiet_seconds(LARGE_BYTES)
-        self._indexed_at = {path: at for path, at in self._indexed_at.items() if at > oldest}
+        self._indexed_at = {path: moment for path, moment in self._indexed_at.items() if moment > oldest}
         if len(indexed) <= _MOST_REMEMBERED:
             self._indexed_at |= dict.fromkeys(indexed, self._began)
         with self._lock:

@@ -201,10 +201,12 @@ class Repository:
             except BaseException as failure:  # this thread's waiters must hear of anything, even a panic in Rust
                 error = FreshdexError("service", f"Unexpected {failure!r}. Try `freshdex index --force`.")
                 log.exception("Indexing %s failed", self.root)
+
             indexed = self.run.changed if self.run else ()
             self.error, self.run, self._finished_at = error, None, time.monotonic()
             self.postponed.end(indexed)
             self.barrier.finish(work, failed=error is not None)
+
             self._hooks.after_reconcile()
             self._schedule_catch_up()
             if error or not self._keep_lock(KEEP_LOCK_SECONDS if self.revision > revision else 0):
@@ -236,6 +238,7 @@ class Repository:
         waited = self._write_lock.acquire(self.store)
         if not self._write_lock.held:
             return
+
         self.run = run = Run(
             self.root,
             self.store,
@@ -246,22 +249,26 @@ class Repository:
             self.stop,
             force=work.force,
             hard_links=self._hard_links,
-            postpone=lambda path, found: not paths.covers(work.urgent, path) and self.postponed.postpone(path, found),
+            postpone=lambda path, stat: not paths.covers(work.urgent, path) and self.postponed.postpone(path, stat),
             before_commit=self.gate.check if self.store.remote else None,
         )
+
         first_build = not self.store.totals().indexed_at
         if first_build:
             work.paths.add("")
             self._hooks.before_first_build(self.store)
+
         removed = compare(run, work.paths)
         self.gate.add_refusals(run.policy.settings_by_folder)
         if self.store.remote and not all(settings.allow_remote for settings in run.policy.settings_by_folder.values()):
             raise Refused
         if self.revision and not (first_build or self.error or run.problems.unreadable):
             self.barrier.compared(work, [*run.todo, *removed])
+
         apply(run, removed)
         if self.stop.is_set():
             return
+
         refusing = self.gate.local_only_folders
         self.gate.replace_settings(work.paths, run.policy.settings_by_folder)
         self.problems = run.problems

@@ -191,17 +191,21 @@ class EmbeddingScheduler:
     def step(self, repository: Embeddable) -> None:
         """Does a few seconds of the work. One model's failure does not hold up the others."""
         progress, goal = self._progress_of(repository), self._goal(repository)
+        stages = {"vectors": self._embed, "reranker": self._fetch_reranker, "summaries": self._summarize}
+
+        # A stage begins when those before it have finished or failed.
         more = False
-        for stage in (self._embed, self._fetch_reranker, self._summarize):
+        for name, stage in stages.items():
+            if more or name in progress.failures:
+                continue
             try:
-                if not more and stage.__name__ not in progress.failures:
-                    more = stage(repository, goal)
+                more = stage(repository, goal)
             except Damaged:
                 repository.recover()
                 return
             except FreshdexError as error:
                 log.warning("%s: %s", repository, error)
-                progress.failures[stage.__name__] = error
+                progress.failures[name] = error
 
         repository.report_models(
             " ".join(str(error) for error in progress.failures.values() if error.code == "provider")
@@ -289,8 +293,7 @@ class EmbeddingScheduler:
         try:
             self.step(repository)
         except Exception as error:  # every other repository depends on this thread
-            expected = isinstance(error, FreshdexError)
-            log.warning("Embedding %s failed: %s", repository, error, exc_info=not expected)
+            log.warning("Embedding %s failed: %s", repository, error, exc_info=not isinstance(error, FreshdexError))
             progress = self._progress_of(repository)
             code = error.code if isinstance(error, FreshdexError) else "service"
             progress.failures["unexpected"] = FreshdexError(code, f"Embedding failed: {error}")

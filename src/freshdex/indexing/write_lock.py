@@ -20,18 +20,18 @@ class WriteLock:
 
     def acquire(self, store: Store) -> bool:
         """Returns with the lock held, unless told to stop. True if another process had it first."""
-        seen = None
+        last_totals = None
         while not (self.held or self._stop.is_set()):
             if self._stack.enter_context(store.writing(0.1)):
                 self.held = True
-                self._barrier.lock_is_held(math.inf)
+                self._barrier.limit_waits(math.inf)
                 break
             self.release()
             totals = store.totals()
-            if seen is None or (totals != seen and not totals.indexed_at):
-                self._barrier.lock_is_held(LOCK_PATIENCE if totals.indexed_at else BUILD_PATIENCE)
-            seen = totals
-        return seen is not None
+            if last_totals is None or (totals != last_totals and not totals.indexed_at):
+                self._barrier.limit_waits(LOCK_PATIENCE if totals.indexed_at else BUILD_PATIENCE)
+            last_totals = totals
+        return last_totals is not None
 
     def release(self) -> None:
         self.held = False

@@ -1,7 +1,5 @@
 """What the service does, whichever protocol asks: an Engine, kept in step with the settings."""
 
-from __future__ import annotations
-
 import logging
 import shutil
 from collections.abc import Mapping
@@ -14,7 +12,6 @@ from freshdex.client.remote import fingerprints
 from freshdex.client.wire import Address, Unresponsive
 from freshdex.core import system
 from freshdex.core.errors import FreshdexError
-from freshdex.core.origins import Clone
 from freshdex.core.places import Where
 from freshdex.core.results import Results, Status
 from freshdex.core.settings import EmbeddingSettings, RerankSettings, Settings, SummarySettings
@@ -33,15 +30,12 @@ log = logging.getLogger("freshdex.service")
 
 
 @dataclass(frozen=True)
-class Caller:
+class Caller(CallerLocation):
     """Who asks, as the guard found out."""
 
     writes: bool = False  # may index, change the repository list and stop the service
-    owner: bool = False  # came through the socket that only this user can reach
     overrides: dict[str, str] | None = None  # fingerprints of its FRESHDEX_ variables, if it is one of our clients
     variables: dict[str, str] = field(default_factory=dict)  # likewise, of the others that matter
-    folder: str | None = None  # an MCP client's project folder
-    clone: Clone | None = None  # where it is, if it came by URL
 
     def must_write(self) -> None:
         if not self.writes:
@@ -76,7 +70,7 @@ class Service:
 
     def admit(self, where: Where, caller: Caller) -> Where:
         """Every place that a caller names passes through here."""
-        return self.catalog.locate(where, CallerLocation(caller.owner, caller.folder, caller.clone))
+        return self.catalog.locate(where, caller)
 
     def notes(self, caller: Caller) -> tuple[str, ...]:
         trusted = caller.writes if self.catalog.has_folders else caller.owner  # problems may name paths on this machine

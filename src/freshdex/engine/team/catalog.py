@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from typing import TypeVar
 
 from freshdex.api.query import Query
 from freshdex.core import cancellation, system
@@ -16,7 +15,7 @@ from freshdex.core.places import Where
 from freshdex.core.records import INDEX_FORMAT
 from freshdex.core.results import Results, Status
 from freshdex.engine import status
-from freshdex.engine.catalog import CallerLocation, OpenRepository, lacks_vectors, resolve_targets, vector_note
+from freshdex.engine.catalog import CallerLocation, OpenRepository, T, lacks_vectors, resolve_targets, vector_note
 from freshdex.engine.team import places
 from freshdex.engine.team.node import Node
 from freshdex.engine.team.worker import Worker
@@ -33,8 +32,6 @@ from freshdex.store.postgres.store import clean
 from freshdex.workspace import names
 from freshdex.workspace.repos import Repo
 from freshdex.workspace.roots import Target
-
-T = TypeVar("T")
 
 LOCAL_EDITS = "This answer is from the team's index of pushed commits. Local edits are not in it."
 MAX_WAIT_SECONDS = 20.0  # for a worker, as there may be none
@@ -70,8 +67,9 @@ class TeamCatalog:
         self, where: Where, deadline: float, work: Callable[[list[OpenRepository]], T], query: Query | None = None
     ) -> T:
         self._await_workers(where, min(deadline, time.monotonic() + MAX_WAIT_SECONDS))
-        resolve = partial(resolve_targets, where, query, self._resolve)
-        return self._in_transaction(lambda: work([self._open(target) for target in resolve()]))
+        return self._in_transaction(
+            lambda: work([self._open(target) for target in resolve_targets(where, query, self._resolve)])
+        )
 
     def annotate(self, results: Results, stale: list[str], sources: Sequence[tuple[OpenRepository, Source]]) -> Results:
         notes = stale[:MAX_STALE_NOTES] + [self._node.scrub(note) for note in results.notes]
@@ -82,14 +80,14 @@ class TeamCatalog:
         return replace(results, notes=(*notes, LOCAL_EDITS), commits=commits)
 
     def refresh(self, where: Where, *, force: bool = False) -> list[Status]:
-        states = self._in_transaction(lambda: [self._state(target) for target in self._resolve(where)])
+        states = self._in_transaction(lambda: self._states_at(where))
         with self._scrubbed():
             for state in states:
                 registry.request_fetch(self._node.database, state, force=force)
         return self.status(where)
 
     def status(self, where: Where) -> list[Status]:
-        return self._in_transaction(lambda: [self._status(self._state(target)) for target in self._resolve(where)])
+        return self._in_transaction(lambda: [self._status(state) for state in self._states_at(where)])
 
     def loaded(self) -> list[Status]:
         """Every registered repository, or none while the database cannot be reached."""
@@ -182,15 +180,15 @@ class TeamCatalog:
     def _resolve(self, where: Where) -> list[Target]:
         return places.resolve(where, self._states(), self._exists)
 
-    def _state(self, target: Target) -> State:
-        return registry.current(self._node.database, target.root.name)
+    def _states_at(self, where: Where) -> list[State]:
+        return [registry.current(self._node.database, target.root.name) for target in self._resolve(where)]
 
     def _exists(self, state: State, path: str) -> bool:
         """Before its first commit is complete, a repository may yet turn out to have any path."""
         return not state.commit or registry.has_path(self._node.database, state, path)
 
     def _open(self, target: Target) -> OpenRepository:
-        state = self._state(target)
+        state = registry.current(self._node.database, target.root.name)
         store, gate, stale = self._node.store(state.key), Gate.of_commit(state.allow_remote), _stale_note(state)
         return OpenRepository(target, places.root_of(state), store, gate, stale, state.model_error, commit=state.commit)
 
@@ -226,7 +224,10 @@ class TeamCatalog:
         for key in set(local_keys) - {state.key for state in states}:
             node.drop(key)
 
-        for state in states if node.settings.service.role != "worker" else ():
+        if node.settings.service.role == "worker":
+            return
+
+        for state in states:
             changed = self._warmed.get(state.key) != state.generation
             if changed and state.format == INDEX_FORMAT and not node.stop.is_set():
                 gate = Gate.of_commit(state.allow_remote)

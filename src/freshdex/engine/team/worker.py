@@ -147,8 +147,8 @@ class Worker:
         if not self._claims.take(listed.id):
             return False
         try:
-            with node.store(listed.key).writing(0) as held:
-                if not (held and self._due(state := registry.current(node.database, listed.key))):
+            with node.store(listed.key).writing(0) as acquired:
+                if not (acquired and self._due(state := registry.current(node.database, listed.key))):
                     return False
                 job = Job(node, state)
             self._jobs[listed.key] = job
@@ -189,8 +189,8 @@ class Worker:
             if job.stopped():
                 return
             store = node.store(state.key)
-            with store.writing(0) as held:
-                if not held or fetches.last_write(node.database, state.id) != job.last_write:
+            with store.writing(0) as acquired:
+                if not acquired or fetches.last_write(node.database, state.id) != job.last_write:
                     return
                 try:
                     if isinstance(fetched, Exception):
