@@ -58,6 +58,18 @@ def test_the_old_text_of_a_postponed_file_is_not_shown(repo):
         assert paths(index.search("database timeout")) == []
 
 
+def test_a_large_source_file_is_waited_for_only_if_it_holds_the_name(repo):
+    table = "".join(f"row_{number} = {number}\n" for number in range(12_000))
+    with Index(write(repo, FILES | {"table.py": table})) as index:
+        index.files()
+        append(repo / "table.py", "def latecomer(): pass")
+        assert index.symbol("respond").total == 1 and index.refs("sign_cookie").total == 2
+        assert any("table.py" in note for note in index.status().notes)
+        assert paths(index.symbol("latecomer")) == ["table.py"]
+        append(repo / "table.py", "import sessions")
+        assert "table.py" in paths(index.refs("src/sessions.py"))
+
+
 def test_a_folder_that_replaces_a_postponed_file_is_seen(repo):
     with Index(write(repo, FILES | {"out": LOG})) as index:
         index.files()

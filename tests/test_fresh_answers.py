@@ -248,6 +248,8 @@ def test_index_fetches_a_registered_url(service, tmp_path, flags):  # noqa: F811
         ('[ "a b/", "c" ]', ["a b/", "c"]),
         ('\n[\n  "it\'s"\n]', ["it's"]),
         ("['a/', 'b\\c']", ["a/", "b\\c"]),
+        ("secret/ private/  *.map", ["secret/", "private/", "*.map"]),
+        ("""["a.py", 'b',]""", ["a.py", "b"]),
         ("[ ]", []),
         ("[ab]*.py", ["[ab]*.py"]),
     ],

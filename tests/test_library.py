@@ -77,6 +77,11 @@ def test_a_bad_argument_is_the_same_error(library, repo, given):
     assert raised.value.code == "bad_request"
 
 
+def test_none_is_the_default_of_every_flag(library, repo):
+    index = library(write(repo, FILES))
+    assert index.index(force=None).total_files == len(index.files(skipped=None)) == 2
+
+
 def test_waiting_for_the_index(library, repo):
     index = library(write(repo, {f"m{number}.py": f"x = {number}\n" for number in range(500)}))
     with pytest.raises(TimeoutError):

@@ -99,6 +99,21 @@ def test_a_new_provider_is_not_sent_what_is_loaded(service, repo, home, tmp_path
         assert provider.inputs == ["witness\nwitness = 1"]
 
 
+@pytest.mark.parametrize("change", ["exclude", "provider"])
+def test_a_change_to_the_users_settings_stops_sending_with_no_request(service, repo, home, monkeypatch, change):  # noqa: F811
+    monkeypatch.delenv("FRESHDEX_EMBEDDING__PROVIDER")
+    with Provider() as provider:
+        remote = "[embedding]\n" + "".join(f"{key} = {value!r}\n" for key, value in provider.settings().items())
+        write(home, {"config.toml": remote})
+        Client(write(repo, PUBLIC)).index()
+        forbidding = {"exclude": f"{remote}[index]\nexclude = 'src/'", "provider": "[embedding]\nprovider = 'none'"}
+        write(home, {"config.toml": forbidding[change]})
+        write(repo, PRIVATE)
+        until(lambda: "The settings changed" in service.log or "classified" in str(provider.inputs))
+        settle(Client(repo))
+        assert "classified" not in str(provider.inputs)
+
+
 def test_no_command_route_or_tool_sends_a_refused_file_from_any_root(recorder, service, tmp_path):  # noqa: F811
     outer = make_repo(tmp_path.resolve() / "projects" / "outer", PUBLIC)
     private = make_repo(outer / "libs" / "private", REFUSAL | PRIVATE)
@@ -168,6 +183,8 @@ def test_only_the_gate_hands_text_to_a_model():
         "[index]\nallow_remtoe = false",
         "[embedding]\nallow_remote = false",
         "[tool.freshdex]\nallow_remote = false",
+        "[[index]]\nallow_remote = false",
+        "ALLOW_REMOTE = false\nallow_remote = true",
         "allow_remote = false\n[index]\nallow_remote = true",
     ],
 )
@@ -269,10 +286,12 @@ def test_a_new_refusal_takes_the_folder_out_of_the_database(repo, url, monkeypat
     monkeypatch.setenv("FRESHDEX_STORE__URL", url)
     with Index(write(repo, PUBLIC)) as first:
         assert first.grep("published").total == 1 and b"published" in stored_text(url)
+        write(repo, below("private/src", PUBLIC))
+        run("files", "--no-service", "--root", repo / "private/src")
         write(repo, below("private", PRIVATE | REFUSAL))
         with first if while_open else Index(repo) as index:
             found = index.grep("sign_cookie")
-    assert (paths(found), found.fresh) == (["open.py", "private/src/keys.py"], True)
+    assert (paths(found), found.fresh) == (["open.py", "private/src/keys.py", "private/src/open.py"], True)
     assert stored_text(url) == b""
 
 

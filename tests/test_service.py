@@ -21,6 +21,7 @@ from support import commit, git, until, write
 from freshdex import Client, FreshdexError, Index
 from freshdex.client import Remote, launch, remote
 from freshdex.service import files as service_files
+from freshdex.service import guard
 from freshdex.workspace import config
 
 
@@ -138,6 +139,10 @@ def test_a_newer_client_takes_over_and_an_older_one_does_not(service, repo, monk
     monkeypatch.setattr(remote, "exchange", exchange)
     assert Client(repo).symbol("respond").total == 1
     assert service.process != old and "a newer version takes over" in service.log
+
+
+def test_a_service_of_the_last_release_would_give_way():
+    assert guard._release(remote.__version__) > guard._release("0.1.0")
 
 
 def test_a_taken_port_is_named_and_spares_the_socket(service, repo, monkeypatch):

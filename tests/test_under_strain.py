@@ -56,6 +56,8 @@ def test_a_growing_log_is_indexed_only_for_a_query_that_can_match_it(service, re
         lambda: client.refs("sign_cookie"),
         lambda: client.search("where is the cookie signed"),
         lambda: client.outline("src"),
+        lambda: client.refs("src/sessions.py"),
+        lambda: client.related("src/app.py", 5),
     ):
         append(log, "12:01:00 GET /health 200")
         results = ask()
@@ -66,6 +68,7 @@ def test_a_growing_log_is_indexed_only_for_a_query_that_can_match_it(service, re
     for line, ask in (
         ("first marker", lambda: client.grep("first marker")),
         ("DatabaseTimeout", lambda: client.search("database timeouts")),
+        ("ratelimit", lambda: client.search("rate limit")),
         ("request 987654321", lambda: client.search("987654321")),
     ):
         append(log, line)
@@ -128,6 +131,8 @@ def test_sixty_repositories_stay_fresh_with_256_descriptors(service, tmp_path, h
     for root in (roots[0], roots[-1]):
         found = Client(write(root, {"a.py": "new = 1\n"})).grep("new")
         assert (found.total, found.fresh) == (1, True)
+    if hard_limit == 256:
+        assert "raise `ulimit -Hn`" in run("grep", "new", *roots, code=2).stderr
 
 
 SLOW_PATTERN = r"[ab]*a[ab]{900}c"  # too many states for RE2's fast matcher
@@ -254,9 +259,13 @@ def test_who_started_the_service_does_not_matter_or_the_note_says_what_to_do(ser
 
     advice = run("grep", "sign_cookie", cwd=repo, OPENAI_API_KEY="sk-mine", **openai).stderr
     assert "started without your OPENAI_API_KEY. Run `freshdex service stop`" in advice
-    rules = write(tmp_path, {"gitconfig": ""}) / "gitconfig"
+    rules = write(tmp_path, {"gitconfig": "[core]\nexcludesFile = /nowhere"}) / "gitconfig"
     doctor = run("doctor", cwd=repo, code=1, GIT_CONFIG_GLOBAL=str(rules), OPENAI_API_KEY="", **openai).stdout
-    assert "PROBLEM service   The service was started without your GIT_CONFIG_GLOBAL" in doctor
+    assert "PROBLEM service   The service was started without your git ignore rules" in doctor
+
+    run("service", "stop", FRESHDEX_INDEX__WORKERS="not a number")
+    run("service", "start", "--daemon", GIT_CONFIG_GLOBAL=str(rules))
+    assert "git ignore rules" in run("grep", "sign_cookie", cwd=repo).stderr
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="hides the usual folders")

@@ -51,7 +51,9 @@ def _git_ignore_sources() -> list[str]:
                 sources.append(path)
 
     keys = sorted(name for name in os.environ if name.startswith("GIT_CONFIG_KEY_"))
-    return sources + [os.environ.get(key.replace("KEY", "VALUE"), "") for key in keys if _MAY_IGNORE.search(os.environ[key])]
+    return sources + [
+        os.environ.get(key.replace("KEY", "VALUE"), "") for key in keys if _MAY_IGNORE.search(os.environ[key])
+    ]
 
 
 def _existing(*paths: str) -> list[str]:

@@ -20,7 +20,9 @@ def await_files(
     stale = repository.await_ticket(ticket, deadline, matters=lambda path: in_scope(path) and path not in postponed)
 
     postponed = set(filter(in_scope, postponed | repository.postponed.paths()))
-    needed = _matching(target, repository, query, postponed) if query and scoped and postponed else postponed
+    # The other files are judged by the stored text of the one that the query starts from.
+    can_judge = postponed and target.origin not in postponed
+    needed = _matching(target, repository, query, postponed) if query and can_judge else postponed
     if needed:
         stale = repository.await_ticket(repository.catch_up(needed), deadline)
     return stale, postponed - needed
@@ -29,13 +31,15 @@ def await_files(
 def _matching(target: Target, repository: Repository, query: Query, paths: set[str]) -> set[str]:
     """Those of these files that the query may match, as they are stored or as they are on the disk."""
     reader = reading.Reader(target.root, repository.settings.max_file_bytes)
-    records = repository.store.records_at(list(paths))
     with repository.store.snapshot() as snapshot:
-        source = Source(target.name, str(target.root), snapshot, query, repository.gate, target.prefixes)
+        source = Source(
+            target.name, str(target.root), snapshot, query, repository.gate, target.prefixes, origin=target.origin
+        )
+        records = snapshot.records_at(list(paths))
 
         def may_match(path: str) -> bool:
             record = records.get(path)
-            if record and not source.wanted(record):
+            if record and prefilter.reads_only_its_paths(query) and not source.wanted(record):
                 return False
             # Reading a small file twice would cost about as much as indexing it.
             content = reader.read(path) if record and record.size >= LARGE_BYTES // 2 else None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import math
+import re
 import sys
 import threading
 import time
@@ -16,7 +17,7 @@ from typing import TYPE_CHECKING
 
 from freshdex.core import system
 from freshdex.core.errors import FreshdexError
-from freshdex.core.settings import Settings
+from freshdex.core.settings import IndexSettings, Settings
 from freshdex.indexing import leases, maintenance
 from freshdex.indexing.pool import ParsePool
 from freshdex.indexing.repository import Hooks, Repository
@@ -77,6 +78,12 @@ class LoadedRepositories:
             self._users += roots
         try:
             yield [self._open(target) for target in targets]
+        except (FreshdexError, OSError) as error:
+            # SQLite does not say why it could not open a file.
+            if len(roots) > self._capacity and re.search("Too many open files|unable to open", str(error)):
+                message = f"{len(roots)} repositories at once need more open files than this process may have."
+                raise FreshdexError("too_large", f"{message} Name fewer, or raise `ulimit -Hn`.") from error
+            raise
         finally:
             with self._lock:
                 self._users -= roots
@@ -101,9 +108,9 @@ class LoadedRepositories:
         self._unload(root, in_use_too=True)
         maintenance.delete_indexes(root)
         if self._database:
-            from freshdex.store.postgres.store import delete_folder
+            from freshdex.store.postgres.store import delete_folders
 
-            delete_folder(self._database, system.state_dir(), root)
+            delete_folders(self._database, system.state_dir(), lambda folder: folder == root)
 
     def clean(self) -> tuple[list[str], int]:
         self.unload_idle(math.inf)
@@ -175,11 +182,16 @@ class LoadedRepositories:
 
     def _withdraw(self, root: Path, copy: int) -> Store:
         """The local store, for a folder with files that must stay here. What the database holds of it is deleted."""
-        from freshdex.store.postgres.store import delete_folder
+        from freshdex.store.postgres.store import delete_folders
+
+        def holds_refused_files(folder: Path) -> bool:
+            """The same files may have been indexed under a root above or below this one."""
+            overlaps = folder.is_relative_to(root) or root.is_relative_to(folder)
+            return folder == root or (overlaps and folder.is_dir() and listing.any_refusal(folder, IndexSettings()))
 
         assert self._database
         try:
-            delete_folder(self._database, system.state_dir(), root)
+            delete_folders(self._database, system.state_dir(), holds_refused_files)
         except FreshdexError as error:
             log.warning("If %s was in the database before it refused, it is still there. %s", root, error)
         return SqliteStore(system.state_dir(), root, copy)

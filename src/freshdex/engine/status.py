@@ -59,12 +59,12 @@ def of_folder(repository: Repository, name: str, scheduler: EmbeddingScheduler, 
 
     notes = [*repository.notes, *stored.notes]
     unsent = embedder and embedder.remote and stored.indexed_chunks and stored.vector_coverage < 1
-    if unsent and not (embedding or model_error):
+    if unsent and not (embedding or model_error or repository.postponed.paths()):
         notes.append("`freshdex index` sends the rest to the model. `--dry-run` says how much that is.")
     if repository.watcher and repository.watcher.note:
         notes.append(repository.watcher.note)
     if changing := repository.postponed.paths():
-        notes.append(f"{min(changing)!r} is changing, and is indexed when it rests or a query can match it.")
+        notes.append(f"{min(changing)!r} is changing, and is indexed and embedded when it rests. Queries see it.")
 
     progress = stored.indexing_progress
     if run and run.todo:

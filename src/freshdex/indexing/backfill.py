@@ -49,8 +49,10 @@ def embed_some(store: Store, gate: Gate, embedder: Embedder, threads: int, stopp
 
             gate.embed(embedder, [text for text, _ in batch], save, halt)
 
-        _run_jobs(embed, (inputs[start : start + size] for start in range(0, len(inputs), size)), threads, stopped)
-        return saved.is_set() or stopped()
+        was_stopped = _run_jobs(
+            embed, (inputs[start : start + size] for start in range(0, len(inputs), size)), threads, stopped
+        )
+        return saved.is_set() or was_stopped
 
 
 def pending_tokens(store: Store, gate: Gate, embedder: Embedder) -> list[int]:
@@ -82,9 +84,9 @@ def summarize_some(
             store.save_summary(summarizer.name, record.digest, summary)
             summaries[record.digest] = summary
 
-    _run_jobs(write, texts, summarizer.concurrency, stopped)
+    was_stopped = _run_jobs(write, texts, summarizer.concurrency, stopped)
     lacking = [record.path for record in files if summaries.get(record.digest, "") != record.summary]
-    return lacking, len(pending) > len(claimed) and (len(summaries) > count_before or stopped())
+    return lacking, was_stopped or (len(pending) > len(claimed) and len(summaries) > count_before)
 
 
 def _source_first(record: FileRecord) -> bool:
@@ -97,12 +99,17 @@ def _input(chunk: PendingChunk) -> str:
 
 def _run_jobs(
     work: Callable[[T, threading.Event], None], jobs: Iterable[T], threads: int, stopped: Callable[[], bool]
-) -> None:
-    """Runs the jobs at low priority. A failure, a stop or Ctrl-C lets those under way finish, and starts no more."""
+) -> bool:
+    """Runs the jobs at low priority, and says whether they were stopped.
+
+    A failure, a stop or Ctrl-C lets those under way finish, and starts no more.
+    """
     halt = threading.Event()
 
     def run(job: T) -> None:
         try:
+            if stopped():
+                halt.set()
             if not halt.is_set():
                 work(job, halt)
         except BaseException:
@@ -118,6 +125,7 @@ def _run_jobs(
                     with suppress(TimeoutError):
                         future.exception(0.1)
                 future.result()
+            return halt.is_set()
         finally:
             halt.set()
 

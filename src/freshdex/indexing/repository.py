@@ -230,7 +230,7 @@ class Repository:
                 if isinstance(error, Refused):
                     self.store = self._hooks.withdraw()
                 else:
-                    log.warning("%s", error)
+                    log.info("%s", error)
                     self.store.recover()
         return None
 

@@ -124,6 +124,8 @@ class EmbeddingScheduler:
 
     def __init__(self, settings: Settings) -> None:
         self.models = open_models(settings)
+        # While this is false, nothing is embedded: the new settings may forbid it. Whoever applies them calls `wake`.
+        self.settings_are_current: Callable[[], bool] = lambda: True
         self._progress: WeakKeyDictionary[Embeddable, Progress] = WeakKeyDictionary()
         self._progress_lock = threading.Lock()
         self._wake, self._stop = threading.Event(), threading.Event()
@@ -240,6 +242,7 @@ class EmbeddingScheduler:
             or repository.stop.is_set()
             or self.models is not goal.models
             or repository.gate.local_only_folders != refusing
+            or not self.settings_are_current()
         )
 
     # The stages. Each returns whether it may have more to do.
@@ -287,7 +290,8 @@ class EmbeddingScheduler:
                     self._step_or_log(repository)
 
     def _is_due(self, repository: Embeddable) -> bool:
-        return bool(repository.text_version) and not repository.stop.is_set() and self.has_work(repository)
+        can_work = bool(repository.text_version) and not repository.stop.is_set()
+        return can_work and self.has_work(repository) and self.settings_are_current()
 
     def _step_or_log(self, repository: Embeddable) -> None:
         try:

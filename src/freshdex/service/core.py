@@ -83,7 +83,7 @@ class Service:
             if differ:
                 cure = " `freshdex service stop` lets the next command start it with yours." if caller.owner else ""
                 notes.append(f"The service's settings differ from yours, and apply: {', '.join(sorted(differ))}.{cure}")
-        names = (environment.SETTINGS_FILE, *environment.IGNORE_RULES, *_key_variables(self.settings))
+        names = (*environment.FILES, *_key_variables(self.settings))
         if self.engine.scheduler.any_error:
             names += environment.NETWORK
         if advice := _environment_advice(caller, names):

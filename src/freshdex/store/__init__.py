@@ -118,6 +118,8 @@ class Snapshot(Protocol):
     def files(self, under: Sequence[str] = ()) -> list[FileRecord]:
         """The records at or below these paths, skipped ones too, in path order."""
 
+    def records_at(self, paths: Sequence[str]) -> dict[str, FileRecord]: ...
+
     def has(self, path: str) -> bool:
         """Whether there is a record at or below this path."""
 

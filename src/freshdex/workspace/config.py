@@ -5,6 +5,7 @@ import math
 import os
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import Field, fields, replace
 from pathlib import Path
 from typing import Any
@@ -37,7 +38,7 @@ def load(flags: Mapping[str, Any] | None = None) -> Settings:
     """The user's settings. `flags` are {"section.key": value}, and win over variables, which win over the file."""
     settings, path = Settings(), config_path()
     for source, values in (
-        (str(path), _read_toml(path)),
+        (str(path), dict(_read_toml(path))),
         ("the FRESHDEX_ variables", overrides()),
         ("the flags", flags or {}),
     ):
@@ -63,7 +64,7 @@ def load_repo(root: Path) -> RepoSettings:
     warnings: list[str] = []
     allow_remote = True
 
-    for name, value in _read_toml(path).items():
+    for name, value in _read_toml(path):
         key = name.removeprefix("index.")
         if key == "allow_remote":
             allow_remote &= _convert(allowed[key], value, f"{name} in {path}")
@@ -81,8 +82,9 @@ def _resembles_allow_remote(name: str, value: Any) -> bool:
     """A refusal that is misspelled, or in another table, must not send the code."""
     from difflib import get_close_matches
 
-    if isinstance(value, dict) and any(_resembles_allow_remote(key, inner) for key, inner in value.items()):
-        return True
+    for table in value if isinstance(value, list) else [value]:
+        if isinstance(table, dict) and any(_resembles_allow_remote(key, inner) for key, inner in table.items()):
+            return True
     letters = re.sub("[^a-z]", "", name.lower().rpartition(".")[2])
     return "remote" in name.lower() or bool(get_close_matches(letters, ["allowremote"], cutoff=0.75))
 
@@ -92,11 +94,11 @@ def known_keys() -> dict[str, Field[Any]]:
     return {f"{section.name}.{spec.name}": spec for section in fields(Settings) for spec in fields(section.default)}  # type: ignore[arg-type]
 
 
-def _read_toml(path: Path) -> dict[str, Any]:
-    """A settings file as {"section.key": value}, with keys in lower case."""
+def _read_toml(path: Path) -> list[tuple[str, Any]]:
+    """A settings file as ("section.key", value), with keys in lower case. So a key may come twice."""
     try:
         if not path.is_file():
-            return {}
+            return []
         with path.open("rb") as file:
             data = file.read(MAX_SETTINGS_BYTES + 1)
     except OSError as error:
@@ -120,7 +122,7 @@ def _read_toml(path: Path) -> dict[str, Any]:
     for name, value in flat.items():
         if "\ufffd" in str(value):
             raise FreshdexError("bad_settings", f"{name} in {path} is in a legacy encoding. Save the file as UTF-8.")
-    return {name.lower(): value for name, value in flat.items()}
+    return [(name.lower(), value) for name, value in flat.items()]
 
 
 def _convert(spec: Field[Any], value: Any, label: str) -> Any:
@@ -159,15 +161,16 @@ def _convert(spec: Field[Any], value: Any, label: str) -> Any:
 def _parse_list(text: str) -> Any:
     """A list given as text: a JSON or TOML array, or items between commas or line ends. Braces protect a comma."""
     if not re.match(r"""\s*\[\s*(["']|\]\s*$)""", text):
+        # The first release split at every space. Where that is plainly meant, a file that it excluded must stay out.
+        text = re.sub(r"(?<=/) +| +(?=\*\.)", ",", text)
         items = (item.strip() for item in re.findall(r"(?:\\.|\{[^{}]*\}|[^,\r\n])+", text))
         return [item for item in items if item]
     import tomllib
 
-    is_toml = "'" in text.partition('"')[0]  # JSON has no single quotes
-    try:
-        return tomllib.loads(f"list = {text.strip()}")["list"] if is_toml else json.loads(text)
-    except (ValueError, RecursionError):
-        return None
+    for parse in (json.loads, lambda array: tomllib.loads(f"list = {array.strip()}")["list"]):
+        with suppress(ValueError, RecursionError):
+            return parse(text)
+    return None
 
 
 def _suggest_key(name: str) -> str:

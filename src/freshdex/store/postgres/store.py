@@ -52,10 +52,10 @@ def for_folder(database: Database, state: Path, root: Path, copy: int = 0) -> Po
     return PostgresStore(database, key, state / "keywords" / key, root)
 
 
-def delete_folder(database: Database, state: Path, root: Path) -> None:
+def delete_folders(database: Database, state: Path, unwanted: Callable[[Path], bool]) -> None:
     for folder, copy in _stored_folders(database, state):
-        if folder == root:
-            for_folder(database, state, root, copy).delete()
+        if unwanted(folder):
+            for_folder(database, state, folder, copy).delete()
 
 
 def clean(
