@@ -36,8 +36,8 @@ def python():
     yield from (f"error {code}" for code in get_args(errors.ErrorCode))
     for name, spec in config.known_keys().items():
         yield f"setting {name}"
-        yield from (f"setting {name} {choice}" for choice in spec.metadata.get("choices", ()))
-    yield from (f"repository setting {each.name}" for each in dataclasses.fields(RepoSettings)[:-1])
+        yield from (f"setting {name} {choice}" for choice in spec.choices)
+    yield from (f"repository setting {name}" for name in RepoSettings._fields[:-1])
     yield from (f"agent {name}" for name in arguments.AGENTS)
     yield from (f"language {name}" for name in LANGUAGES)
 

@@ -29,6 +29,10 @@ Exit codes: 0 found, 1 nothing found, 2 error, 3 nothing found in an incomplete 
 Each command has its own --help."""
 
 
+# Our help is in English. Looking for translations of argparse's own few words would take 2 ms of every command.
+vars(argparse)["_"] = str
+
+
 class Parser(argparse.ArgumentParser):
     def __init__(self, **options: Any) -> None:
         # Asking the terminal for its width would import shutil, for every command.
@@ -68,6 +72,9 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     if "--" in words:  # argparse forgets it between the two passes of an intermixed parse
         separator = words.index("--")
         words[separator:] = [_LITERAL + word for word in words[separator + 1 :]]
+    may_ask_for_help = any(word.startswith("-") and "h" in word for word in words)
+    if not may_ask_for_help:
+        parser.usage = ""  # or an intermixed parse would lay it out, in case it is needed
     return parser.parse_intermixed_args(words, argparse.Namespace(command=parser.prog.partition(" ")[2]))
 
 

@@ -52,7 +52,7 @@ def _status(settings: Settings, *, as_json: bool) -> int:
 
 def local(settings: Settings) -> Remote:
     """This machine's service, even where queries go to service.url."""
-    return Remote(replace(settings, service=replace(settings.service, url="")))
+    return Remote(replace(settings, service=settings.service._replace(url="")))
 
 
 def tcp_address(settings: Settings, host: str | None, port: int | None) -> dict[str, Any]:

@@ -35,7 +35,7 @@ class Client(Operations[Results]):
             # A token set for one server is never sent to another.
             token = service.token if not url or service.url in ("", url) else ""
         self._remote = Remote(
-            replace(settings, service=replace(service, url=url or service.url, token=token)), stand_in=True
+            replace(settings, service=service._replace(url=url or service.url, token=token)), stand_in=True
         )
         self._root = os.path.abspath(os.path.expanduser(os.curdir if root is None else root))
 

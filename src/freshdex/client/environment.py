@@ -4,7 +4,6 @@ Only checksums are sent, and only to this user's own service.
 """
 
 import os
-import re
 import zlib
 from contextlib import suppress
 
@@ -22,7 +21,6 @@ NETWORK = (
 )
 GIT_ACCESS = ("SSH_AUTH_SOCK", "GIT_SSH_COMMAND", "GIT_ASKPASS", "GIT_SSL_CAINFO")
 COMPARED = (*KEYS, *NETWORK, *GIT_ACCESS)
-_MAY_IGNORE = re.compile("(?i)excludesfile|include")
 
 
 def fingerprints() -> dict[str, str]:
@@ -47,13 +45,15 @@ def _git_ignore_sources() -> list[str]:
     sources = _existing(f"{folder}/ignore")
     for path in _existing(chosen) if chosen else _existing(os.path.expanduser("~/.gitconfig"), f"{folder}/config"):
         with suppress(OSError), open(path, "rb") as file:
-            if _MAY_IGNORE.search(os.fsdecode(file.read())):
+            if _may_ignore(os.fsdecode(file.read())):
                 sources.append(path)
 
     keys = sorted(name for name in os.environ if name.startswith("GIT_CONFIG_KEY_"))
-    return sources + [
-        os.environ.get(key.replace("KEY", "VALUE"), "") for key in keys if _MAY_IGNORE.search(os.environ[key])
-    ]
+    return sources + [os.environ.get(key.replace("KEY", "VALUE"), "") for key in keys if _may_ignore(os.environ[key])]
+
+
+def _may_ignore(git_settings: str) -> bool:
+    return any(word in git_settings.lower() for word in ("excludesfile", "include"))
 
 
 def _existing(*paths: str) -> list[str]:

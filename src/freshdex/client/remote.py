@@ -16,7 +16,7 @@ from freshdex.client.wire import Address, Reply, Request, Unresponsive, exchange
 from freshdex.core.errors import FreshdexError
 from freshdex.core.places import Where
 from freshdex.core.results import FileInfo, Results, Status
-from freshdex.core.settings import Settings
+from freshdex.core.settings import SECRETS, Settings
 from freshdex.workspace import config
 
 ANSWER_SECONDS = 120.0  # beyond any wait that was asked for
@@ -30,7 +30,7 @@ def fingerprints(settings: Settings, keys: Iterable[str], *, secrets: bool = Tru
     checksums = {}
     for key in keys:
         spec = config.known_keys().get(key)
-        if spec and key not in _CLIENT_SETTINGS and (secrets or spec.repr):
+        if spec and key not in _CLIENT_SETTINGS and (secrets or not (spec.name in SECRETS or key == "store.url")):
             section, _, name = key.partition(".")
             checksums[key] = f"{zlib.crc32(ascii(getattr(getattr(settings, section), name)).encode()):x}"
     return checksums

@@ -1,20 +1,21 @@
 """The settings of a user and of a repository, with their defaults."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
 
 REPO_SETTINGS = ".freshdex.toml"
+SECRETS = ("api_key", "token", "read_token")  # and the store's URL, which may hold a password
 
 
-def _one_of(*choices: str) -> str:
-    return field(default=choices[0], metadata={"choices": choices})
+def _without_secrets(section: Any) -> str:
+    shown = (f"{name}={value!r}" for name, value in section._asdict().items() if name not in SECRETS)
+    return f"{type(section).__name__}({', '.join(shown)})"
 
 
-def _secret() -> str:
-    return field(default="", repr=False)
+# The sections are tuples because every command defines them, and dataclasses would take 3 ms longer.
 
 
-@dataclass(frozen=True)
-class IndexSettings:
+class IndexSettings(NamedTuple):
     """Which files are read, and how they are parsed."""
 
     include: tuple[str, ...] = ()
@@ -25,45 +26,50 @@ class IndexSettings:
     batch_chunks: int = 4000
 
 
-@dataclass(frozen=True)
-class EmbeddingSettings:
+class EmbeddingSettings(NamedTuple):
     """The model that makes vectors."""
 
-    provider: str = _one_of("local", "openai", "voyage", "ollama", "none")
+    provider: Literal["local", "openai", "voyage", "ollama", "none"] = "local"
     model: str = ""  # empty or 0, here and below: the provider's default
     base_url: str = ""
-    api_key: str = _secret()
+    api_key: str = ""
     dimensions: int = 0
     batch_size: int = 0
     concurrency: int = 0
     query_prefix: str = ""
     document_prefix: str = ""
-    pooling: str = _one_of("auto", "mean", "cls", "max", "lasttoken")
+    pooling: Literal["auto", "mean", "cls", "max", "lasttoken"] = "auto"
+
+    def __repr__(self) -> str:
+        return _without_secrets(self)
 
 
-@dataclass(frozen=True)
-class RerankSettings:
+class RerankSettings(NamedTuple):
     """The model, if any, that reorders the best results."""
 
-    provider: str = _one_of("none", "local", "voyage", "cohere", "tei")
+    provider: Literal["none", "local", "voyage", "cohere", "tei"] = "none"
     model: str = ""
     base_url: str = ""
-    api_key: str = _secret()
+    api_key: str = ""
     timeout_seconds: float = 5.0
 
+    def __repr__(self) -> str:
+        return _without_secrets(self)
 
-@dataclass(frozen=True)
-class SummarySettings:
+
+class SummarySettings(NamedTuple):
     """The chat model, if any, that describes each file."""
 
     model: str = ""  # empty: no summaries
     base_url: str = ""
-    api_key: str = _secret()
+    api_key: str = ""
     concurrency: int = 4
 
+    def __repr__(self) -> str:
+        return _without_secrets(self)
 
-@dataclass(frozen=True)
-class ServiceSettings:
+
+class ServiceSettings(NamedTuple):
     """Where the service listens or is found, and how long it keeps things."""
 
     socket: str = ""
@@ -71,20 +77,25 @@ class ServiceSettings:
     port: int = 0  # 0: no TCP, unless a host is given
     allowed_hosts: tuple[str, ...] = ()
     url: str = ""
-    token: str = _secret()
-    read_token: str = _secret()
-    watcher: str = _one_of("auto", "portable")
+    token: str = ""
+    read_token: str = ""
+    watcher: Literal["auto", "portable"] = "auto"
     idle_seconds: float = 1800.0  # 0: never exit
     unload_seconds: float = 600.0
     fetch_seconds: float = 300.0
-    role: str = _one_of("all", "worker", "search")
+    role: Literal["all", "worker", "search"] = "all"
+
+    def __repr__(self) -> str:
+        return _without_secrets(self)
 
 
-@dataclass(frozen=True)
-class StoreSettings:
+class StoreSettings(NamedTuple):
     """The PostgreSQL database, if any, that holds the indexes."""
 
-    url: str = _secret()
+    url: str = ""
+
+    def __repr__(self) -> str:
+        return "StoreSettings()"
 
 
 @dataclass(frozen=True)
@@ -99,8 +110,7 @@ class Settings:
     store: StoreSettings = StoreSettings()
 
 
-@dataclass(frozen=True)
-class RepoSettings:
+class RepoSettings(NamedTuple):
     """What a repository may say about itself: which files to leave out, and that its code stays here."""
 
     include: tuple[str, ...] = ()

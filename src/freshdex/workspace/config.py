@@ -6,9 +6,10 @@ import os
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import Field, fields, replace
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, get_args
 
 from freshdex.core.errors import FreshdexError
 from freshdex.core.settings import REPO_SETTINGS, RepoSettings, Settings
@@ -23,6 +24,12 @@ _PASTE_ADVICE = {
     "\u2018": "It holds a curly quote; type a plain one.",
     "```": "It holds a Markdown code fence; delete the lines with ```.",
 }
+
+
+class Key(NamedTuple):
+    name: str
+    default: Any
+    choices: tuple[str, ...]
 
 
 def overrides(environ: Mapping[str, str] = os.environ) -> dict[str, str]:
@@ -48,7 +55,7 @@ def load(flags: Mapping[str, Any] | None = None) -> Settings:
                 raise FreshdexError("bad_settings", f"Unknown setting {name!r} in {source}. {_suggest_key(name)}")
 
             converted = _convert(known_keys()[name], value, f"{name} in {source}")
-            new_section = replace(getattr(settings, section), **{key: converted})
+            new_section = getattr(settings, section)._replace(**{key: converted})
             settings = replace(settings, **{section: new_section})
     return settings
 
@@ -59,7 +66,7 @@ def load_repo(root: Path) -> RepoSettings:
     if path.is_symlink():
         return RepoSettings(allow_remote=False, warnings=(f"{REPO_SETTINGS} is a link, which is not followed.",))
 
-    allowed = {spec.name: spec for spec in fields(RepoSettings) if spec.name != "warnings"}
+    allowed = {spec.name: spec for spec in _keys(RepoSettings) if spec.name != "warnings"}
     patterns: dict[str, Any] = {}
     warnings: list[str] = []
     allow_remote = True
@@ -89,9 +96,18 @@ def _resembles_allow_remote(name: str, value: Any) -> bool:
     return "remote" in name.lower() or bool(get_close_matches(letters, ["allowremote"], cutoff=0.75))
 
 
-def known_keys() -> dict[str, Field[Any]]:
-    """Each setting's dataclass field, by "section.key"."""
-    return {f"{section.name}.{spec.name}": spec for section in fields(Settings) for spec in fields(section.default)}  # type: ignore[arg-type]
+@cache
+def known_keys() -> dict[str, Key]:
+    """Each setting, by "section.key"."""
+    sections = vars(Settings())
+    return {f"{name}.{key.name}": key for name, section in sections.items() for key in _keys(type(section))}
+
+
+def _keys(section: Any) -> list[Key]:
+    return [
+        Key(name, default, get_args(section.__annotations__[name]) if isinstance(default, str) else ())
+        for name, default in section._field_defaults.items()
+    ]
 
 
 def _read_toml(path: Path) -> list[tuple[str, Any]]:
@@ -125,7 +141,7 @@ def _read_toml(path: Path) -> list[tuple[str, Any]]:
     return [(name.lower(), value) for name, value in flat.items()]
 
 
-def _convert(spec: Field[Any], value: Any, label: str) -> Any:
+def _convert(spec: Key, value: Any, label: str) -> Any:
     """`value` as the type of the field's default. Text is accepted for every type, as variables give nothing else."""
     default = spec.default
     result: Any
@@ -145,7 +161,7 @@ def _convert(spec: Field[Any], value: Any, label: str) -> Any:
         if spec.name == "allowed_hosts" and isinstance(value, str) and isinstance(items, list):
             items = [host for item in items for host in str(item).split()]  # no host's name holds a space
         result = tuple(items) if isinstance(items, list) and all(isinstance(item, str) for item in items) else None
-    elif choices := spec.metadata.get("choices"):
+    elif choices := spec.choices:
         expected, result = (
             f"one of: {', '.join(choices)}",
             next((choice for choice in choices if choice == str(value).lower()), None),

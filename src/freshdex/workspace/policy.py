@@ -5,7 +5,6 @@ A .freshdex.toml covers every file below its folder. So those above the root cou
 
 import os
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -101,7 +100,7 @@ def _load_non_root(file: Path, *, prefix: str = "", skip: int = 0) -> tuple[Repo
         return RepoSettings(allow_remote=False, warnings=(warning,)), ()
 
     warnings = tuple(f"{file.parent}{os.sep}{warning}" for warning in settings.warnings)
-    return replace(settings, warnings=warnings), filters
+    return settings._replace(warnings=warnings), filters
 
 
 def _path_filters(
