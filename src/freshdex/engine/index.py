@@ -55,7 +55,7 @@ class Index(Operations[Results]):
 
         threading.Thread(target=work, name="freshdex-ready", daemon=True).start()
         try:
-            return outcome.result(None if timeout is None else min(timeout, threading.TIMEOUT_MAX))
+            return outcome.result(None if timeout is None else min(float(timeout), threading.TIMEOUT_MAX))
         except TimeoutError:
             raise TimeoutError(f"{self._root.name} is not ready after {timeout:g} s.") from None
 
