@@ -177,7 +177,7 @@ def _convert(spec: Key, value: Any, label: str) -> Any:
 def _parse_list(text: str) -> Any:
     """A list given as text: a JSON or TOML array, or items between commas or line ends. Braces protect a comma."""
     if not re.match(r"""\s*\[\s*(["']|\]\s*$)""", text):
-        # The first release split at every space. Where that is plainly meant, a file that it excluded must stay out.
+        # Settings written for 0.1 may rely on a space to split. Where that is plainly meant, their files stay out.
         text = re.sub(r"(?<=/) +| +(?=\*\.)", ",", text)
         items = (item.strip() for item in re.findall(r"(?:\\.|\{[^{}]*\}|[^,\r\n])+", text))
         return [item for item in items if item]
