@@ -128,6 +128,8 @@ class Provider:
 
     def settings(self, section="embedding", **more):
         """The values for a section of the settings that point it here."""
+        if section == "search":
+            return {"hints_model": "chat", "hints_base_url": self.url, "hints_api_key": self.key} | more
         first = {"model": "chat"} if section == "summaries" else {"provider": self.kind}
         return first | {"base_url": self.url, "api_key": self.key} | more
 

@@ -36,6 +36,7 @@ SAMPLES = {
     "kinds": {"kinds": ["test"]},
     "mode": {"mode": "semantic"},
     "similarity_threshold": {"similarity_threshold": 0.7},
+    "hints": {"hints": ["tally", "len"]},
     "fixed": {"fixed": True, "pattern": "[1]"},
     "ignore_case": {"ignore_case": True},
     "word": {"word": True},

@@ -83,10 +83,19 @@ def tools(listed):
         yield from (f"mcp {tool['name']} {key}{'!' * (key in required)}" for key in tool["inputSchema"]["properties"])
 
 
+def earlier_signatures(line):
+    """A method as it was before its last optional keywords were added. What called that still works."""
+    head, star, keywords = line.removesuffix(", **common)").partition(", *, ")
+    keywords = keywords.split(", ")
+    while star and line.endswith(", **common)") and keywords and "=" in keywords.pop():
+        yield ", ".join([head, *(["*", *keywords] if keywords else []), "**common)"])
+
+
 def test_the_public_surface_is_the_snapshot(service, repo):  # noqa: F811
     with Stdio(repo) as relay, service.http() as http:
         listed = relay.ask("tools/list")["result"]["tools"]
         found = {*python(), *commands(arguments.build()), *routes(http.get("/openapi.json").json()), *tools(listed)}
     pinned = set(SNAPSHOT.read_text().splitlines())
-    assert not pinned - found, "a program written against a release would break"
+    working = found | {earlier for line in found for earlier in earlier_signatures(line)}
+    assert not pinned - working, "a program written against a release would break"
     assert not found - pinned, "\n".join(["These would be public for good:", *sorted(found - pinned)])

@@ -96,10 +96,21 @@ class Operations(Generic[R]):
         return self._ask(make_query(operation, where, {**values, **command.preset}))
 
     def search(
-        self, query: str, *, mode: str = "auto", similarity_threshold: float | None = None, **common: Unpack[Common]
+        self,
+        query: str,
+        *,
+        mode: str = "auto",
+        similarity_threshold: float | None = None,
+        hints: str | Iterable[str] = (),
+        **common: Unpack[Common],
     ) -> R:
-        """The `k` (10) pieces of code that best answer a question, a name or a pasted error."""
-        return self._run("search", common, query=query, mode=mode, similarity_threshold=similarity_threshold)
+        """The `k` (10) pieces of code that best answer a question, a name or a pasted error.
+
+        `hints` are words or identifiers that the code may hold.
+        """
+        return self._run(
+            "search", common, query=query, mode=mode, similarity_threshold=similarity_threshold, hints=hints
+        )
 
     def grep(
         self,

@@ -32,6 +32,13 @@ class Search(NamedTuple):
             Limits(-1, 1, "The similarity threshold must be from -1 to 1."),
         ),
     ] = None
+    hints: Annotated[
+        tuple[str, ...],
+        Option(
+            "Five to nine words or identifiers that you guess the code holds. A wrong guess does little harm.",
+            (Flag("--hint", "a word or name that the code may hold", "WORD"),),
+        ),
+    ] = ()
 
 
 class Grep(NamedTuple):
@@ -140,7 +147,7 @@ class Operation(NamedTuple):
     path_description: str = ""
     starts_from_file: bool = False  # that file is what it asks about, and not where it looks
     ranked: bool = False  # it gives only the best results, and uses vectors to find them
-    reranked: bool = False  # its handler also takes the reranker
+    reranked: bool = False  # its handler also takes the reranker and the writer of hints
 
     @property
     def parameters(self) -> dict[str, Parameter]:
@@ -161,14 +168,20 @@ _TABLE = (
             "find_code",
             'Search code by meaning and keywords: "where are sessions signed", a few names, or a pasted error. Gives '
             "the best places first, each with its signature and the lines that matter. Start here when you do not "
-            "know the exact name.",
+            "know the exact name. With a question, always send `hints`: five to nine words or identifiers that you "
+            'guess the code holds, such as ["hmac", "secret_key", "set_cookie", "serializer", "dumps"]. Right guesses '
+            "lift the answer far more than wrong ones hurt it.",
         ),
         commands=(
             Command(
                 "search",
                 "find code by a question, a name or a pasted error",
                 Argument("QUERY", "what to look for"),
-                ('search "where is the session cookie signed"', 'search "retry with back-off" src --lang python -k 3'),
+                (
+                    'search "where is the session cookie signed"',
+                    'search "hide most of a phone number" --hint mask --hint digits',
+                    'search "retry with back-off" src --lang python -k 3',
+                ),
             ),
         ),
         ranked=True,

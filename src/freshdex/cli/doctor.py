@@ -17,6 +17,7 @@ from freshdex.core.places import Where
 from freshdex.core.settings import Settings
 from freshdex.indexing.maintenance import check_indexes
 from freshdex.models import open_embedder, open_reranker
+from freshdex.models.hints import HintWriter
 from freshdex.render.view import safe
 from freshdex.workspace import config, repos, roots
 from freshdex.workspace.policy import Policy
@@ -35,6 +36,7 @@ def run(args: Namespace) -> int:
         "indexes": _indexes,
         "model": _model,
         "reranker": _reranker,
+        "hints": _hints,
         "service": _service,
         "agents": _agents,
     }
@@ -126,6 +128,13 @@ def _reranker(settings: Settings) -> Findings:
             reranker.load(download=False)
             reranker.rerank("freshdex doctor", ["freshdex doctor"])
             yield True, settings.rerank.model or settings.rerank.provider
+
+
+def _hints(settings: Settings) -> Findings:
+    if not settings.service.url and settings.search.hints_model:
+        with closing(HintWriter(settings.search)) as writer:
+            writer.hints_for("freshdex doctor")
+            yield True, settings.search.hints_model
 
 
 def _service(settings: Settings) -> Findings:

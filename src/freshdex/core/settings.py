@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 REPO_SETTINGS = ".freshdex.toml"
-SECRETS = ("api_key", "token", "read_token")  # and the store's URL, which may hold a password
+SECRETS = ("api_key", "hints_api_key", "token", "read_token")  # and the store's URL, which may hold a password
 
 
 def _without_secrets(section: Any) -> str:
@@ -69,6 +69,17 @@ class SummarySettings(NamedTuple):
         return _without_secrets(self)
 
 
+class SearchSettings(NamedTuple):
+    """The chat model, if any, that writes hints for a query that came without them."""
+
+    hints_model: str = ""  # empty: none are written
+    hints_base_url: str = ""
+    hints_api_key: str = ""
+
+    def __repr__(self) -> str:
+        return _without_secrets(self)
+
+
 class ServiceSettings(NamedTuple):
     """Where the service listens or is found, and how long it keeps things."""
 
@@ -108,6 +119,7 @@ class Settings:
     summaries: SummarySettings = SummarySettings()
     service: ServiceSettings = ServiceSettings()
     store: StoreSettings = StoreSettings()
+    search: SearchSettings = SearchSettings()
 
 
 class RepoSettings(NamedTuple):

@@ -56,7 +56,8 @@ class Engine:
                 if any(map(_keywords_lag, snapshots)):
                     stale.append(KEYWORDS_LAG)
 
-                results = replace(answer(query, sources, self.scheduler.models.reranker), fresh=not stale)
+                models = self.scheduler.models
+                results = replace(answer(query, sources, models.reranker, models.hint_writer), fresh=not stale)
                 return self.catalog.annotate(results, stale, list(zip(opened, sources, strict=True)))
 
         results = self.catalog.read(query.where, _deadline(query.wait), read, query)

@@ -15,6 +15,7 @@ from freshdex.core.settings import EmbeddingSettings, Settings
 from freshdex.indexing import backfill
 from freshdex.models import Embedder, Reranker, open_embedder, open_reranker
 from freshdex.models.gate import Gate
+from freshdex.models.hints import HintWriter
 from freshdex.models.summaries import Summarizer
 from freshdex.store import Damaged, Store
 
@@ -32,6 +33,7 @@ class Models:
     local_embedder: Embedder | None  # for repositories that refuse remote providers
     reranker: Reranker | None
     summarizer: Summarizer | None
+    hint_writer: HintWriter | None
 
     def embedder_for(self, gate: Gate) -> Embedder | None:
         return self.local_embedder if gate.refuses_all else self.embedder
@@ -56,7 +58,11 @@ def open_models(settings: Settings, old: Models | None = None) -> Models:
         summarizer = old.summarizer
     else:
         summarizer = Summarizer(settings.summaries) if settings.summaries.model else None
-    return Models(settings, embedder, local_embedder, reranker, summarizer)
+    if old and old.settings.search == settings.search:
+        hint_writer = old.hint_writer
+    else:
+        hint_writer = HintWriter(settings.search) if settings.search.hints_model else None
+    return Models(settings, embedder, local_embedder, reranker, summarizer, hint_writer)
 
 
 class Embeddable(Protocol):
@@ -224,7 +230,8 @@ class EmbeddingScheduler:
             self._thread.join(1.5)
         if not (self._thread and self._thread.is_alive()):
             models = self.models
-            for model in filter(None, {models.embedder, models.local_embedder, models.reranker, models.summarizer}):
+            opened = {models.embedder, models.local_embedder, models.reranker, models.summarizer, models.hint_writer}
+            for model in filter(None, opened):
                 model.close()
 
     def _progress_of(self, repository: Embeddable) -> Progress:

@@ -68,11 +68,14 @@ class RequestFailure(FreshdexError):
 
 
 class Endpoint:
-    """One model server. `section` is the part of the settings that its error messages point to."""
+    """One model server. `section` is the part of the settings that its error messages point to.
 
-    def __init__(self, section: str, provider: str, base_url: str, api_key: str) -> None:
+    The names of its keys there begin with `key_prefix`.
+    """
+
+    def __init__(self, section: str, provider: str, base_url: str, api_key: str, key_prefix: str = "") -> None:
         site = SITES[provider]
-        self._section = section
+        self._section, self._setting = section, f"{section}.{key_prefix}"
         try:
             self._url = urlsplit(base_url.strip() or site.url)
             is_valid = self._url.scheme in ("http", "https") and bool(self._url.hostname) and self._url.port != 0
@@ -90,12 +93,14 @@ class Endpoint:
         is_site = (self._url.scheme, self._url.netloc.lower()) == (site_url.scheme, site_url.netloc)
         key_variable = site.variable if is_site else ""
         self._key = (api_key or os.environ.get(key_variable, "")).strip()
-        self._key_source = f"{section}.api_key" + (f" or {key_variable}" if key_variable else "")
+        self._key_source = f"{self._setting}api_key" + (f" or {key_variable}" if key_variable else "")
 
         # Raised on use, not here: text search must work whatever is wrong with a model's settings.
         self._settings_error = ""
         if not is_valid:
-            self._settings_error = f"Set {section}.base_url to the server's address, starting with http:// or https://."
+            self._settings_error = (
+                f"Set {self._setting}base_url to the server's address, starting with http:// or https://."
+            )
         elif key_variable and not self._key:
             self._settings_error = f"{self.address} needs a key. Set {self._key_source}."
         elif not re.fullmatch(r"[!-~]*", self._key):
@@ -154,7 +159,7 @@ class Endpoint:
         try:
             return parse(reply.result())
         except (AttributeError, LookupError, OverflowError, RecursionError, TypeError, ValueError):
-            cure = f"Check {self._section}.base_url and {self._section}.model."
+            cure = f"Check {self._setting}base_url and {self._setting}model."
             raise RequestFailure("broken", f"{self.address} gave a reply of the wrong shape. {cure}") from None
 
     def request_with_retries(self, path: str, body: Any, parse: Callable[[Any], T], timeout: float, stop: Event) -> T:
@@ -216,7 +221,7 @@ class Endpoint:
             return FreshdexError("provider", message) if diagnosis.permanent else RequestFailure("down", message)
 
         cause = self._redact(str(error)) or type(error).__name__
-        cure = f"Check that it is running, and {self._section}.base_url."
+        cure = f"Check that it is running, and {self._setting}base_url."
         return RequestFailure("down", f"Cannot reach {self.address}: {cause}. {cure}")
 
     def _forbidden_error(self, model: str, data: bytes) -> FreshdexError:
@@ -225,7 +230,7 @@ class Endpoint:
             cause, cure = "does not serve this country or region", f"Choose another provider in [{self._section}]."
         elif model and (b"model_not_found" in data or re.search(r"\bmodel\b", _error_text(data), re.IGNORECASE)):
             cause = f"does not let this key use the model {model}"
-            cure = f"Allow it in the key's project or account, or set {self._section}.model to another."
+            cure = f"Allow it in the key's project or account, or set {self._setting}model to another."
         else:
             cause = "forbids this request"
             cure = f"Check that the key in {self._key_source} is valid and may use {model or 'this server'}."
@@ -249,7 +254,7 @@ class Endpoint:
             return RequestFailure(
                 "broken" if status == 500 else "busy", f"{reply} Try again later.", _retry_after(headers)
             )
-        return FreshdexError("provider", f"{reply} Check {self._section}.base_url and {self._section}.model.")
+        return FreshdexError("provider", f"{reply} Check {self._setting}base_url and {self._setting}model.")
 
     def _redact(self, text: str) -> str:
         """The server's words, safe for a log or a terminal. A word with any eight characters of a secret is hidden."""
@@ -272,6 +277,18 @@ class RemoteModel:
 
     def close(self) -> None:
         self._endpoint.close()
+
+
+def chat_request(model: str, instructions: str, content: str) -> dict[str, Any]:
+    # No temperature or token limit: models disagree on what those are called and whether they are allowed.
+    messages = [{"role": "system", "content": instructions}, {"role": "user", "content": content}]
+    return {"model": model, "messages": messages}
+
+
+def chat_answer(reply: Any) -> str:
+    """A chat model's words, without its reasoning."""
+    content: str = reply["choices"][0]["message"]["content"] or ""
+    return content.rpartition("</think>")[2]
 
 
 def send_or_shorten(send: Callable[[str], T], text: str, min_length: int, probe: Callable[[], object]) -> T | None:

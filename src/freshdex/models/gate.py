@@ -7,7 +7,7 @@ from threading import Event
 from typing import NamedTuple, Self
 
 from freshdex.core.errors import FreshdexError
-from freshdex.core.settings import IndexSettings, RepoSettings
+from freshdex.core.settings import REPO_SETTINGS, IndexSettings, RepoSettings
 from freshdex.models.base import Embedder, OnVectors, Reranker, Vector
 from freshdex.models.summaries import Summarizer
 from freshdex.workspace import paths
@@ -50,6 +50,12 @@ class Gate:
     @property
     def refuses_all(self) -> bool:
         return not self._settings_by_folder[""].allow_remote
+
+    def refuses_any(self) -> bool:
+        """Whether any folder refuses, as it was indexed or as the disk says now."""
+        if self._root and not ((policy := self._current_policy()) and policy.allows_remote(REPO_SETTINGS)):
+            return True
+        return bool(self.local_only_folders)
 
     @property
     def warnings(self) -> list[str]:

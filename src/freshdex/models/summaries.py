@@ -5,7 +5,7 @@ from typing import Any
 
 from freshdex.core.settings import SummarySettings
 from freshdex.models.base import clip
-from freshdex.models.endpoint import Endpoint, RemoteModel, Stopped, send_or_shorten
+from freshdex.models.endpoint import Endpoint, RemoteModel, Stopped, chat_answer, chat_request, send_or_shorten
 
 INSTRUCTIONS = (
     "Summarise the file for a code search index, in at most three plain sentences: what it is for and the main things "
@@ -40,13 +40,11 @@ class Summarizer(RemoteModel):
             return ""
 
     def _request(self, content: str, stop: Event) -> str:
-        # No temperature or token limit: models disagree on what those are called and whether they are allowed.
-        messages = [{"role": "system", "content": INSTRUCTIONS}, {"role": "user", "content": content}]
-        body = {"model": self._model, "messages": messages}
+        body = chat_request(self._model, INSTRUCTIONS, content)
         return self._endpoint.request_with_retries("/chat/completions", body, _parse_summary, REQUEST_SECONDS, stop)
 
 
 def _parse_summary(reply: Any) -> str:
-    answer = (reply["choices"][0]["message"]["content"] or "").rpartition("</think>")[2]
+    answer = chat_answer(reply)
     text = " ".join("".join(char if char.isprintable() else " " for char in answer[: SUMMARY_CHARS * 4]).split())
     return text if len(text) <= SUMMARY_CHARS else text[: SUMMARY_CHARS - 3].rsplit(" ", 1)[0] + "..."

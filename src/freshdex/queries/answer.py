@@ -8,6 +8,7 @@ from freshdex.api.operations import OPERATIONS
 from freshdex.api.query import Query
 from freshdex.core.results import Results
 from freshdex.models import Reranker
+from freshdex.models.hints import HintWriter
 from freshdex.queries.source import Source
 
 # Each takes the request, its query and the sources. One that is missing fails here, when the engine loads.
@@ -17,8 +18,10 @@ _HANDLERS = {
 }
 
 
-def answer(query: Query, sources: Sequence[Source], reranker: Reranker | None) -> Results:
-    extras = {"reranker": reranker} if query.operation.reranked else {}
+def answer(
+    query: Query, sources: Sequence[Source], reranker: Reranker | None, hint_writer: HintWriter | None
+) -> Results:
+    extras = {"reranker": reranker, "hint_writer": hint_writer} if query.operation.reranked else {}
     results: Results = _HANDLERS[type(query.request)](query.request, query, sources, **extras)
 
     sizes = [max(source.snapshot.keywords.size, 1) for source in sources]

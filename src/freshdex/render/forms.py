@@ -38,7 +38,7 @@ def layout_of(query: Query) -> Layout:
 
 def _ranked_forms(request: Search | Related, query: Query, hits: Hits, view: View, bounded: bool) -> list[Form]:
     limits = (12, 9, 6, 4, 2, 1) if bounded else (None,)
-    stems = excerpt.words(query.text)
+    stems = excerpt.words(" ".join([query.text, *getattr(request, "hints", ())]))
     return [Form(partial(_ranked, view, stems, limit)) for limit in limits]
 
 

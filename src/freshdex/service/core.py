@@ -14,7 +14,7 @@ from freshdex.core import system
 from freshdex.core.errors import FreshdexError
 from freshdex.core.places import Where
 from freshdex.core.results import Results, Status
-from freshdex.core.settings import EmbeddingSettings, RerankSettings, Settings, SummarySettings
+from freshdex.core.settings import Settings
 from freshdex.engine.catalog import CallerLocation
 from freshdex.engine.engine import Engine
 from freshdex.models.endpoint import SITES
@@ -144,13 +144,15 @@ def _environment_advice(caller: Caller, names: tuple[str, ...]) -> str | None:
 
 def _key_variables(settings: Settings) -> tuple[str, ...]:
     """The variables from which the models that are set would take their keys."""
-    sections: list[tuple[str, EmbeddingSettings | RerankSettings | SummarySettings]] = [
-        (settings.embedding.provider, settings.embedding),
-        (settings.rerank.provider, settings.rerank),
-        ("openai" if settings.summaries.model else "none", settings.summaries),
+    embedding, rerank, summaries, search = settings.embedding, settings.rerank, settings.summaries, settings.search
+    servers = [
+        (embedding.provider, embedding.base_url, embedding.api_key),
+        (rerank.provider, rerank.base_url, rerank.api_key),
+        ("openai" if summaries.model else "none", summaries.base_url, summaries.api_key),
+        ("openai" if search.hints_model else "none", search.hints_base_url, search.hints_api_key),
     ]
-    sites = [(SITES[provider], section) for provider, section in sections if provider in SITES and not section.api_key]
-    return tuple({site.variable: None for site, section in sites if section.base_url.rstrip("/") in ("", site.url)})
+    sites = [(SITES[provider], url) for provider, url, key in servers if provider in SITES and not key]
+    return tuple({site.variable: None for site, url in sites if url.rstrip("/") in ("", site.url)})
 
 
 def _needing_restart(settings: Settings) -> tuple[object, ...]:

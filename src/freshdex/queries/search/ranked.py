@@ -11,6 +11,7 @@ from freshdex.api.query import Query
 from freshdex.core.errors import FreshdexError
 from freshdex.core.results import Hit, Results
 from freshdex.models import Reranker, gate
+from freshdex.models.hints import HintWriter
 from freshdex.queries.search import ranking, signals
 from freshdex.queries.search.candidates import Candidate, gather, similarities
 from freshdex.queries.search.intent import Intent, understand
@@ -34,14 +35,17 @@ class _Round:
     notes: list[str] = field(default_factory=list)
 
 
-def search(request: Search, query: Query, sources: Sequence[Source], reranker: Reranker | None) -> Results:
+def search(
+    request: Search, query: Query, sources: Sequence[Source], reranker: Reranker | None, hint_writer: HintWriter | None
+) -> Results:
+    hints, hint_notes = _hints(request, sources, hint_writer)
     meaning = Meaning() if request.mode == "keyword" else of_text(request.query, sources)
-    intent = understand(request.query, [source.snapshot.keywords for source in sources])
+    intent = understand(" ".join([request.query, *hints]), [source.snapshot.keywords for source in sources])
     first = _search_round(request, intent, sources, meaning, RERANKED if reranker else DEPTHS[0])
     if reranker and first.ranked:
         first = _reranked(first, reranker, request.query, sources)
     ranked = _extended(query, first, lambda depth: _search_round(request, intent, sources, meaning, depth))
-    return _answer(query, intent, ranked, weak=first.weak, notes=(*meaning.notes, *first.notes))
+    return _answer(query, intent, ranked, weak=first.weak, notes=(*hint_notes, *meaning.notes, *first.notes))
 
 
 def related(request: Related, query: Query, sources: Sequence[Source]) -> Results:
@@ -73,6 +77,20 @@ def related(request: Related, query: Query, sources: Sequence[Source]) -> Result
 
     ranked = _extended(query, related_round(DEPTHS[0]), related_round)
     return _answer(query, intent, ranked, notes=tuple(meaning.notes))
+
+
+def _hints(request: Search, sources: Sequence[Source], writer: HintWriter | None) -> tuple[Sequence[str], list[str]]:
+    """The asker's own hints, or else the model's; and a note if it wrote none."""
+    is_name = len(request.query.split()) == 1 and request.query.isascii()
+    if request.hints or not writer or is_name or request.mode == "semantic":
+        return request.hints, []
+    # A query may quote the code, so it stays here if any of that must.
+    if any(source.gate.refuses_any() for source in sources):
+        return (), ["No hints were written, as this code may not go to a remote provider."]
+    try:
+        return writer.hints_for(request.query), []
+    except FreshdexError as error:
+        return (), [f"Searched without hints, as their model failed. {error}"]
 
 
 def _search_round(request: Search, intent: Intent, sources: Sequence[Source], meaning: Meaning, depth: int) -> _Round:

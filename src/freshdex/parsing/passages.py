@@ -1,0 +1,62 @@
+"""Describes each span of a file as a chunk: its lines, its name, its keywords and what a model reads of it."""
+
+from bisect import bisect_left
+
+from freshdex.core.records import TYPE_KINDS, Chunk, Symbol
+from freshdex.core.terms import name_term, terms
+from freshdex.parsing import cards
+
+
+def describe(
+    path: str,
+    language: str,
+    source: bytes,
+    spans: list[tuple[int, int]],
+    symbols: list[Symbol],
+    comments: list[tuple[int, int]],
+) -> list[Chunk]:
+    """A chunk for each span. Spans, symbols and comments are all in the file's order."""
+    file_chunks = []
+    comment_starts = [start for start, _ in comments]
+    last_line, previous_end, next_symbol = 1, 0, 0
+    enclosing: list[Symbol] = []
+
+    for start, end in spans:
+        text = source[start:end]
+        first_line = last_line + source.count(b"\n", previous_end, start)
+        last_line, previous_end = first_line + text.count(b"\n"), end
+
+        while enclosing and enclosing[-1].end_line < first_line:
+            enclosing.pop()
+        defined = []
+        while next_symbol < len(symbols) and symbols[next_symbol].start_line <= last_line:
+            defined.append(symbols[next_symbol])
+            next_symbol += 1
+        label = _label(defined, enclosing[-1] if enclosing else None, first_line, last_line)
+        enclosing += [symbol for symbol in defined if symbol.end_line > last_line]
+
+        # A card has room only for the beginnings of the first few comments.
+        first_comment = bisect_left(comment_starts, start)
+        comment_text = b" ".join(
+            source[comment_start : min(comment_end, comment_start + 240, end)]
+            for comment_start, comment_end in comments[first_comment : first_comment + 8]
+            if comment_start < end
+        )
+        card = cards.card(label, [symbol.name for symbol in defined], comment_text, text)
+
+        types = " ".join([name_term(symbol.name) for symbol in defined if symbol.kind in TYPE_KINDS])
+        names = " ".join([name_term(symbol.name) for symbol in defined if symbol.kind not in TYPE_KINDS])
+        keywords = terms(label.encode() + b" " + text)
+        keys = cards.key(card.encode()), cards.key(cards.full_text(label, text))
+        file_chunks.append(Chunk(first_line, last_line, start, end, label, types, names, keywords, card, *keys))
+
+    return file_chunks
+
+
+def _label(defined: list[Symbol], enclosing: Symbol | None, first_line: int, last_line: int) -> str:
+    """The definition that fills most of the chunk. A function that encloses it wins over its own helpers."""
+    inside_function = enclosing and enclosing.kind in ("function", "method") and enclosing.end_line >= last_line
+    if defined and not inside_function:
+        largest = max(defined, key=lambda symbol: min(symbol.end_line, last_line) - max(symbol.start_line, first_line))
+        return largest.qualified[-200:]
+    return enclosing.qualified[-200:] if enclosing else ""
