@@ -54,11 +54,13 @@ def file(path, *lines, kind="code"):
     for number, line in enumerate(lines, 1):
         data = line.encode()
         keys = key(b"card" + data), key(data)
-        chunks.append(Chunk(number, number, at, at + len(data), line, "", f"n{number}", line, f"card {line}", *keys))
+        chunks.append(
+            Chunk(number, number, at, at + len(data), line, "", f"n{number}", line, "1 2", f"card {line}", *keys)
+        )
         at += len(data) + 1
     text = "\n".join(lines).encode()
     record = FileRecord(path, "stamp", key(text), len(text), "text", kind, lines=len(lines), chunks=len(lines))
-    record = record._replace(parse_status="errors", extractor_version=1 << 40)
+    record = record._replace(parse_status="errors", extractor_version=1 << 40, role=kind)
     return Change(record, Parsed(text, chunks, Facts.of(imports=[Import("é", 1)], marks=b"\0\xff"), "errors"))
 
 
@@ -73,7 +75,7 @@ def lines(snapshot):
 
 
 def found(snapshot, term):
-    return sorted(each.symbol for each in snapshot.chunks(list(snapshot.keywords.top({term: 1.0}, None, 50))))
+    return sorted(each.symbol for each in snapshot.chunks(list(snapshot.keywords.top([{term: 1.0}], None, 50))))
 
 
 def unit(text, dimensions=16):

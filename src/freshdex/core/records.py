@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 # A change to what is extracted from a language needs only a new `languages.extractor_version`.
 INDEX_FORMAT = 2
 TYPE_KINDS = frozenset({"class", "interface", "struct", "enum", "type", "module"})
+FUNCTION_KINDS = frozenset({"function", "method"})
 
 ParseStatus = Literal[
     "parsed",
@@ -54,6 +55,7 @@ class Chunk(NamedTuple):
     types: str  # the types it defines, as exact terms
     names: str  # the other names it defines, as exact terms
     terms: str  # its keywords, in order
+    functions: str  # the first and last line of each function that overlaps it, between spaces
     card: str  # a short description, which a small model reads instead of the text
     card_key: bytes  # the key of the card's vector
     text_key: bytes  # the key of the full text's vector
@@ -81,4 +83,5 @@ class FileRecord(NamedTuple):
     guess: str = ""  # see Parsed
     parse_status: ParseStatus = ""
     extractor_version: int = 0  # its language's, when it was parsed
+    role: str = ""  # one of languages.roles.ROLES
     id: int = 0  # given by the store; a changed file gets a new, higher one

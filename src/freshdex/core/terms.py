@@ -18,8 +18,9 @@ STOP_WORDS = frozenset(_GRAMMAR.split())
 _SEPARATORS = bytes(byte if byte > 127 or chr(byte).isalnum() or chr(byte) == "_" else ord(" ") for byte in range(256))
 _find_ascii_parts = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+").findall
 # Scripts that are written without spaces are indexed as pairs of characters.
-_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_find_unicode_runs = re.compile(rf"([{_UNSPACED}]+)|((?:[^\W{_UNSPACED}]|[\u0900-\u0dff])+)").findall
+UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_find_unicode_runs = re.compile(rf"([{UNSPACED}]+)|((?:[^\W{UNSPACED}]|[\u0900-\u0dff])+)").findall
+_UNSPACED_CHARACTER = re.compile(f"[{UNSPACED}]")
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _MAX_WORD_LENGTH = 80  # anything longer is data, not a name
 _MAX_CACHED_WORDS = 100_000
@@ -92,6 +93,14 @@ def terms(text: bytes | str) -> str:
     """Stemmed keywords between spaces: each identifier whole, then its parts. `JoinSet` is `joinset join set`."""
     data = text.encode(errors="replace") if isinstance(text, str) else text
     return " ".join(map(_stemmed_words.__getitem__, identifiers(data)))
+
+
+STOP_TERMS = frozenset(map(terms, STOP_WORDS))
+
+
+def is_unspaced(text: str) -> bool:
+    """Whether it begins in a script that is written without spaces."""
+    return bool(_UNSPACED_CHARACTER.match(text))
 
 
 @lru_cache(maxsize=8192)

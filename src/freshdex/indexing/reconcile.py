@@ -22,6 +22,7 @@ from freshdex.core.places import KINDS
 from freshdex.core.records import FileRecord
 from freshdex.core.settings import IndexSettings
 from freshdex.indexing.pool import Job, Outcome, ParsePool
+from freshdex.languages.roles import role_of
 from freshdex.parsing.cards import with_summary
 from freshdex.store import Change, Damaged, RecordStore, Store
 from freshdex.workspace import reading
@@ -306,9 +307,11 @@ def _collect(run: Run, job: tuple[list[FileRecord], int, Future[list[Outcome]]])
             yield Change(record._replace(skipped=reading.BINARY))
         else:
             language, parsed = outcome[0], with_summary(outcome[1], record.summary)
+            kind = languages.kind_of(record.path, language)
             parsed_record = record._replace(
                 language=language,
-                kind=languages.kind_of(record.path, language),
+                kind=kind,
+                role=role_of(record.path, language, kind, parsed.status),
                 lines=parsed.text.count(b"\n", 0, -1) + 1 if parsed.text else 0,
                 chunks=len(parsed.chunks),
                 guess=parsed.guess,

@@ -12,7 +12,7 @@ from freshdex.core.errors import FreshdexError
 from freshdex.languages import base, plain
 
 _FOLDER = Path(__file__).parent
-_SHARED_MODULES = ("base", "imports", "lookup", "marks", "names", "plain")
+_SHARED_MODULES = ("base", "imports", "lookup", "marks", "names", "plain", "roles")
 
 LANGUAGES: dict[str, base.Language] = plain.LANGUAGES | {
     path.stem: import_module(f"{__name__}.{path.stem}").LANGUAGE

@@ -12,7 +12,7 @@ from freshdex.core.system import cores
 from freshdex.models import files
 from freshdex.models.base import OnVectors, Vector, clip
 
-DOCUMENT_TOKENS = 26  # time grows in step with this
+DOCUMENT_TOKENS = 128  # few cards are as long
 QUERY_TOKENS = 128
 PREFIX_TOKENS = 384  # a prefix comes on top of those two, and most models take 512 in all
 READ_TOKENS = 1024  # by estimate; spares the tokenizer the rest of a page-long query

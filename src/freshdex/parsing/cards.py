@@ -5,23 +5,28 @@ from hashlib import blake2b
 from freshdex.core.records import Parsed
 from freshdex.core.terms import STOP_WORDS, terms, words_except
 
-CARD_WORDS = 20  # a model's time grows in step with this
+# A model's time grows in step with these, so most of it is spent on programs.
+PROGRAM_WORDS, OTHER_WORDS = 64, 20
 
 # These say little in any file, so they are left out whatever its language.
-_KEYWORDS = (
-    "def fn func fun function self return public private protected static final const let var val void new pub end"
-)
-_DULL_WORDS = STOP_WORDS | {*_KEYWORDS.split(), *"bcdefghjklmnopqrstuvwxyz0123456789"}
+_KEYWORDS = """def fn func fun function self return public private protected static final const let var val void new pub
+end else elif while nil null none true false int err mut struct impl local import override"""
+_DULL_WORDS = STOP_WORDS | {*_KEYWORDS.split(), *"bcdefghjklmnopqrstuvwxyz"}
 _content_words = words_except(_DULL_WORDS)
 
 
-def card(symbol: str, names: list[str], comments: bytes, text: bytes) -> str:
-    """A few plain words that say what the chunk is: its scope, its names, its comments, then its first lines."""
-    name_words = [*dict.fromkeys(_content_words(" ".join([symbol, *names[:6]]).encode()))][: CARD_WORDS // 2]
-    words = dict.fromkeys(name_words + _content_words(comments[:240]))
-    if len(words) < CARD_WORDS:
-        words |= dict.fromkeys(_content_words(text[:400]))
-    return " ".join([*words][:CARD_WORDS]) or text[:40].decode(errors="ignore").replace("\0", " ")
+def card(names: list[str], text: bytes, most_words: int) -> str:
+    """Plain words that say what the chunk is: those of its names, then those of its text. None is repeated."""
+    name_words = [*dict.fromkeys(_content_words(" ".join(names).encode()))][: most_words // 4]
+    words, room = [], most_words + len(name_words)
+    for word in dict.fromkeys(name_words + _content_words(text[: most_words * 40])):
+        if not word.isdigit():
+            words.append(word)
+            # A model spells out a foreign word, or a hash, nearly letter by letter.
+            room -= 1 + len(word) // (12 if word.isascii() else 3)
+            if room <= 0:
+                break
+    return " ".join(words) or text[:40].decode(errors="ignore").replace("\0", " ")
 
 
 def full_text(symbol: str, text: bytes) -> bytes:

@@ -3,7 +3,7 @@
 from freshdex import languages
 from freshdex.core.facts import Facts
 from freshdex.core.records import Import, Parsed, ParseStatus, Symbol
-from freshdex.languages import marks
+from freshdex.languages.roles import is_program
 from freshdex.parsing import chunks, headings, passages, syntax
 from freshdex.workspace import decoding
 
@@ -31,6 +31,6 @@ def parse(path: str, data: bytes, *, plain: bool = False) -> tuple[str, Parsed] 
         symbols, status = headings.sections(source, find_headings), "parsed"
 
     spans = chunks.spans(source, tree, symbols, language)
-    file_chunks = passages.describe(path, language, source, spans, symbols, marks.comments(packed_marks))
+    file_chunks = passages.describe(source, spans, symbols, is_program(path, language))
     guess = "" if encoding.startswith("utf") or text.isascii() else encoding
     return language, Parsed(source, file_chunks, Facts.of(symbols, imports, packed_marks), status, guess)

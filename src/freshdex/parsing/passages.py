@@ -1,23 +1,16 @@
 """Describes each span of a file as a chunk: its lines, its name, its keywords and what a model reads of it."""
 
-from bisect import bisect_left
-
-from freshdex.core.records import TYPE_KINDS, Chunk, Symbol
+from freshdex.core.records import FUNCTION_KINDS, TYPE_KINDS, Chunk, Symbol
 from freshdex.core.terms import name_term, terms
 from freshdex.parsing import cards
 
+_MOST_FUNCTIONS = 40  # only a chunk of one-line functions has more
 
-def describe(
-    path: str,
-    language: str,
-    source: bytes,
-    spans: list[tuple[int, int]],
-    symbols: list[Symbol],
-    comments: list[tuple[int, int]],
-) -> list[Chunk]:
-    """A chunk for each span. Spans, symbols and comments are all in the file's order."""
+
+def describe(source: bytes, spans: list[tuple[int, int]], symbols: list[Symbol], is_program: bool) -> list[Chunk]:
+    """A chunk for each span. Spans and symbols are in the file's order."""
     file_chunks = []
-    comment_starts = [start for start, _ in comments]
+    card_words = cards.PROGRAM_WORDS if is_program else cards.OTHER_WORDS
     last_line, previous_end, next_symbol = 1, 0, 0
     enclosing: list[Symbol] = []
 
@@ -33,29 +26,25 @@ def describe(
             defined.append(symbols[next_symbol])
             next_symbol += 1
         label = _label(defined, enclosing[-1] if enclosing else None, first_line, last_line)
+        functions = [symbol for symbol in enclosing[-3:] + defined if symbol.kind in FUNCTION_KINDS]
+        function_lines = " ".join([f"{symbol.start_line} {symbol.end_line}" for symbol in functions[:_MOST_FUNCTIONS]])
         enclosing += [symbol for symbol in defined if symbol.end_line > last_line]
 
-        # A card has room only for the beginnings of the first few comments.
-        first_comment = bisect_left(comment_starts, start)
-        comment_text = b" ".join(
-            source[comment_start : min(comment_end, comment_start + 240, end)]
-            for comment_start, comment_end in comments[first_comment : first_comment + 8]
-            if comment_start < end
-        )
-        card = cards.card(label, [symbol.name for symbol in defined], comment_text, text)
-
+        card = cards.card([label, *(symbol.name for symbol in defined[:6])], text, card_words)
         types = " ".join([name_term(symbol.name) for symbol in defined if symbol.kind in TYPE_KINDS])
         names = " ".join([name_term(symbol.name) for symbol in defined if symbol.kind not in TYPE_KINDS])
         keywords = terms(label.encode() + b" " + text)
         keys = cards.key(card.encode()), cards.key(cards.full_text(label, text))
-        file_chunks.append(Chunk(first_line, last_line, start, end, label, types, names, keywords, card, *keys))
+        file_chunks.append(
+            Chunk(first_line, last_line, start, end, label, types, names, keywords, function_lines, card, *keys)
+        )
 
     return file_chunks
 
 
 def _label(defined: list[Symbol], enclosing: Symbol | None, first_line: int, last_line: int) -> str:
     """The definition that fills most of the chunk. A function that encloses it wins over its own helpers."""
-    inside_function = enclosing and enclosing.kind in ("function", "method") and enclosing.end_line >= last_line
+    inside_function = enclosing and enclosing.kind in FUNCTION_KINDS and enclosing.end_line >= last_line
     if defined and not inside_function:
         largest = max(defined, key=lambda symbol: min(symbol.end_line, last_line) - max(symbol.start_line, first_line))
         return largest.qualified[-200:]

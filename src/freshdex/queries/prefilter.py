@@ -7,9 +7,10 @@ from freshdex import languages
 from freshdex.api.operations import Grep, Outline, References, Related, Search, Symbols
 from freshdex.api.query import Query
 from freshdex.core.records import FileRecord
-from freshdex.core.terms import STOP_WORDS, identifiers, path_terms, terms
+from freshdex.core.terms import STOP_TERMS, identifiers, path_terms, terms
 from freshdex.languages.names import bare_name, split_name
 from freshdex.queries.pattern import pattern_of
+from freshdex.queries.search import pasted, wording
 from freshdex.queries.source import Source, indexed_file
 from freshdex.workspace import decoding
 
@@ -30,7 +31,12 @@ def may_match(source: Source, record: FileRecord, data: bytes) -> bool:
 
 
 def _may_answer_the_question(source: Source, record: FileRecord, new_text: bytes) -> bool:
-    return _shares_a_term(source.query.text.encode(errors="replace"), record.path, new_text)
+    # Near words, a translation's key and the forms of a foreign word all find files that have no term of the query.
+    may_use_a_key = record.role in pasted.ROLES_THAT_USE_KEYS and source.snapshot.keywords.count("translation")
+    question = " ".join([source.query.text, *getattr(source.query.request, "hints", ())])
+    if record.role == "code" or may_use_a_key or not question.isascii():
+        return True
+    return _shares_a_term(question.encode(), record.path, new_text)
 
 
 def _may_resemble_the_origin(source: Source, record: FileRecord, new_text: bytes) -> bool:
@@ -45,15 +51,20 @@ def _may_resemble_the_origin(source: Source, record: FileRecord, new_text: bytes
 def _shares_a_term(question: bytes, path: str, new_text: bytes) -> bool:
     """Only the new text is looked at, as the engine sees for itself if the old one is among the hits."""
     query_terms = set(terms(question).split())
-    query_terms = query_terms - set(terms(" ".join(STOP_WORDS)).split()) or query_terms
+    query_terms = query_terms - STOP_TERMS or query_terms
+    roots = {root for term in query_terms if (root := wording.root_of(term))}
     # A search also looks for neighbouring words as one identifier.
     query_terms |= {terms(b"_".join(pair)).partition(" ")[0] for pair in pairwise(identifiers(question))}
 
     # Without its numbers, even a long log has few different words.
     words = set(identifiers(new_text.translate(_WITHOUT_DIGITS)))
-    file_terms = set(f"{terms(b' '.join(words))} {path_terms(path)}".split())
+    file_terms = f"{terms(b' '.join(words))} {path_terms(path)}"
     numbers = [term.encode() for term in query_terms if term.isdigit()]
-    return not query_terms.isdisjoint(file_terms) or any(number in new_text for number in numbers)
+    return (
+        not query_terms.isdisjoint(file_terms.split())
+        or any(root in file_terms for root in roots)
+        or any(number in new_text for number in numbers)
+    )
 
 
 def _matches_the_pattern(source: Source, record: FileRecord, new_text: bytes) -> bool:

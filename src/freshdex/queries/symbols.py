@@ -84,7 +84,7 @@ def _similar_names(name: str, sources: Sequence[Source]) -> tuple[str, ...]:
     for source in sources:
         keywords = source.snapshot.keywords
         ids = keywords.nearly_defining(name_term(name), 60)
-        ids += keywords.top(dict.fromkeys(terms(name).split()[:16], 1.0), source.file_ids, 40)
+        ids += keywords.top([{term: 1.0} for term in terms(name).split()[:16]], source.file_ids, 40)
         chunks = source.snapshot.chunks(ids)
         allowed = {record.id for record in source.among({chunk.file for chunk in chunks}) if record.kind != "docs"}
         for chunk in chunks:

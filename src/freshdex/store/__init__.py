@@ -84,6 +84,7 @@ class StoredChunk(NamedTuple):
     types: str
     names: str
     terms: str
+    functions: str
 
 
 class PendingChunk(NamedTuple):
@@ -137,7 +138,7 @@ class Snapshot(Protocol):
     def chunks_of(self, file: int) -> list[StoredChunk]: ...
 
     def chunks_after(self, chunk: int) -> Iterator[tuple[StoredChunk, str, str]]:
-        """The chunks with a higher id, in order, each with its file's path and kind."""
+        """The chunks with a higher id, in order, each with its file's path and role."""
 
     def removed_since(self, generation: int) -> list[tuple[int, int]] | None:
         """(generation, file) for each file removed after that generation; None if that is too long ago to tell."""
@@ -193,7 +194,7 @@ class VectorStore(Protocol):
         """The share of chunks that are not waiting for a vector."""
 
     def pending(self, space: VectorSpace) -> Iterator[PendingChunk]:
-        """Streams every distinct input that has no vector, source before tests and docs."""
+        """Streams every distinct input that has no vector, in the order of their files' roles."""
 
     def claim(self, space: VectorSpace, limit: int) -> AbstractContextManager[list[PendingChunk] | None]:
         """The first of `pending`, which nobody else will embed meanwhile. None if others have claimed all of them."""

@@ -2,7 +2,7 @@
 
 import math
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
@@ -12,8 +12,8 @@ import tantivy
 from tantivy import Document, Occur, Query
 
 from freshdex.core.errors import FreshdexError
-from freshdex.core.places import KINDS
 from freshdex.core.terms import path_terms
+from freshdex.languages.roles import ROLES
 from freshdex.store import Damaged, Snapshot, Version
 
 _VERSION_FILE = 0  # the file id of the one document that holds the version
@@ -23,8 +23,8 @@ _SCHEMA = (
     .add_unsigned_field("id", fast=True)
     .add_unsigned_field("file", indexed=True, fast=True)
     .add_unsigned_field("generation", fast=True)
-    .add_text_field("body", tokenizer_name="whitespace", index_option="freq")
-    .add_text_field("kind", tokenizer_name="raw", index_option="basic")
+    .add_text_field("body", tokenizer_name="whitespace", index_option="position")
+    .add_text_field("role", tokenizer_name="raw", index_option="basic")
     .add_text_field("defines", tokenizer_name="whitespace", index_option="basic")
     .build()
 )
@@ -54,24 +54,46 @@ class Keywords:
     def frequency(self, term: str) -> int:
         return min(self._document_count("body", term), self.size)
 
-    def count(self, kind: str) -> int:
-        return self._document_count("kind", kind)
+    def count(self, role: str) -> int:
+        return self._document_count("role", role)
 
     def top(
-        self, weights: Mapping[str, float], files: Sequence[int] | None, limit: int, kinds: Sequence[str] = ()
+        self,
+        words: Iterable[Mapping[str, float]],
+        files: Sequence[int] | None,
+        limit: int,
+        roles: Sequence[str] = (),
     ) -> dict[int, float]:
-        """The best chunks by BM25. A term's weight replaces its rarity here, so scores compare between indexes."""
-        clauses = [
-            Query.boost_query(Query.term_query(_SCHEMA, "body", term, "freq"), weight / idf(count, self.size + 1))
-            for term, weight in weights.items()
-            if (count := self.frequency(term))
-        ]
-        query = Query.boolean_query([(Occur.Should, clause) for clause in clauses])
+        """The best chunks by BM25. Each word is some weighted terms, of which the one that scores best counts.
 
-        if unwanted := [kind for kind in KINDS if kinds and kind not in kinds and self.count(kind)]:
-            exclusions = [(Occur.MustNot, Query.term_query(_SCHEMA, "kind", kind, "basic")) for kind in unwanted]
-            query = Query.boolean_query([(Occur.Must, query), *exclusions])
-        return self._scored("id", _within(query, files), limit)
+        A term's weight replaces its rarity here, so scores compare between indexes.
+        """
+        by_word = [[self._weighted(*pair) for pair in word.items() if self.frequency(pair[0])] for word in words]
+        clauses = [Query.disjunction_max_query(terms) if terms[1:] else terms[0] for terms in by_word if terms]
+        query = Query.boolean_query([(Occur.Should, clause) for clause in clauses])
+        return self._scored("id", _within(self._in_roles(query, roles), files), limit)
+
+    def with_phrases(
+        self,
+        phrases: Iterable[Sequence[str]],
+        files: Sequence[int] | None,
+        limit: int,
+        roles: Sequence[str] = (),
+        *,
+        slop: int = 0,
+        least: int = 1,
+    ) -> list[int]:
+        """The best chunks that hold at least so many of these runs of terms, with up to `slop` others inside each."""
+        runs = [
+            Query.phrase_query(_SCHEMA, "body", list(run), slop) if run[1:] else Query.term_query(_SCHEMA, "body", *run)
+            for run in phrases
+        ]
+        query = Query.boolean_query([(Occur.Should, run) for run in runs], least)
+        return self._find("id", _within(self._in_roles(query, roles), files), limit)
+
+    def matching(self, pattern: str, limit: int) -> list[int]:
+        """Chunks with a term that the whole of this regular expression matches."""
+        return self._find("id", Query.regex_query(_SCHEMA, "body", pattern), limit)
 
     def defining(self, names: Sequence[str], files: Sequence[int] | None, limit: int) -> list[int]:
         """Chunks that define any of the names, the rarest name first."""
@@ -86,6 +108,15 @@ class Keywords:
     def files_with(self, field: Literal["body", "defines"], term: str) -> set[int]:
         query = Query.term_query(_SCHEMA, field, term, "basic")
         return set(self._find("file", query, self._document_count(field, term)))
+
+    def _in_roles(self, query: Query, roles: Sequence[str]) -> Query:
+        unwanted = [role for role in ROLES if roles and role not in roles and self.count(role)]
+        exclusions = [(Occur.MustNot, Query.term_query(_SCHEMA, "role", role, "basic")) for role in unwanted]
+        return Query.boolean_query([(Occur.Must, query), *exclusions]) if exclusions else query
+
+    def _weighted(self, term: str, weight: float) -> Query:
+        rarity = idf(self.frequency(term), self.size + 1)
+        return Query.boost_query(Query.term_query(_SCHEMA, "body", term, "freq"), weight / rarity)
 
     def _document_count(self, field: str, term: str) -> int:
         try:
@@ -150,12 +181,12 @@ class KeywordIndex:
             for file in [_VERSION_FILE, *(file for _, file in removed or ())]:
                 writer.delete_documents_by_query(Query.term_query(_SCHEMA, "file", file))
 
-            for chunk, path, kind in records.chunks_after(last_indexed_chunk):
+            for chunk, path, role in records.chunks_after(last_indexed_chunk):
                 document = Document()
                 document.add_unsigned("id", chunk.id)
                 document.add_unsigned("file", chunk.file)
                 document.add_text("body", f"{chunk.terms} {path_terms(path)}")
-                document.add_text("kind", kind)
+                document.add_text("role", role)
                 document.add_text("defines", f"{chunk.types} {chunk.names}")
                 writer.add_document(document)
 

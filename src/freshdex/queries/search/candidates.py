@@ -1,72 +1,61 @@
-"""The few dozen chunks that are worth ranking: by keyword, by name, by vector, and by a stack trace's lines."""
+"""The chunks that are worth ranking: by keyword, by hint, by name, by vector, and by a stack trace's lines."""
 
 import math
 from collections.abc import Sequence, Set
-from itertools import compress, groupby
+from itertools import groupby
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from freshdex.core.places import KINDS
 from freshdex.core.records import FileRecord
-from freshdex.core.terms import path_terms
 from freshdex.languages.names import is_test
-from freshdex.queries.search.intent import Intent
+from freshdex.languages.roles import ROLES
+from freshdex.queries.search.intent import Intent, Weights
 from freshdex.queries.search.meaning import Meaning
 from freshdex.queries.source import Source
 from freshdex.store import Floats, StoredChunk
 
-BY_KEYWORD = 60
-BY_VECTOR = 15
+BY_KEYWORD = 100
+BY_VECTOR = 40
 BY_NAME = 30
-OTHER_KINDS = 20  # tests and docs are fetched apart, so that they cannot crowd out the code, nor it them
-# Once a chunk holds this share of the query, the nearest by vector add nothing, and the scan for them is saved.
-WELL_COVERED = 0.7
+BY_PART = 40  # for the hints, and for a report's title and its identifiers
+OTHER_ROLES = 20  # tests and docs are fetched apart, so that they cannot crowd out the code, nor it them
 
 
 class Candidate(NamedTuple):
     source: Source
     record: FileRecord
     chunk: StoredChunk
-    kind: str
-    length: int  # of its terms, with its path's
-    counts: list[int]  # in those, of each of the intent's keywords, joined words and pairs
-    frame: float  # 1 for the innermost frame of a stack trace, and less further out
+    role: str
+    frame: float = 0.0  # 1 for the innermost frame of a stack trace, and less further out
+    line: int = 0  # the line that it was found for, if it was for one
+    is_use_of_key: bool = False  # that line names the key of a pasted text, and has none of its words
 
 
 def gather(
-    intent: Intent,
-    sources: Sequence[Source],
-    meaning: Meaning,
-    wanted: int,
-    by: Literal["auto", "vector", "both"] = "auto",
+    intent: Intent, sources: Sequence[Source], meaning: Meaning, wanted: int, by: Literal["vector", "both"] = "both"
 ) -> list[Candidate]:
-    """Each source's candidates in turn, by path. Fewer than `wanted` means that there are no more.
+    """Each source's candidates in turn, by path. Fewer than `wanted` means that there are no more."""
+    by_keyword = _by_keyword(intent, sources, wanted) if by == "both" else [set() for _ in sources]
+    lacking = sum(map(len, by_keyword)) < wanted
 
-    `by` is "vector", "both", or "auto": by vector only if need be.
-    """
-    by_source: list[list[Candidate]] = [[] for _ in sources]
-    if by != "vector":
-        for candidates, source, ids in zip(by_source, sources, _by_keyword(intent, sources, wanted), strict=True):
-            frames = _frames(intent, source) if intent.places else {}
-            candidates += _read(intent, source, ids.union(frames), frames)
+    candidates = []
+    for source, ids in zip(sources, by_keyword, strict=True):
+        frames = _frames(intent, source) if intent.places and by == "both" else {}
+        nearest = meaning.nearest(source, max(BY_VECTOR, wanted) if lacking else math.ceil(BY_VECTOR / len(sources)))
+        found = read(source, ids.union(frames, nearest))
+        candidates += [
+            each._replace(frame=frames[each.chunk.id]) if each.chunk.id in frames else each for each in found
+        ]
+    return candidates
 
-    lacking = wanted - sum(map(len, by_source))
-    if (
-        by != "auto"
-        or lacking > 0
-        or not any(_covers(intent, candidate) for candidates in by_source for candidate in candidates)
-    ):
-        for candidates, source in zip(by_source, sources, strict=True):
-            nearest = set(meaning.nearest(source, max(BY_VECTOR, wanted) if lacking > 0 else BY_VECTOR))
-            candidates += _read(intent, source, nearest - {candidate.chunk.id for candidate in candidates}, {})
 
-    # Ids depend on the order of edits. This order does not, so ties fall as they would in a clean build.
-    return [
-        candidate
-        for candidates in by_source
-        for candidate in sorted(candidates, key=lambda candidate: (candidate.record.path, candidate.chunk.start_byte))
-    ]
+def read(source: Source, ids: Set[int]) -> list[Candidate]:
+    """Those chunks, by path. Ids depend on the order of edits; this does not, so ties fall as in a clean build."""
+    chunks = source.snapshot.chunks(list(ids))
+    records = source.snapshot.records(list({chunk.file for chunk in chunks}))
+    chunks.sort(key=lambda chunk: (records[chunk.file].path, chunk.start_byte))
+    return [Candidate(source, record := records[chunk.file], chunk, _role(record, chunk)) for chunk in chunks]
 
 
 def similarities(candidates: Sequence[Candidate], meaning: Meaning) -> tuple[Floats, Floats]:
@@ -78,53 +67,43 @@ def similarities(candidates: Sequence[Candidate], meaning: Meaning) -> tuple[Flo
     return cosines, near
 
 
-def _covers(intent: Intent, candidate: Candidate) -> bool:
-    return sum(compress(intent.weights.values(), candidate.counts)) >= WELL_COVERED * intent.total_weight
-
-
-def _read(intent: Intent, source: Source, ids: Set[int], frames: dict[int, float]) -> list[Candidate]:
-    """Those chunks, with their keywords counted."""
-    if not ids:
-        return []
-    chunks = source.snapshot.chunks(list(ids))
-    records = source.snapshot.records(list({chunk.file for chunk in chunks}))
-    paths = {file: path_terms(record.path) for file, record in records.items()}
-    positions = {term: position for position, term in enumerate(intent.weights)}
-    sought = [f" {term} " for term in (*intent.weights, *intent.joined)]
-    pairs = [(f" {pair} ", positions[pair.split()[0]], positions[pair.split()[1]]) for pair in intent.pairs]
-
-    candidates = []
-    for chunk in chunks:
-        text, record = f" {chunk.terms} {paths[chunk.file]} ", records[chunk.file]
-        counts = [*map(text.count, sought)]
-        for pair, first, second in pairs:
-            counts.append(counts[first] and counts[second] and pair in text)
-        kind = "test" if record.kind == "code" and is_test(chunk.symbol) else record.kind
-        candidates.append(Candidate(source, record, chunk, kind, len(text), counts, frames.get(chunk.id, 0.0)))
-    return candidates
+def _role(record: FileRecord, chunk: StoredChunk) -> str:
+    return "test" if record.role == "code" and is_test(chunk.symbol) else record.role
 
 
 def _by_keyword(intent: Intent, sources: Sequence[Source], wanted: int) -> list[set[int]]:
     """Each source's share of the best chunks of them all."""
-    weights = {term: math.sqrt(weight) for term, weight in intent.weights.items()}
-    weights |= {term: math.sqrt(weight) / 2 for term, weight in intent.joined.items()}
-    indexes = [(source.snapshot.keywords, source.file_ids) for source in sources]
-    ids_by_source = [
-        set(index.defining(list(intent.names), files, BY_NAME) if intent.names else ()) for index, files in indexes
-    ]
+    ids_by_source = [set[int]() for _ in sources]
 
-    main = ["code", *intent.kinds]
-    for kinds, least in ((main, BY_KEYWORD), ([kind for kind in KINDS if kind not in main], OTHER_KINDS)):
-        limit = max(least, wanted)
+    def add(words: list[Weights], roles: list[str], limit: int) -> int:
         scored = [
-            (score, source_number, chunk)
-            for source_number, (index, files) in enumerate(indexes)
-            if any(map(index.count, kinds))
-            for chunk, score in index.top(weights, files, limit, kinds).items()
+            (score, number, chunk)
+            for number, source in enumerate(sources)
+            if words and any(map(source.snapshot.keywords.count, roles))
+            for chunk, score in source.snapshot.keywords.top(words, source.file_ids, limit, roles).items()
         ]
-        for _, source_number, chunk in sorted(scored, reverse=True)[:limit]:
-            ids_by_source[source_number].add(chunk)
-        wanted -= len(scored)
+        for _, number, chunk in sorted(scored, reverse=True)[:limit]:
+            ids_by_source[number].add(chunk)
+        return len(scored)
+
+    literal = [
+        dict.fromkeys({term, *intent.forms.get(term, ())}, math.sqrt(weight)) for term, weight in intent.weights.items()
+    ]
+    literal += [{term: math.sqrt(weight) / 2} for term, weight in intent.joined.items()]
+    hinted = [{term: weight} for hint in intent.hints for term, weight in hint.items()]
+    main = ["code", *intent.kinds]
+    others = [role for role in ROLES if role not in main]
+
+    wanted -= add(literal, main, max(BY_KEYWORD // 2 if intent.near and not intent.is_report else BY_KEYWORD, wanted))
+    add(literal, others, max(OTHER_ROLES, wanted))
+    add(list(intent.near.values()), ["code"], BY_PART if intent.is_report else BY_KEYWORD)
+    add([{term: weight} for term, weight in intent.identifiers.items()], main, BY_PART)
+    add(hinted, main, BY_PART)
+    add(hinted, others, OTHER_ROLES // 4)
+
+    for ids, source in zip(ids_by_source, sources, strict=True):
+        for names in (intent.names, intent.hinted_names):
+            ids.update(source.snapshot.keywords.defining(sorted(names), source.file_ids, BY_NAME) if names else ())
     return ids_by_source
 
 

@@ -7,14 +7,14 @@ from concurrent.futures import Future
 import numpy as np
 
 from freshdex.core.errors import FreshdexError
-from freshdex.core.terms import STOP_WORDS, words_except
+from freshdex.core.terms import words_except
 from freshdex.models import Embedder
 from freshdex.queries.source import Source
 from freshdex.store import Damaged, Floats, Similarities
 
 QUERY_SECONDS = 2.5  # for a model to load, or a provider to answer
 
-_plain_words = words_except(STOP_WORDS)
+_plain_words = words_except(())
 
 
 class Meaning:
@@ -56,7 +56,7 @@ def of_text(text: str, sources: Sequence[Source]) -> Meaning:
     futures: dict[Embedder, Future[Floats]] = {}
 
     def embed(embedder: Embedder, future: Future[Floats]) -> None:
-        # A local model knows the code only by its plain words, so the query is put the same way.
+        # A local model knows the code only by its plain words, so the query's identifiers are split too.
         plain = "" if embedder.remote else " ".join(_plain_words(text.encode(errors="replace")))
         try:
             future.set_result(embedder.embed_query(plain or text))

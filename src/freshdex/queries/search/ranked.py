@@ -12,10 +12,11 @@ from freshdex.core.errors import FreshdexError
 from freshdex.core.results import Hit, Results
 from freshdex.models import Reranker, gate
 from freshdex.models.hints import HintWriter
-from freshdex.queries.search import ranking, signals
+from freshdex.queries.search import naming, pasted, ranking, signals
 from freshdex.queries.search.candidates import Candidate, gather, similarities
 from freshdex.queries.search.intent import Intent, understand
 from freshdex.queries.search.meaning import Meaning, of_text
+from freshdex.queries.search.pool import Column, Pool
 from freshdex.queries.source import Source, enclosing, indexed_file, page
 
 RERANKED = 100
@@ -23,6 +24,7 @@ DEEPEST = 2000  # how far `offset` can go
 # Scores depend on which candidates are ranked together. So that every page is a slice of one order, the candidates
 # come in rounds of these fixed depths, and a round only adds to the end of the order that the earlier ones made.
 DEPTHS = (RANKED_K, 250, DEEPEST)
+_AROUND_A_USE = 2  # lines
 
 Ranked = list[tuple[Candidate, float]]
 
@@ -40,10 +42,14 @@ def search(
 ) -> Results:
     hints, hint_notes = _hints(request, sources, hint_writer)
     meaning = Meaning() if request.mode == "keyword" else of_text(request.query, sources)
-    intent = understand(" ".join([request.query, *hints]), [source.snapshot.keywords for source in sources])
+    intent = understand(request.query, [source.snapshot for source in sources], hints)
+    by_vector = request.mode == "semantic" or request.similarity_threshold is not None
+    verbatim = pasted.Pasted([], []) if by_vector else pasted.find(request.query, sources)
     first = _search_round(request, intent, sources, meaning, RERANKED if reranker else DEPTHS[0])
     if reranker and first.ranked:
         first = _reranked(first, reranker, request.query, sources)
+    if verbatim.places:
+        first = _after(verbatim, first)
     ranked = _extended(query, first, lambda depth: _search_round(request, intent, sources, meaning, depth))
     return _answer(query, intent, ranked, weak=first.weak, notes=(*hint_notes, *meaning.notes, *first.notes))
 
@@ -60,8 +66,8 @@ def related(request: Related, query: Query, sources: Sequence[Source]) -> Result
         key=lambda chunk: max(chunk.start_line - request.line, request.line - chunk.end_line, 0),
     )
     vector = home.snapshot.vector(home.space, origin.id) if home.space else None
-    intent = understand(home.snapshot.excerpt(origin).decode(), [source.snapshot.keywords for source in sources])
-    intent = replace(intent, names={}, places=[], kinds=frozenset({record.kind} - {"code"}))
+    intent = understand(home.snapshot.excerpt(origin).decode(), [source.snapshot for source in sources])
+    intent = replace(intent, names={}, near={}, identifiers={}, places=[], kinds=frozenset({record.kind} - {"code"}))
     meaning = Meaning(lambda source: vector if source.embedder is home.embedder else None)
 
     def related_round(depth: int) -> _Round:
@@ -69,10 +75,9 @@ def related(request: Related, query: Query, sources: Sequence[Source]) -> Result
         candidates = [other for other in gathered if _place(other) != (home.root, record.id, origin.start_byte)]
         if not candidates:
             return _Round([], exhausted=True)
-        measured = signals.measure(intent, candidates, signals.file_numbers(candidates))
-        measured |= signals.meaning(intent, similarities(candidates, meaning)[1])
+        measured = evidence_of(intent, candidates, meaning).signals
         likeness = np.mean([measured[name] for name in ("keywords", "coverage", "meaning") if name in measured], axis=0)
-        scores = likeness * np.where([candidate.kind == record.kind for candidate in candidates], 1, 0.75)
+        scores = likeness * np.where([candidate.role == record.role for candidate in candidates], 1, 0.75)
         return _Round(_in_order(candidates, scores), exhausted=len(gathered) < depth + 2)
 
     ranked = _extended(query, related_round(DEPTHS[0]), related_round)
@@ -111,19 +116,30 @@ def _search_round(request: Search, intent: Intent, sources: Sequence[Source], me
     if not candidates:
         return _Round([], exhausted=True, weak=True, notes=notes)
 
-    file = signals.file_numbers(candidates)
-    measured = signals.measure(intent, candidates, file)
-    breadth = signals.breadth(intent, measured)
-    cosines, near = similarities(candidates, meaning)
-    measured |= signals.meaning(intent, near)
-    weights = ranking.weights_for(measured)
-    answerable = ranking.answerable(measured, signals.fit(intent, measured), weights)
+    evidence = evidence_of(intent, candidates, meaning)
+    weights = ranking.weights_for(evidence)
+    answerable = ranking.answerable(evidence, weights)
     if semantic:
-        scores = cosines.astype(float)
+        scores = similarities(candidates, meaning)[0].astype(float)
     else:
-        broad, kinds = ranking.chance(breadth, weights.breadth), [candidate.kind for candidate in candidates]
-        scores = answerable * ranking.rank(measured, file, kinds, broad, weights)
+        scores = answerable * ranking.rank(evidence, weights)
     return _Round(_in_order(candidates, scores), exhausted, answerable < ranking.WEAK, notes)
+
+
+def evidence_of(intent: Intent, candidates: Sequence[Candidate], meaning: Meaning) -> ranking.Evidence:
+    pool = Pool(intent, candidates)
+    measured = signals.measure(pool) | signals.meaning(pool, similarities(candidates, meaning)[1])
+    wording = None if intent.is_report else signals.wording(intent, measured)
+    fit = signals.fit(intent, measured)
+    return ranking.Evidence(measured, signals.of_hints(pool), wording, fit, pool.file, pool.roles)
+
+
+def _after(verbatim: pasted.Pasted, first: _Round) -> _Round:
+    """The round with the places of a pasted text at its head."""
+    head = _in_order(verbatim.places, np.ones(len(verbatim.places)))
+    taken = {_place(candidate) for candidate, _ in head}
+    rest = [pair for pair in first.ranked if _place(pair[0]) not in taken]
+    return replace(first, ranked=head + rest, weak=False, notes=[*first.notes, *verbatim.notes])
 
 
 def _extended(query: Query, first: _Round, deeper: Callable[[int], _Round]) -> Ranked:
@@ -147,7 +163,7 @@ def _place(candidate: Candidate) -> tuple[str, int, int]:
     return candidate.source.root, candidate.chunk.file, candidate.chunk.start_byte
 
 
-def _in_order(candidates: Sequence[Candidate], scores: signals.Column) -> Ranked:
+def _in_order(candidates: Sequence[Candidate], scores: Column) -> Ranked:
     best: dict[tuple[str, int, int], tuple[Candidate, float]] = {}
     for index in np.argsort(-scores, kind="stable").tolist():
         best.setdefault(_place(candidates[index]), (candidates[index], float(scores[index])))
@@ -178,31 +194,22 @@ def _shown(candidate: Candidate) -> gate.FileText:
 def _answer(query: Query, intent: Intent, ranked: Ranked, *, notes: tuple[str, ...], weak: bool = False) -> Results:
     end = query.offset + (query.k or RANKED_K)
     shown = ranked[query.offset : end]
-    hits = [_hit(candidate, score, _label(candidate, intent), query.signatures) for candidate, score in shown]
+    hits = [_hit(candidate, score, intent, query.signatures) for candidate, score in shown]
     results = page(query, hits, min(len(ranked), end), weak=weak, notes=notes)
     return replace(results, truncated=results.truncated or len(ranked) > end)
 
 
-def _label(candidate: Candidate, intent: Intent) -> str:
-    """A chunk may hold several definitions. It goes by the one that was asked for, or else by its largest."""
-    chunk = candidate.chunk
-    wanted = intent.names.keys() & f"{chunk.types} {chunk.names}".split()
-    if not wanted or not wanted.isdisjoint(chunk.symbol.split(".")):
-        return chunk.symbol
-    inside = (symbol for symbol in candidate.source.facts(chunk.file).symbols if chunk.start_line <= symbol.start_line)
-    return next((symbol.qualified for symbol in inside if symbol.name in wanted), chunk.symbol)
-
-
-def _hit(candidate: Candidate, score: float, label: str, with_signature: bool) -> Hit:
+def _hit(candidate: Candidate, score: float, intent: Intent, with_signature: bool) -> Hit:
     source, record, chunk = candidate.source, candidate.record, candidate.chunk
-    symbol = (
-        next(enclosing(source.facts(record.id).symbols, [chunk.start_line]))
-        if with_signature and chunk.symbol
-        else None
-    )
-    inside = symbol and symbol.start_line < chunk.start_line and symbol.qualified == chunk.symbol
+    lines = source.snapshot.excerpt(chunk).decode().split("\n")
+    label = naming.label(candidate, lines, intent)
 
-    text = source.snapshot.excerpt(chunk).decode()
+    start, end = chunk.start_line, chunk.end_line
+    if candidate.is_use_of_key:  # no word of the query would lead a reader to the line
+        start, end = max(start, candidate.line - _AROUND_A_USE), min(end, candidate.line + _AROUND_A_USE)
+    text = "\n".join(lines[start - chunk.start_line : end - chunk.start_line + 1])
+
+    symbol = next(enclosing(source.facts(record.id).symbols, [start])) if with_signature and label else None
+    signature = symbol.signature if symbol and symbol.start_line < start and symbol.qualified == label else None
     rounded = float(f"{min(max(score, 0.0), 1.0):.4g}")
-    signature = symbol.signature if symbol and inside else None
-    return source.hit(record, chunk.start_line, chunk.end_line, label, text, rounded, signature=signature)
+    return source.hit(record, start, end, label, text, rounded, signature=signature)

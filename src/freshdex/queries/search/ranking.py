@@ -1,9 +1,7 @@
 """From signals to an order.
 
-A query is about a topic ("how are sessions saved") or about particular lines ("crash when the key is empty").
-Each kind has its own weights, which give each candidate a probability. For a topic a file answers once, through its
-best chunk; for particular lines every chunk counts. A hit's score is the mix of the two, by how broad the query seems.
-So diversity follows the query. bench/fit.py fits the weights.
+A query can be read in several ways. Each reading has its own weights, which give each candidate a probability, and a
+hit's score is their mix, by how likely each reading seems. bench/fit.py fits the weights.
 """
 
 import json
@@ -15,18 +13,38 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from freshdex.queries.search.signals import Column
+from freshdex.queries.search.pool import Column, best_in_file
+from freshdex.queries.search.signals import Signals
 
+Table = dict[str, float]
+
+READINGS = (
+    "topic",  # "session handling": files answer it, each through its best chunks
+    "behaviour",  # "hide most digits of a phone number": one function does
+    "change",  # "fix crash when the key is empty": any lines may
+)
 WEAK = 0.5
-_MOST_BROAD = 0.99  # a second strong chunk of a file still beats a poor file
 RESERVED_RANKS = (3, 4)  # counted from 0, for docs and config that match better than all the code
+_FURTHER_CHUNKS = 0.03  # the most that a topic's second chunk in a file gets, as a share of what the first does
+_MOST_TRUST = 0.98
+_NEVER_WEAK = {"definition", "frame", "cited_line"}
 
 
 class Weights(NamedTuple):
-    topic: dict[str, float]
-    lines: dict[str, float]
-    breadth: dict[str, float]
-    fit: dict[str, float]
+    readings: dict[str, Table]  # of the signals, for each of READINGS and for "report"
+    wording: dict[str, Table]  # for each of READINGS
+    hints: Table
+    trust: Table
+    fit: Table
+
+
+class Evidence(NamedTuple):
+    signals: Signals
+    hints: Signals  # empty with no hints
+    wording: Table | None  # None for a report, which is read in no other way
+    fit: Table
+    file: NDArray[np.intp]
+    roles: NDArray[np.str_]
 
 
 WEIGHTS = {
@@ -35,46 +53,84 @@ WEIGHTS = {
 }
 
 
-def weights_for(signals: Mapping[str, Column]) -> Weights:
-    return WEIGHTS["with_vectors" if "meaning" in signals else "without_vectors"]
+def weights_for(evidence: Evidence) -> Weights:
+    return WEIGHTS["with_vectors" if "meaning" in evidence.signals else "without_vectors"]
 
 
-def chance(evidence: Mapping[str, float], weights: Mapping[str, float]) -> float:
-    return 1 / (1 + math.exp(-sum(evidence[name] * weight for name, weight in weights.items())))
-
-
-def answerable(signals: Mapping[str, Column], fit: Mapping[str, float], weights: Weights) -> float:
+def answerable(evidence: Evidence, weights: Weights) -> float:
     """The chance that anything here answers the query. Below `WEAK`, the answer says so."""
-    return 1.0 if signals["definition"].any() or signals["frame"].any() else chance(fit, weights.fit)
+    is_certain = any(evidence.signals[name].any() for name in evidence.signals.keys() & _NEVER_WEAK)
+    return 1.0 if is_certain else _chance(evidence.fit, weights.fit)
 
 
-def rank(
-    signals: Mapping[str, Column], file: NDArray[np.intp], kinds: list[str], broad: float, weights: Weights
-) -> Column:
+def rank(evidence: Evidence, weights: Weights) -> Column:
     """Each candidate's score, from 0 to 1."""
-    topic, lines = (np.array([*table.values()]) @ np.array([signals[name] for name in table]) for table in weights[:2])
-    broad = min(broad, _MOST_BROAD)
-    by_file = np.lexsort((-(topic + lines), file))
-    best_of_file = by_file[np.diff(file[by_file], prepend=-1) > 0]
-    scores: Column = (1 - broad) * _softmax(lines)
-    scores[best_of_file] += broad * np.bincount(file, _softmax(topic))
+    scores = unhinted(evidence, weights)
+    if evidence.hints:
+        # Hints may be wrong. They are believed as far as they and the query point to the same code.
+        hinted = softmax(weigh(with_hints(evidence, scores), weights.hints))
+        trust = min(_chance(agreement(evidence, scores, hinted), weights.trust), _MOST_TRUST)
+        scores = trust * hinted + (1 - trust) * scores
+    return _with_reserved_ranks(scores, evidence, weights)
 
-    # Code is the likelier answer to any words, but docs or config that match better than all of it get a reserved rank.
-    merit = topic + lines - sum(table.get("not_code", 0) * signals["not_code"] for table in weights[:2])
-    kind = np.array(kinds)
-    best_code_merit = merit[kind == "code"].max(initial=-np.inf)
-    promoted = [
-        index
-        for name in ("docs", "config")
-        if merit[index := np.where(kind == name, merit, -np.inf).argmax()] > best_code_merit and kind[index] == name
+
+def unhinted(evidence: Evidence, weights: Weights) -> Column:
+    if evidence.wording is None:
+        return softmax(weigh(evidence.signals, weights.readings["report"]))
+
+    topic, behaviour, change = (weigh(evidence.signals, weights.readings[name]) for name in READINGS)
+    merit = (topic + behaviour) / 2
+    behind = merit - best_in_file(merit, evidence.file)
+    file_shares = np.bincount(evidence.file, softmax(topic))[evidence.file]
+    by_topic = file_shares * np.exp(behind) * np.where(behind == 0, 1, _FURTHER_CHUNKS)
+
+    chances = softmax(np.array([_total(evidence.wording, weights.wording[name]) for name in READINGS]))
+    return np.asarray(chances @ np.array([by_topic, softmax(behaviour), softmax(change)]))
+
+
+def with_hints(evidence: Evidence, scores: Column) -> Signals:
+    return evidence.hints | {"unhinted": np.log(scores + 1e-12)}
+
+
+def agreement(evidence: Evidence, scores: Column, hinted: Column) -> Table:
+    """How well the query's best hits match the hints, and the hints' best hits the query."""
+    return {
+        "prior": 1.0,
+        "hints_match": float(scores @ evidence.hints["hint_keywords"] / scores.sum()),
+        "query_matches": float(hinted @ np.maximum(evidence.signals["near_words"], evidence.signals["keywords"])),
+    }
+
+
+def weigh(signals: Signals, weights: Table) -> Column:
+    return np.asarray(np.array([*weights.values()]) @ np.array([signals[name] for name in weights]))
+
+
+def softmax(values: Column) -> Column:
+    exponentials: Column = np.exp(values - values.max())
+    return exponentials / float(exponentials.sum())
+
+
+def _with_reserved_ranks(scores: Column, evidence: Evidence, weights: Weights) -> Column:
+    """Code is the likelier answer to any words, but docs or config that match better than all of it get a place."""
+    blind = evidence.signals | {"not_code": np.zeros(len(scores))}
+    merit = weigh(blind, weights.readings["topic"]) + weigh(blind, weights.readings["change"])
+    best_code_merit = merit[evidence.roles == "code"].max(initial=-np.inf)
+    best_of_roles = [
+        int(np.where(evidence.roles == role, merit, -np.inf).argmax())
+        for role in ("docs", "config")
+        if role in evidence.roles
     ]
-    for reserved, index in zip(RESERVED_RANKS, sorted(promoted, key=lambda index: -merit[index]), strict=False):
+    promoted = sorted((index for index in best_of_roles if merit[index] > best_code_merit), key=lambda at: -merit[at])
+    for reserved, index in zip(RESERVED_RANKS, promoted, strict=False):
         if len(scores) > reserved:
             above, displaced = np.sort(scores)[::-1][reserved - 1 : reserved + 1]
             scores[index] = max(scores[index], (above + displaced) / 2)
     return scores
 
 
-def _softmax(values: Column) -> Column:
-    exponentials: Column = np.exp(values - values.max())
-    return exponentials / float(exponentials.sum())
+def _total(evidence: Mapping[str, float], weights: Table) -> float:
+    return sum(evidence[name] * weight for name, weight in weights.items())
+
+
+def _chance(evidence: Mapping[str, float], weights: Table) -> float:
+    return 1 / (1 + math.exp(-_total(evidence, weights)))

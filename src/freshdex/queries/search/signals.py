@@ -2,137 +2,141 @@
 
 import math
 import re
-from collections.abc import Sequence, Set
-from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from freshdex.core.terms import path_terms, terms, words_except
-from freshdex.languages.names import FOLDER_STEMS
-from freshdex.queries.search.candidates import WELL_COVERED, Candidate
+from freshdex.queries.search import file_names
+from freshdex.queries.search.file_names import FileName
 from freshdex.queries.search.intent import Intent
+from freshdex.queries.search.pool import Column, Counts, Pool, best_in_file
 from freshdex.store import Floats
 
-Column = NDArray[np.float64]
+Signals = dict[str, Column]
 
-_SATURATION = 3.0  # BM25's k1. It is high, as code that is about a thing names it again and again.
-_LENGTH_NORM = 0.5  # BM25's b
-_USUAL_LENGTH = 900  # characters of terms in a chunk
+# BM25's k1. It is high for keywords, as code that is about a thing names it again and again.
+_KEYWORD_SATURATION, _NEAR_SATURATION, _NAME_SATURATION = 3.0, 2.0, 1.2
+_WELL_COVERED = 0.7  # of a query's weight
+_USUAL_FUNCTION = 25  # lines
+_USUAL_FUNCTION_SIGNAL = 0.6  # for a chunk whose functions are not known
 
-_VENDORED = re.compile(
-    r"(?i)(^|[/_.-])(vendor(ed)?|third.?party|deps|node_modules|dist|generated|examples?|samples?|demos?|bench\w*"
-    r"|docs?|website|deprecated|legacy|compat)(_src)?/|[._]min\.|_bench"
-)
-_INTERNAL = re.compile(r"(^|/)_?(internals?|private|detail|impl|v\d)/")
 _QUESTION = re.compile(r"(?i)\s*(how|what|where|which|why|when|who)\b")
 _QUOTES_CODE = re.compile(r"""[`'"(#:\d]|\w[_.]\w""")
-_words = words_except(())
+_SMALL_TALK = frozenset({"a", "an", "the", "my", "i", "is", "it"})
 
 
-class _Path(NamedTuple):
-    term_set: frozenset[str]
-    name: str  # the file's name as one term
-    parts: list[str]
-    vendored: bool
-    internal: bool
-
-
-@lru_cache(maxsize=8192)
-def _path(path: str) -> _Path:
-    *folders, file = path.split("/")
-    stem = file.lstrip(".").partition(".")[0]
-    stem = folders[-1] if stem in FOLDER_STEMS and folders else stem
-    all_terms = frozenset(path_terms(path).split())
-    parts = [part for part in terms(" ".join(_words(stem.encode(errors="replace")))).split() if len(part) > 1]
-    name = terms(stem).partition(" ")[0]
-    return _Path(all_terms, name, parts, bool(_VENDORED.search(path)), bool(_INTERNAL.search(path)))
-
-
-def file_numbers(candidates: Sequence[Candidate]) -> NDArray[np.intp]:
-    """For each candidate, the number of its file, from 0. A file's candidates stand together."""
-    numbers: dict[tuple[int, int], int] = {}
-    return np.array(
-        [numbers.setdefault((id(candidate.source), candidate.record.id), len(numbers)) for candidate in candidates]
-    )
-
-
-class _Pool(NamedTuple):
-    """The candidates, and what several signals need to know of them."""
-
-    intent: Intent
-    candidates: Sequence[Candidate]
-    file: NDArray[np.intp]
-    paths: list[_Path]  # one for each file
-    counts: Column  # a row for each candidate: the keywords, then the joined words, then the pairs
-    saturated: Column  # the same, as BM25 counts them
-
-
-def measure(intent: Intent, candidates: Sequence[Candidate], file: NDArray[np.intp]) -> dict[str, Column]:
-    """All but `meaning`, so that this is done while the model works."""
-    _, records, _, kinds, lengths, term_counts, frames = zip(*candidates, strict=True)
-    paths = [_path(record.path) for record in dict(zip(file.tolist(), records, strict=True)).values()]
-    counts = np.array(term_counts, np.float64)
-    damping = _SATURATION * (1 - _LENGTH_NORM + _LENGTH_NORM * np.array(lengths) / _USUAL_LENGTH)
-    pool = _Pool(intent, candidates, file, paths, counts, counts / (counts + damping[:, None]))
-
-    keywords, coverage, file_name = _keywords(pool), _coverage(pool), _file_name_match(pool)
-    is_code = np.array([kind == "code" for kind in kinds])
-    is_wanted_kind = np.array([kind in intent.kinds for kind in kinds])
+def measure(pool: Pool) -> Signals:
+    """All that need no vector, so that this is done while the model works."""
+    intent = pool.intent
+    names = [file_names.of(record.path) for record in pool.records]
+    # Square roots keep one word from deciding.
+    softened = {term: math.sqrt(weight) for term, weight in intent.weights.items()}
+    keywords = _relative(pool.text.total(softened, _KEYWORD_SATURATION))
+    coverage = pool.text.total(intent.weights)
+    is_code = pool.roles == "code"
+    frames = np.array([candidate.frame for candidate in pool.candidates])
     return {
+        # BM25 of the chunk with its scope and path.
         "keywords": keywords,
+        # The same, where each word counts through its best near word. The user says "purge" and the code `clean`.
+        "near_words": _relative(pool.text.total_of_best(intent.near.values(), _NEAR_SATURATION)),
+        # One chunk with every word beats one that repeats a single word.
         "coverage": coverage,
-        "filler": _filler(pool, coverage),
-        "joined": _joined(pool),
-        "phrase": _phrase(pool),
+        "filler": _filler(intent, coverage),
+        # The query's "join set" is there as `JoinSet`.
+        "joined": pool.text.total(intent.joined, _KEYWORD_SATURATION),
+        # Words that are neighbours in the query are neighbours here.
+        "phrase": pool.text.total_of_pairs(intent.pairs),
+        # A name says what a definition is for, and its body only how.
+        "name": _near_share(intent, pool.names),
         **_definitions(pool),
-        "size": _size(pool),
-        "file_name": file_name,
-        "whole_file_name": (file_name == 1).astype(float),
-        "path": _path_match(pool),
-        "file_best": _best_in_file(pool, keywords),
+        # BM25 favours scraps, which rarely answer anything.
+        "size": np.log([found.chunk.end_line - found.chunk.start_line + 1 for found in pool.candidates]) / 4,
+        **_functions(pool),
+        "file_name": pool.per_file(_file_name_shares(intent, names)),
+        "path": pool.per_file(_near_share(intent, pool.paths)),
+        # The right lines are often beside the best match.
+        "file_best": best_in_file(keywords, pool.file),
+        "tested": _tested(pool, names, keywords) * is_code,
         # The public face of a package is meant more often than its internals.
-        "internal": _per_file(pool, [path.internal for path in paths]),
+        "internal": pool.per_file([name.internal for name in names]),
         # Vendored, generated and example code is seldom what is meant.
-        "vendored": _per_file(pool, [path.vendored for path in paths]) * is_code,
-        "not_code": _not_code(coverage, is_code, is_wanted_kind),
-        # The query asks for this kind of file.
-        "wanted_kind": is_wanted_kind.astype(float),
-        # A stack trace passes through here.
-        "frame": np.array(frames),
+        "vendored": pool.per_file([name.vendored for name in names]) * is_code,
+        **_roles(pool, coverage),
+        # The query is a stack trace, which passes through here.
+        "frame": frames if intent.is_trace or not intent.is_report else np.zeros_like(frames),
+        **(_of_report(pool, names, frames) if intent.is_report else {}),
     }
 
 
-def _keywords(pool: _Pool) -> Column:
-    """BM25 of the chunk with its scope and path, relative to the best. Square roots keep one word from deciding."""
-    scores = pool.saturated[:, : len(pool.intent.weights)] @ np.sqrt([*pool.intent.weights.values()])
-    return np.asarray(scores / max(float(scores.max()), 1e-9))
+def meaning(pool: Pool, near: Floats) -> Signals:
+    """The signals that need vectors, if any candidate has one. One that has none yet is taken as typical."""
+    missing = np.isnan(near)
+    if missing.all():
+        return {}
+    filled = (np.where(missing, np.median(near[~missing]), near) if missing.any() else near).astype(float)
+    return {
+        # The chunk means what the query does.
+        "meaning": filled,
+        "file_meaning": best_in_file(filled, pool.file),
+        # Only meaning can match the words that are nowhere in the code, so it leads once they are most of the query.
+        "other_words": filled * max(1 - 1 / pool.intent.total_weight, 0) ** 2,
+    }
 
 
-def _coverage(pool: _Pool) -> Column:
-    """One chunk with every word beats one that repeats a single word."""
-    return np.asarray((pool.counts[:, : len(pool.intent.weights)] > 0) @ np.array([*pool.intent.weights.values()]))
+def of_hints(pool: Pool) -> Signals:
+    hints = pool.intent.hints
+    if not hints:
+        return {}
+    all_terms = {term: weight for hint in hints for term, weight in hint.items()}
+    # A hint as rare as this picks out a definition by itself.
+    named = [pool.names.total(hint) / max(sum(hint.values()), 10) for hint in hints]
+    return {
+        "hint_keywords": _relative(pool.text.total(all_terms, _NAME_SATURATION)),
+        # A guessed identifier may be right in part.
+        "hint_coverage": np.mean([pool.text.total(hint) / sum(hint.values()) for hint in hints], axis=0),
+        "hint_name": np.max(named, axis=0),
+    }
 
 
-def _filler(pool: _Pool, coverage: Column) -> Column:
+def wording(intent: Intent, signals: Signals) -> dict[str, float]:
+    """Evidence on which kind of query this is."""
+    words = intent.text.lower().split()
+    return {
+        "prior": 1.0,
+        "is_question": bool(_QUESTION.match(intent.text)),
+        "quotes_code": bool(_QUOTES_CODE.search(intent.text)),
+        "length": math.log(min(len(words), 20)),
+        "lists_things": "and" in words,
+        "is_sentence": min(sum(word in _SMALL_TALK for word in words), 3),
+        "names_a_file": float(signals["file_name"].max()),
+        "names_a_definition": float(signals["mentioned"].max()),
+        "covered": float(signals["coverage"].max()),
+    }
+
+
+def fit(intent: Intent, signals: Signals) -> dict[str, float]:
+    """Evidence on whether anything here answers the query at all."""
+    covered = np.minimum(signals["coverage"] / intent.total_weight, 1)
+    evidence = {"prior": 1.0, "covered": float(covered.max()), "terms": math.log(min(len(intent.weights), 8) + 1)}
+    return evidence | ({"meaning": float(signals["meaning"].max())} if "meaning" in signals else {})
+
+
+def _relative(scores: Column) -> Column:
+    return scores / max(float(scores.max()), 1e-9)
+
+
+def _near_share(intent: Intent, counts: Counts) -> Column:
+    """How much of the query each text holds, in its own words or near ones."""
+    whole = sum(max(group.values(), default=0) for group in intent.near.values())
+    return counts.total_of_best(intent.near.values()) / (whole or 1)
+
+
+def _filler(intent: Intent, coverage: Column) -> Column:
     """Where some chunk holds the query, those that hold none of it were fetched only to fill the page."""
-    return np.where(coverage == 0, float(coverage.max() >= WELL_COVERED * pool.intent.total_weight), 0.0)
+    return np.where(coverage == 0, float(coverage.max() >= _WELL_COVERED * intent.total_weight), 0.0)
 
 
-def _joined(pool: _Pool) -> Column:
-    """The query's "join set" is there as `JoinSet`."""
-    start, joined = len(pool.intent.weights), pool.intent.joined
-    return np.asarray(pool.saturated[:, start : start + len(joined)] @ np.array([*joined.values()]))
-
-
-def _phrase(pool: _Pool) -> Column:
-    """Words that are neighbours in the query are neighbours here."""
-    start = len(pool.intent.weights) + len(pool.intent.joined)
-    return np.asarray((pool.counts[:, start:] > 0) @ np.array([*pool.intent.pairs.values()]))
-
-
-def _definitions(pool: _Pool) -> dict[str, Column]:
+def _definitions(pool: Pool) -> Signals:
     """A name is defined here. For "definition" the query is that name, and for "mentioned" it only holds it.
 
     A query that is a name means a type more often than a method or a constructor.
@@ -151,82 +155,71 @@ def _definitions(pool: _Pool) -> dict[str, Column]:
     return {"definition": zeros, "mentioned": defined}
 
 
-def _size(pool: _Pool) -> Column:
-    """BM25 favours scraps, which rarely answer anything."""
-    return np.asarray(
-        np.log([candidate.chunk.end_line - candidate.chunk.start_line + 1 for candidate in pool.candidates]) / 4
-    )
+def _functions(pool: Pool) -> Signals:
+    """What code does is in its functions, and most often in one of ordinary length that starts here.
+
+    It is seldom in imports and fields, a one-line getter or the depths of `main`.
+    """
+    shares, fits = np.full((2, len(pool.candidates)), _USUAL_FUNCTION_SIGNAL)
+    for index, (_, record, chunk, role, *_) in enumerate(pool.candidates):
+        if role in ("code", "test") and record.parse_status in ("parsed", "errors"):
+            lines = [*map(int, chunk.functions.split())]
+            spans = list(zip(lines[::2], lines[1::2], strict=True))
+            inside = sum([min(end, chunk.end_line) - max(start, chunk.start_line) + 1 for start, end in spans])
+            shares[index] = min(max(inside, 0) / (chunk.end_line - chunk.start_line + 1), 1)
+            usual = [_is_usual(end - start + 1) * (1 if start >= chunk.start_line else 0.4) for start, end in spans]
+            fits[index] = 1 + math.log(0.07 + max(usual, default=0)) / 2.7  # from about 0 to 1
+    return {"in_function": shares, "function_size": fits}
 
 
-def _file_name_match(pool: _Pool) -> Column:
-    """The query spells out the file's name, or what it abbreviates."""
-    keywords, query_terms = pool.intent.weights, pool.intent.query_terms
-    starts = {term[:end] for term in keywords for end in range(3, len(term))} | query_terms
-    longer = tuple(term for term in keywords if len(term) > 3)
-    return _per_file(
-        pool, [1.0 if path.name in query_terms else _share_matched(path.parts, starts, longer) for path in pool.paths]
-    )
+def _is_usual(lines: int) -> float:
+    """1 for a function of the usual length, and a half for one of a third or three times that."""
+    return math.exp(-0.6 * math.log(max(lines, 1) / _USUAL_FUNCTION) ** 2)
 
 
-def _path_match(pool: _Pool) -> Column:
-    """The path holds the query's words."""
-    weights = pool.intent.weights
-    return _per_file(
-        pool, [math.fsum(map(weights.__getitem__, path.term_set.intersection(weights))) for path in pool.paths]
-    )
+def _file_name_shares(intent: Intent, names: list[FileName]) -> list[float]:
+    """The query spells out the file's name, or what it abbreviates. One common word of many counts for little."""
+    starts = {term[:end] for term in intent.weights for end in range(3, len(term))} | intent.query_terms
+    longer = tuple(term for term in intent.weights if len(term) > 3)
+
+    def share(name: FileName) -> float:
+        spelling = [term for term in intent.weights if any(term[:3] == part[:3] for part in name.parts)]
+        return min(sum(map(intent.weights.__getitem__, spelling)) + intent.joined.get(name.term, 0), 1)
+
+    return [
+        math.sqrt(share(name)) if name.term in intent.query_terms or name.is_spelt(starts, longer) else 0
+        for name in names
+    ]
 
 
-def _best_in_file(pool: _Pool, keywords: Column) -> Column:
-    """The right lines are often beside the best match."""
-    best = np.zeros(len(pool.paths))
-    np.maximum.at(best, pool.file, keywords)
-    return best[pool.file]
+def _tested(pool: Pool, names: list[FileName], keywords: Column) -> Column:
+    """The file's tests match, and tests describe code in the words of those who use it."""
+    best: dict[tuple[str, ...], float] = {}
+    for index in np.flatnonzero(pool.roles == "test"):
+        subject = names[pool.file[index]].subject
+        best[subject] = max(best.get(subject, 0), keywords[index])
+    return pool.per_file([best.get(name.subject, 0) for name in names])
 
 
-def _not_code(coverage: Column, is_code: NDArray[np.bool_], is_wanted_kind: NDArray[np.bool_]) -> Column:
+def _roles(pool: Pool, coverage: Column) -> Signals:
     """Code comes first, unless the query asks for tests or docs, or no code holds even half as much of it."""
-    penalty = min(2 * coverage[is_code].max(initial=0) / coverage.max(), 1) if coverage.any() else 1
-    return np.where(is_code | is_wanted_kind, 0.0, float(penalty))
-
-
-def _per_file(pool: _Pool, values: Sequence[float]) -> Column:
-    return np.array(values, np.float64)[pool.file]
-
-
-def meaning(intent: Intent, near: Floats) -> dict[str, Column]:
-    """The signals that need vectors, if any candidate has one. One that has none yet is taken as typical."""
-    missing = np.isnan(near)
-    if missing.all():
-        return {}
-    filled = (np.where(missing, np.median(near[~missing]), near) if missing.any() else near).astype(float)
+    is_code, is_markup = pool.roles == "code", pool.roles == "markup"
+    is_wanted = np.isin(pool.roles, [*pool.intent.kinds])
+    penalty = float(min(2 * coverage[is_code].max(initial=0) / coverage.max(), 1)) if coverage.any() else 1.0
     return {
-        # The chunk means what the query does.
-        "meaning": filled,
-        # Only meaning can match the words that are nowhere in the code, so it leads once they are most of the query.
-        "other_words": filled * max(1 - 1 / intent.total_weight, 0) ** 2,
+        "markup": is_markup * penalty,
+        "not_code": ~(is_code | is_markup | is_wanted) * penalty,
+        "wanted_kind": is_wanted.astype(float),
     }
 
 
-def breadth(intent: Intent, signals: dict[str, Column]) -> dict[str, float]:
-    """Evidence on whether the query is about a topic, where each file counts once, or about particular lines."""
+def _of_report(pool: Pool, names: list[FileName], frames: Column) -> Signals:
+    """A report's title, identifiers, paths and trace say more than its prose."""
+    intent = pool.intent
     return {
-        "prior": 1.0,
-        "is_question": bool(_QUESTION.match(intent.text)),
-        "quotes_code": bool(_QUOTES_CODE.search(intent.text)),
-        "length": float(np.log(min(len(intent.text.split()), 20))),
-        "lists_things": " and " in intent.text,
-        "names_a_file": float(signals["file_name"].max()),
-        "covered": float(signals["coverage"].max()),
+        "title": _relative(pool.text.total(intent.title, _NAME_SATURATION)),
+        "title_name": _relative(pool.names.total(intent.title)),
+        "identifiers": _relative(pool.text.total(intent.identifiers, _NAME_SATURATION)),
+        "cited_file": pool.per_file([any(spelling in intent.text for spelling in name.spellings) for name in names]),
+        "cited_line": frames,
     }
-
-
-def fit(intent: Intent, signals: dict[str, Column]) -> dict[str, float]:
-    """Evidence on whether anything here answers the query at all."""
-    covered = np.minimum(signals["coverage"] / intent.total_weight, 1)
-    evidence = {"prior": 1.0, "covered": float(covered.max()), "terms": float(np.log(min(len(intent.weights), 8) + 1))}
-    return evidence | ({"meaning": float(signals["meaning"].max())} if "meaning" in signals else {})
-
-
-def _share_matched(parts: list[str], starts: Set[str], longer: tuple[str, ...]) -> float:
-    """The share of a name's parts that begin a word of the query, or begin with one."""
-    return sum([part in starts or part.startswith(longer) for part in parts]) / max(len(parts), 1)

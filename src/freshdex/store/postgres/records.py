@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from freshdex.core.facts import Facts
-from freshdex.core.places import KINDS
 from freshdex.core.records import INDEX_FORMAT, FileRecord
+from freshdex.languages.roles import ROLES
 from freshdex.store import REMEMBERED_GENERATIONS, Change, StoredChunk, Totals, Version
 from freshdex.store.postgres.database import Session, pack, unpack
 from freshdex.store.postgres.schema import KEYED_TABLES, PATH_PREFIX_BYTES
@@ -79,7 +79,7 @@ def _record(row: Any) -> FileRecord:
 
 
 def _chunk(row: Any) -> StoredChunk:
-    return StoredChunk._make((*row[:6], *map(unpack, row[6:10])))
+    return StoredChunk._make((*row[:6], *map(unpack, row[6:11])))
 
 
 class Records:
@@ -138,7 +138,7 @@ class Records:
         sql = f"SELECT {_CHUNK_COLUMNS} FROM chunks WHERE repo = %s AND id > %s ORDER BY id LIMIT {_PAGE_ROWS}"
         while page := list(map(_chunk, self.session.rows(sql, self.state.id, chunk))):
             records = self.records(list({stored.file for stored in page}))
-            yield from ((stored, records[stored.file].path, records[stored.file].kind) for stored in page)
+            yield from ((stored, records[stored.file].path, records[stored.file].role) for stored in page)
             chunk = page[-1].id
 
     def removed_since(self, generation: int) -> list[tuple[int, int]] | None:
@@ -212,11 +212,12 @@ class Records:
                     record.guess,
                     record.parse_status,
                     record.extractor_version,
+                    record.role,
                 )
             )
             if parsed:
                 contents.append((state.id, file, parsed.text, parsed.facts.encoded))
-                urgency = KINDS.index(record.kind)
+                urgency = ROLES.index(record.role)
                 chunks += [
                     (
                         state.id,
@@ -226,16 +227,16 @@ class Records:
                         *chunk[:4],
                         chunk.card_key,
                         chunk.text_key,
-                        *map(pack, chunk[4:9]),
+                        *map(pack, (chunk.symbol, chunk.types, chunk.names, chunk.terms, chunk.card, chunk.functions)),
                     )
                     for chunk_id, chunk in enumerate(parsed.chunks, first_chunk)
                 ]
 
         self.session.copy(
-            "files", "int4 int8 int8 int8 int4 int4 bytea text bytea text text bytea bytea text text int8", files
+            "files", "int4 int8 int8 int8 int4 int4 bytea text bytea text text bytea bytea text text int8 text", files
         )
         self.session.copy("contents", "int4 int8 bytea bytea", contents)
-        self.session.copy("chunks", "int4 int4 int8 int8" + " int4" * 4 + " bytea" * 7, chunks)
+        self.session.copy("chunks", "int4 int4 int8 int8" + " int4" * 4 + " bytea" * 8, chunks)
 
         skipped = sum(1 for change in changes if change.record.skipped)
         return state._replace(

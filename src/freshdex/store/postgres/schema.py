@@ -93,7 +93,10 @@ MIGRATIONS = (
     # Every transaction reads `format` first. So locking it waits for those of running nodes, and cannot deadlock.
     r"""
     LOCK format;
-    ALTER TABLE files ADD parse_status text NOT NULL DEFAULT '', ADD extractor_version bigint NOT NULL DEFAULT 0;
+    ALTER TABLE files ADD parse_status text NOT NULL DEFAULT '', ADD extractor_version bigint NOT NULL DEFAULT 0,
+        ADD role text NOT NULL DEFAULT '';
+    UPDATE files SET role = kind;
+    ALTER TABLE chunks ADD functions bytea NOT NULL DEFAULT '';
 
     ALTER TABLE contents RENAME symbols TO facts;
     UPDATE contents SET facts = (

@@ -8,7 +8,7 @@ import numkong
 import numpy as np
 from numpy.typing import NDArray
 
-from freshdex.core.places import KINDS
+from freshdex.languages.roles import ROLES
 from freshdex.store import Floats, VectorSpace, Version, check_dimensions
 from freshdex.store.sqlite.cache import Cache
 from freshdex.store.sqlite.records import Records
@@ -154,11 +154,11 @@ class Matrix:
         return live[1]
 
     def _append(self, rows: list[tuple[int, int, str, bytes, bytes]]) -> None:
-        chunks, files, kinds, keys, paths = zip(*rows, strict=True)
+        chunks, files, roles, keys, paths = zip(*rows, strict=True)
         vectors = self._cache.vectors(self._space.model, keys)
         new_rows = slice(self._size, self._size + len(rows))
         self._chunks[new_rows], self._files[new_rows], self._keys[new_rows] = chunks, files, _short_keys(keys)
-        self._priority[new_rows] = [KINDS.index(kind) for kind in kinds]
+        self._priority[new_rows] = [ROLES.index(role) for role in roles]
         self._removed_in[new_rows], self._scale[new_rows] = _NEVER, np.nan
         self._pending_count += len(rows)
         self._set_vectors([(row, vectors[key]) for row, key in enumerate(keys, self._size) if key in vectors])

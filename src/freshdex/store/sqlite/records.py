@@ -22,13 +22,13 @@ UPDATE state SET horizon = generation;
 CREATE TABLE files (
     path BLOB NOT NULL UNIQUE, stamp TEXT, digest BLOB, size INTEGER, language TEXT, kind TEXT, skipped TEXT,
     summary TEXT, lines INTEGER, chunks INTEGER, guess TEXT, parse_status TEXT, extractor_version INTEGER,
-    id INTEGER PRIMARY KEY AUTOINCREMENT
+    role TEXT, id INTEGER PRIMARY KEY AUTOINCREMENT
 );
 CREATE TABLE facts (file INTEGER PRIMARY KEY, facts BLOB);
 CREATE TABLE texts (file INTEGER PRIMARY KEY, text BLOB);
 CREATE TABLE chunks (
     id INTEGER PRIMARY KEY, file INTEGER, start_line INTEGER, end_line INTEGER, start_byte INTEGER, end_byte INTEGER,
-    symbol TEXT, types TEXT, names TEXT, terms TEXT, card TEXT, card_key BLOB, text_key BLOB
+    symbol TEXT, types TEXT, names TEXT, terms TEXT, functions TEXT, card TEXT, card_key BLOB, text_key BLOB
 );
 CREATE INDEX chunks_by_file ON chunks (file);
 CREATE TABLE removed (generation INTEGER, file INTEGER, PRIMARY KEY (generation, file)) WITHOUT ROWID;
@@ -110,14 +110,14 @@ class Records:
         return list(map(StoredChunk._make, rows))
 
     def chunks_after(self, chunk: int) -> Iterator[tuple[StoredChunk, str, str]]:
-        for row in self._chunks_after(f"{_CHUNK_COLUMNS}, path, kind", chunk):
+        for row in self._chunks_after(f"{_CHUNK_COLUMNS}, path, role", chunk):
             yield StoredChunk._make(row[:-2]), os.fsdecode(row[-2]), row[-1]
 
     def keys_after(
         self, chunk: int, space: VectorSpace, step: int
     ) -> Iterator[list[tuple[int, int, str, bytes, bytes]]]:
-        """(chunk, file, kind, key, path) for the chunks with a higher id, `step` at a time."""
-        rows = self._chunks_after(f"chunks.id, file, kind, {space.key_column}, path", chunk)
+        """(chunk, file, role, key, path) for the chunks with a higher id, `step` at a time."""
+        rows = self._chunks_after(f"chunks.id, file, role, {space.key_column}, path", chunk)
         return iter(lambda: rows.fetchmany(step), [])
 
     def removed_since(self, generation: int) -> list[tuple[int, int]] | None:
