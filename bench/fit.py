@@ -23,9 +23,9 @@ HINTED, MISLED = ([f"{name}, {hints}" for name in BEHAVIOUR] for hints in ("hint
 READING_OF = {"questions": "topic", "commits": "change", **dict.fromkeys(BEHAVIOUR, "behaviour")}
 # How much each reading learns from each set. A little of the others teaches it what its own never show.
 SHARES = {
-    "topic": {"questions": 1, "whole checkouts": 0.3, "commits": 0.03, "more behaviour": 0.03},
-    "behaviour": {**dict.fromkeys(BEHAVIOUR, 1), "commits": 0.1, "questions": 0.03},
-    "change": {"commits": 1, "questions": 0.03, "more behaviour": 0.05},
+    "topic": {"questions": 1, "whole checkouts": 0.3, "everyday": 3, "commits": 0.06, "more behaviour": 0.05},
+    "behaviour": {**dict.fromkeys(BEHAVIOUR, 1), "everyday": 0.5, "commits": 0.05, "questions": 0.03},
+    "change": {"commits": 1, "questions": 0.03, "more behaviour": 0.02},
 }
 SOFTEN = 0.85  # likelihood looks at the first hit alone, and the next nine are better served by softer weights
 FALSE_ALARMS = 0.018  # the share of real queries that may be called weak
@@ -141,7 +141,7 @@ def headline(rows):
         "commits": "ndcg",
         "reports": "in ten",
     }
-    shown["behaviour, hints"] = "ndcg"
+    shown |= {"everyday": "ndcg", "behaviour, hints": "ndcg"}
     return "  ".join(
         f"{name} {np.mean([row[key] for row in rows[name]]):.3f}" for name, key in shown.items() if rows[name]
     )

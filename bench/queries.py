@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 BENCH = Path(__file__).parent
-APPS, BEHAVIOUR, OTHER_FILES = BENCH / "apps", BENCH / "behaviour", BENCH / "other-files"
+APPS, BEHAVIOUR, EVERYDAY, OTHER_FILES = (BENCH / name for name in ("apps", "behaviour", "everyday", "other-files"))
 
 
 class Label(NamedTuple):
@@ -63,7 +63,8 @@ def all_sets(data, checkouts):
     """For each folder to index: its repository, whether it is the whole checkout, and its sets of cases by name."""
     for repo in repos(APPS, checkouts):
         given = "roust" if repo.name == "roust" else "behaviour"  # it is younger than the model that wrote the hints
-        yield repo, True, _behaviour(given, cases(APPS, repo)) | _behaviour("more behaviour", cases(BEHAVIOUR, repo))
+        sets = _behaviour(given, cases(APPS, repo)) | _behaviour("more behaviour", cases(BEHAVIOUR, repo))
+        yield repo, True, sets | {"everyday": cases(EVERYDAY, repo)}
     for repo in repos(data, checkouts):
         questions = cases(data / "annotations", repo)
         yield (

@@ -12,7 +12,6 @@ _VENDORED = re.compile(
     r"(?i)(^|[/_.-])(vendor(ed)?|third.?party|deps|node_modules|dist|generated|examples?|samples?|demos?|bench\w*"
     r"|docs?|website|deprecated|legacy|compat)(_src)?/|[._]min\.|_bench"
 )
-_INTERNAL = re.compile(r"(^|/)_?(internals?|private|detail|impl|v\d)/")
 _words = words_except(())
 
 
@@ -23,7 +22,6 @@ class FileName(NamedTuple):
     parts: tuple[str, ...]
     spellings: tuple[str, ...]  # by which a text would cite the file
     vendored: bool
-    internal: bool
 
     @property
     def subject(self) -> tuple[str, ...]:
@@ -47,4 +45,4 @@ def of(path: str) -> FileName:
 
     parts = tuple(part for part in terms(" ".join(_words(stem.encode(errors="replace")))).split() if len(part) > 1)
     term = terms(stem).partition(" ")[0]
-    return FileName(term, parts, tuple(spellings), bool(_VENDORED.search(path)), bool(_INTERNAL.search(path)))
+    return FileName(term, parts, tuple(spellings), bool(_VENDORED.search(path)))

@@ -2,25 +2,29 @@
 
 import math
 import re
+from functools import lru_cache
 
 import numpy as np
 
+from freshdex.core.terms import STOP_TERMS, terms
 from freshdex.queries.search import file_names
 from freshdex.queries.search.file_names import FileName
 from freshdex.queries.search.intent import Intent
 from freshdex.queries.search.pool import Column, Counts, Pool, best_in_file
-from freshdex.store import Floats
+from freshdex.store import Floats, StoredChunk
 
 Signals = dict[str, Column]
 
 # BM25's k1. It is high for keywords, as code that is about a thing names it again and again.
 _KEYWORD_SATURATION, _NEAR_SATURATION, _NAME_SATURATION = 3.0, 2.0, 1.2
 _WELL_COVERED = 0.7  # of a query's weight
-_USUAL_FUNCTION = 25  # lines
-_USUAL_FUNCTION_SIGNAL = 0.6  # for a chunk whose functions are not known
+_FULL_FUNCTION = 25  # lines
+_UNKNOWN_FUNCTIONS = 0.6  # what is usual, for a chunk that was not parsed or is no program
 
 _QUESTION = re.compile(r"(?i)\s*(how|what|where|which|why|when|who)\b")
 _QUOTES_CODE = re.compile(r"""[`'"(#:\d]|\w[_.]\w""")
+_IDENTIFIER = re.compile(r"\w[_.]\w|[a-z][A-Z]|`|::")
+_INFLECTED = re.compile(r"\w+(s|ing|ed)\b")
 _SMALL_TALK = frozenset({"a", "an", "the", "my", "i", "is", "it"})
 
 
@@ -48,6 +52,7 @@ def measure(pool: Pool) -> Signals:
         "phrase": pool.text.total_of_pairs(intent.pairs),
         # A name says what a definition is for, and its body only how.
         "name": _near_share(intent, pool.names),
+        "whole_name": np.array([_whole_name(intent, candidate.chunk) for candidate in pool.candidates]),
         **_definitions(pool),
         # BM25 favours scraps, which rarely answer anything.
         "size": np.log([found.chunk.end_line - found.chunk.start_line + 1 for found in pool.candidates]) / 4,
@@ -57,8 +62,6 @@ def measure(pool: Pool) -> Signals:
         # The right lines are often beside the best match.
         "file_best": best_in_file(keywords, pool.file),
         "tested": _tested(pool, names, keywords) * is_code,
-        # The public face of a package is meant more often than its internals.
-        "internal": pool.per_file([name.internal for name in names]),
         # Vendored, generated and example code is seldom what is meant.
         "vendored": pool.per_file([name.vendored for name in names]) * is_code,
         **_roles(pool, coverage),
@@ -105,13 +108,14 @@ def wording(intent: Intent, signals: Signals) -> dict[str, float]:
         "prior": 1.0,
         "is_question": bool(_QUESTION.match(intent.text)),
         "quotes_code": bool(_QUOTES_CODE.search(intent.text)),
+        "has_identifier": bool(_IDENTIFIER.search(intent.text)),
+        "is_no_command": bool(_INFLECTED.match(words[0])),
         "length": math.log(min(len(words), 20)),
         "lists_things": "and" in words,
         "is_sentence": min(sum(word in _SMALL_TALK for word in words), 3),
         "names_a_file": float(signals["file_name"].max()),
-        "names_a_definition": float(signals["mentioned"].max()),
         "covered": float(signals["coverage"].max()),
-    }
+    } | ({"meaning": float(signals["meaning"].max())} if "meaning" in signals else {})
 
 
 def fit(intent: Intent, signals: Signals) -> dict[str, float]:
@@ -155,26 +159,45 @@ def _definitions(pool: Pool) -> Signals:
     return {"definition": zeros, "mentioned": defined}
 
 
-def _functions(pool: Pool) -> Signals:
-    """What code does is in its functions, and most often in one of ordinary length that starts here.
+def _whole_name(intent: Intent, chunk: StoredChunk) -> float:
+    """The query has every word of a name that is defined here, in any order: "feed get refreshed" is `RefreshFeed`.
 
-    It is seldom in imports and fields, a one-line getter or the depths of `main`.
+    Of the functions that have such a name, the long one does the work, and the short ones pass it on.
     """
-    shares, fits = np.full((2, len(pool.candidates)), _USUAL_FUNCTION_SIGNAL)
+    shares = [sum(map(intent.weights.__getitem__, parts)) for parts in map(_parts, chunk.names.split()) if parts <= intent.weights.keys()]
+    if not shares:
+        return 0.0
+    lengths = [end - start + 1 for start, end in _function_spans(chunk) if start >= chunk.start_line]
+    return max(shares) * math.log(max([1, *lengths])) / 4
+
+
+@lru_cache(maxsize=20_000)
+def _parts(name: str) -> frozenset[str]:
+    whole, *parts = terms(name).split() or [""]
+    return frozenset(parts or [whole]) - STOP_TERMS
+
+
+def _function_spans(chunk: StoredChunk) -> list[tuple[int, int]]:
+    lines = [*map(int, chunk.functions.split())]
+    return list(zip(lines[::2], lines[1::2], strict=True))
+
+
+def _functions(pool: Pool) -> Signals:
+    """What code does is in its functions, not in imports and fields. A function is met best at its start."""
+    shares, starts = np.full((2, len(pool.candidates)), _UNKNOWN_FUNCTIONS)
     for index, (_, record, chunk, role, *_) in enumerate(pool.candidates):
         if role in ("code", "test") and record.parse_status in ("parsed", "errors"):
-            lines = [*map(int, chunk.functions.split())]
-            spans = list(zip(lines[::2], lines[1::2], strict=True))
+            spans = _function_spans(chunk)
             inside = sum([min(end, chunk.end_line) - max(start, chunk.start_line) + 1 for start, end in spans])
             shares[index] = min(max(inside, 0) / (chunk.end_line - chunk.start_line + 1), 1)
-            usual = [_is_usual(end - start + 1) * (1 if start >= chunk.start_line else 0.4) for start, end in spans]
-            fits[index] = 1 + math.log(0.07 + max(usual, default=0)) / 2.7  # from about 0 to 1
-    return {"in_function": shares, "function_size": fits}
+            worths = [_worth(end - start + 1) * (1 if start >= chunk.start_line else 0.3) for start, end in spans]
+            starts[index] = 1 + math.log(0.07 + max(worths, default=0)) / 2.7  # from about 0 to 1
+    return {"in_function": shares, "function_start": starts}
 
 
-def _is_usual(lines: int) -> float:
-    """1 for a function of the usual length, and a half for one of a third or three times that."""
-    return math.exp(-0.6 * math.log(max(lines, 1) / _USUAL_FUNCTION) ** 2)
+def _worth(lines: int) -> float:
+    """A one-line getter has no behaviour to ask about. A function of a third of the full length has a half."""
+    return math.exp(-0.6 * math.log(min(max(lines, 1) / _FULL_FUNCTION, 1)) ** 2)
 
 
 def _file_name_shares(intent: Intent, names: list[FileName]) -> list[float]:
@@ -203,14 +226,9 @@ def _tested(pool: Pool, names: list[FileName], keywords: Column) -> Column:
 
 def _roles(pool: Pool, coverage: Column) -> Signals:
     """Code comes first, unless the query asks for tests or docs, or no code holds even half as much of it."""
-    is_code, is_markup = pool.roles == "code", pool.roles == "markup"
-    is_wanted = np.isin(pool.roles, [*pool.intent.kinds])
+    is_code, is_wanted = pool.roles == "code", np.isin(pool.roles, [*pool.intent.kinds])
     penalty = float(min(2 * coverage[is_code].max(initial=0) / coverage.max(), 1)) if coverage.any() else 1.0
-    return {
-        "markup": is_markup * penalty,
-        "not_code": ~(is_code | is_markup | is_wanted) * penalty,
-        "wanted_kind": is_wanted.astype(float),
-    }
+    return {"not_code": ~(is_code | is_wanted) * penalty, "wanted_kind": is_wanted.astype(float)}
 
 
 def _of_report(pool: Pool, names: list[FileName], frames: Column) -> Signals:
