@@ -18,7 +18,8 @@ _STRING = r'"(?:[^"\\\n]|\\.)*"'
 _LITERAL = re.compile(rf"{_STRING}(?:[ +\\]*\n[\s+]*f?{_STRING})*")  # with its continuations on further lines
 _PLACEHOLDER = re.compile(r"%(?:\d\$|\(\w+\))?[-.\d]*[lz]*[sdvuqwif]|[$#]?\{\{?[\w.:?]*\}\}?")
 _SENTENCE = re.compile(r"[A-Za-z][a-z']*[,.:]?(?: [A-Za-z][a-z']*[,.:!?]?){2,}")
-_VALUES = ("42", "3", "example.org", "/srv/data/a.txt", "alice")
+_NUMBERS = ("3", "42", "1024")
+_VALUES = (*_NUMBERS, "example.org", "/srv/data/a.txt", "alice")
 
 
 def literals(checkout, seed):
@@ -42,7 +43,7 @@ def labels(checkout, seed):
     places, keys = defaultdict(list), defaultdict(list)
     for path, text in _files(checkout, *(f":(glob){pattern}" for pattern in ENGLISH)):
         for key, label, position in _android_strings(text) if path.endswith(".xml") else _json_strings(text):
-            if len(re.findall(r"[A-Za-z]{2,}", _PLACEHOLDER.sub("", label))) >= 2 and len(label) < 200:
+            if len(re.findall(r"(?<!\S)[A-Za-z]{2,}", _PLACEHOLDER.sub("", label))) >= 2 and len(label) < 200:
                 line = text.count("\n", 0, position) + 1
                 places[label].append(Label(path, line, line))
                 keys[label].append(key)
@@ -102,5 +103,8 @@ def _uses(checkout, key):
 
 
 def _as_shown(literal, chance):
-    unescaped = re.sub(r"\\(.)", lambda found: " " if found[1] in "nrt" else found[1], literal)
-    return _PLACEHOLDER.sub(lambda _: chance.choice(_VALUES), unescaped).strip()
+    plain = re.sub(r"\\(?:e|033)\[[\d;]*m", "", literal)
+    unescaped = re.sub(r"\\(.)", lambda found: " " if found[1] in "nrt" else found[1], plain)
+    return _PLACEHOLDER.sub(
+        lambda found: chance.choice(_NUMBERS if found[0][-1] in "duif" else _VALUES), unescaped
+    ).strip()

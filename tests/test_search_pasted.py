@@ -35,6 +35,10 @@ def search(repo):
         ("a.js", "fail(`Feed ${feed.id} is unable to fetch`)", "Feed 7 is unable to fetch"),
         ("a.js", "fail('Feed ' + feed.id + ' isn\\'t deleted')", "Feed 7 isn't deleted"),
         ("a.rb", 'fail("Unable to mark #{item} as read")', "unable to mark 12 as read"),
+        ("a.c", 'debug("%s: fetch required", name);', "42: fetch required"),
+        ("a.py", 'fail(f"Feed unable for {seconds}s")', "Feed unable for 30s"),
+        ("a.rb", 'fail("Unable to fetch " \\\n  "#{url}")', "Unable to fetch example.org"),
+        ("a.sh", 'printf "\\e[31mUnable to fetch the feed\\e[0m"', "Unable to fetch the feed"),
         ("a.html", "<button>Mark as read</button>", "Mark as read"),
         ("a.html", "<p>Your feed is <b>over</b> its\r\n   disk quota</p>", "Your feed is over its disk quota"),
         ("a.py", 'fail("磁盘配额已满")', "磁盘配额已满"),
@@ -75,8 +79,8 @@ def test_a_question_is_not_taken_for_a_message(search, line, question):
         ("i18n/{}.json", '{\n  "menu.done": [\n    "Mark it",\n    "Mark as read"\n  ]\n}\n', 'plural("menu.done", n)'),
         (
             "res/values-{}/strings.xml",
-            '<r>\n  <string name="done">Mark as read</string>\n</r>\n',
-            "show(R.string.done)",
+            '<r>\n  <string name="done_message">Mark as read</string>\n</r>\n',
+            "show(R.string.done_message)",
         ),
         ("locale/{}/app.po", 'msgid "Als gelesen markieren"\nmsgstr "Mark as read"\n', '_("Als gelesen markieren")'),
         ("i18n/messages_{}.properties", "menu.a=B\nmenu.done=Mark as read\n", 'get("menu.done")'),
@@ -85,7 +89,7 @@ def test_a_question_is_not_taken_for_a_message(search, line, question):
 def test_a_translation_is_followed_by_the_code_that_uses_its_key(search, path, text, use):
     files = {path.format(locale): text for locale in ("de", "en", "fr")}
     files["menu.py"] = function("draw", 9) + f"\n\ndef button():\n    return {use}\n"
-    files["longer_key.py"] = 't("menu.done.twice")\nshow(R.string.done_twice)\nt("menu.mark_read_all")\n'
+    files["longer_key.py"] = 't("menu.done.twice")\nshow(R.string.done_message_twice)\nt("menu.mark_read_all")\n'
     results = search(files, "Mark as read")
     translation, user, after = results.results[:3]
     assert (translation.path, user.path, user.symbol) == (path.format("en"), "menu.py", "button")

@@ -116,7 +116,7 @@ def test_a_reports_title_and_code_count_for_more_than_its_template(repo):
         "### Steps to reproduce\nCall `load_zone` with one\n### Expected behaviour\nNo crash\n"
         "**Operating system and version**\nAny\n- [x] I described the expected behaviour\n"
     )
-    assert paths(search(repo, files, report)) == ["dates.py", "zones.py"]
+    assert sorted(paths(search(repo, files, report))) == ["dates.py", "zones.py"]
 
 
 @pytest.mark.parametrize(

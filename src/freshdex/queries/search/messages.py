@@ -9,7 +9,7 @@ from freshdex.core.terms import STOP_WORDS, UNSPACED
 
 _LONGEST_VALUE = 16  # words that one placeholder may stand for
 
-_WORD = rf"[{UNSPACED}]|[^\W_{UNSPACED}]+"
+_WORD = rf"[{UNSPACED}]|\d+|[^\W\d_{UNSPACED}]+"
 _JOIN = r"\s{0,80}(?:\+|\.\.?|<<)\s{0,80}"
 _PLACEHOLDER = "|".join(
     [
@@ -19,15 +19,18 @@ _PLACEHOLDER = "|".join(
         rf"""(?<=["']){_JOIN}[\w$][\w.()\[\]$>-]{{0,80}}(?:{_JOIN}|(?=[),;]))""",  # " + name + "
     ]
 )
-# Escapes, entities, a string's prefix, and inline tags.
-_NOT_TEXT = r"""\\[nrt]|&#?\w{1,8};|\b[fFrRbuL]{1,2}(?=["'])|</?(?:b|i|em|strong|code|br|bold|\d) ?/?>"""
+# Escapes, a terminal's colours, entities, a string's prefix, and inline tags.
+_NOT_TEXT = r"\\[nrt]|%%|(?:\\e|\\033|\\x1b|\x1b)\[[\d;]*m|"
+_NOT_TEXT += r"""&#?\w{1,8};|\b[fFrRbuL]{1,2}(?=["'])|</?(?:b|i|em|strong|code|br|bold|\d) ?/?>"""
 _SOURCE_TOKEN = re.compile(rf"(?P<placeholder>{_PLACEHOLDER})|{_NOT_TEXT}|(?P<word>{_WORD})")
 _QUERY_TOKEN = re.compile(rf"{_NOT_TEXT}|(?P<word>{_WORD})")
 
 # What may stand between a whole string or label and the words around it.
 _QUOTE = r"""["`]|\W'|'\W"""
-_OPENS = re.compile(rf"{_QUOTE}|>|^\s*[:=]\s*$")
+_OPENS = re.compile(rf"{_QUOTE}|>")
+_AFTER_KEY = re.compile(r"\s*[:=]\s*")
 _CLOSES = re.compile(rf"{_QUOTE}|<|\n")
+_CONTINUATION = re.compile(r"""["'][ \t+\\]{0,20}\n[\s+]{0,200}f?["']""")  # of a string on the next line
 # What a log puts between a message and its time, level or cause.
 _SEPARATOR = re.compile(r"""[:=\[\]()"`|\n]|\s[-']|'\s""")
 
@@ -46,6 +49,7 @@ class Match:
     is_whole_query: bool
     is_in_quotes: bool
     is_same_case: bool
+    is_exact: bool  # in its marks too
 
 
 class Message:
@@ -53,6 +57,8 @@ class Message:
         self._text = text
         self._tokens = [_token(found) for found in _QUERY_TOKEN.finditer(text) if found.lastgroup]
         self._words = [token.word for token in self._tokens]
+        rest = text[self._tokens[0].start :].rstrip() if self._tokens else ""
+        self._endings = tuple(rest + closing for closing in "\"'`<\n")
         self._positions: dict[str, list[int]] = {}
         for position, word in enumerate(self._words):
             self._positions.setdefault(word, []).append(position)
@@ -112,15 +118,15 @@ class Message:
         if sum(map(self._is_prose, values)) >= max(content, 1):
             return None
 
+        opening, closing = _gap(source, tokens, start), _gap(source, tokens, end)
         line_start = source.rfind("\n", 0, tokens[first].start) + 1
         return Match(
             start=tokens[first].start,
             words=len(run),
-            is_whole_string=bool(
-                _OPENS.search(_gap(source, tokens, start)) and _CLOSES.search(_gap(source, tokens, end))
-            ),
+            is_whole_string=bool((_OPENS.search(opening) or _AFTER_KEY.fullmatch(opening)) and _CLOSES.search(closing)),
             is_whole_query=is_whole_query,
             is_in_quotes=bool(re.search(_QUOTE, source[line_start : tokens[first].start + 1])),
+            is_exact=source.startswith(self._endings, tokens[first].start),
             is_same_case=all(
                 _spelling(source, tokens[index]) == _spelling(self._text, self._tokens[position])
                 for index, position in run
@@ -145,4 +151,4 @@ def _spelling(text: str, token: _Token) -> str:
 def _gap(text: str, tokens: list[_Token], index: int) -> str:
     """What stands before that token, or after the last one."""
     gap = text[tokens[index - 1].end if index else 0 : tokens[index].start if index < len(tokens) else len(text)]
-    return gap if index < len(tokens) else f"{gap}\n"
+    return _CONTINUATION.sub(" ", gap) + ("" if index < len(tokens) else "\n")

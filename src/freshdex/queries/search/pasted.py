@@ -13,11 +13,14 @@ from freshdex.queries.search.messages import Match, Message
 from freshdex.queries.source import Source
 
 _MOST_TERMS = 120  # anything longer is a report
-_FETCHED, _READ = 100, 24  # chunks whose terms, and whose text, are looked at
+_FETCHED, _READ = 80, 32  # chunks whose terms, and whose text, are looked at
 _PLACEHOLDER_TERMS = 3  # `{user_name}` is three terms
 _MOST_PLACES, _MOST_USES = 4, 4
 _SHOWN_ROLES = ("code", "markup", "translation")  # where the text that a user sees comes from
 ROLES_THAT_USE_KEYS = ("code", "markup", "config")  # an app's layouts and menus count as config
+# Each of fifty locales may have the words, as may each use of an identifier.
+_FETCHED_APART = (["translation"], [role for role in ROLES if role != "translation"])
+_VALUE = re.compile(r"\d|\w[./@]\w")
 
 
 class Pasted(NamedTuple):
@@ -30,7 +33,7 @@ def find(text: str, sources: Sequence[Source]) -> Pasted:
     translation = next((place for place in places if place.role == "translation"), None)
     # Other locales only repeat the text.
     places = [place for place in places if place.role != "translation" or place is translation][:_MOST_PLACES]
-    if translation not in places or not translation:
+    if translation is None or translation not in places:
         return Pasted(places, [])
 
     lines = translation.source.text(translation.record.id).decode().split("\n")[: translation.line]
@@ -43,13 +46,12 @@ def find(text: str, sources: Sequence[Source]) -> Pasted:
 
 def _places(text: str, sources: Sequence[Source]) -> list[Candidate]:
     """The best first."""
-    words = [term for term in terms(text).split() if not term.isdigit()]
     is_name = text.isascii() and len(text.split()) == 1
-    if is_name or not 2 <= len(words) <= _MOST_TERMS:
+    if is_name or not 2 <= len(terms(text).split()) <= _MOST_TERMS:
         return []
 
     message, found = Message(text), []
-    for candidate in _likeliest(words, sources):
+    for candidate in _likeliest(text, sources):
         source = candidate.source.snapshot.excerpt(candidate.chunk).decode()
         for match in message.matches(source):
             if _is_telling(match, candidate.role):
@@ -60,28 +62,38 @@ def _places(text: str, sources: Sequence[Source]) -> list[Candidate]:
     return [candidate for _, candidate in found]
 
 
-def _likeliest(words: list[str], sources: Sequence[Source]) -> list[Candidate]:
+def _likeliest(text: str, sources: Sequence[Source]) -> list[Candidate]:
     """The chunks that have the most of the message's words in its order."""
-    pairs = set(pairwise(words))
+    # A number, a path or an address may be a placeholder's value, or may be in the source too.
+    plain_pairs = set(pairwise(terms(" ".join([word for word in text.split() if not _VALUE.search(word)])).split()))
+    pairs = plain_pairs.union(pairwise(terms(text).split()))
+    needed = len(plain_pairs or pairs)
     telling = sorted(pair for pair in pairs if not STOP_TERMS.issuperset(pair)) or sorted(pairs)
-    least = 1 if len(pairs) < 5 else 2
 
     scored = []
     for source in sources:
-        ids = source.snapshot.keywords.with_phrases(
-            telling, source.file_ids, _FETCHED, slop=_PLACEHOLDER_TERMS, least=least
-        )
-        for candidate in read(source, set(ids)):
-            side_by_side, close = _shared_pairs(pairs, set(words), candidate.chunk.terms)
-            if side_by_side >= 2 or 2 * close >= len(pairs):
+        keywords, least = source.snapshot.keywords, 1 if needed < 5 else 2
+        ids = {
+            chunk
+            for roles in _FETCHED_APART
+            if any(map(keywords.count, roles))
+            for chunk in keywords.with_phrases(
+                telling, source.file_ids, _FETCHED, roles, slop=_PLACEHOLDER_TERMS, least=least
+            )
+        }
+        for candidate in read(source, ids):
+            side_by_side, close = _shared_pairs(pairs, candidate.chunk.terms)
+            if side_by_side >= 2 or 2 * close >= needed:
                 is_shown = candidate.role in _SHOWN_ROLES and not _is_foreign(candidate)
-                scored.append(((side_by_side + close + is_shown, -ROLES.index(candidate.role)), candidate))
+                # Code has the words as an identifier more often than as a text.
+                scored.append(((side_by_side + close + is_shown, candidate.role != "code"), candidate))
     scored.sort(key=lambda pair: pair[0], reverse=True)
     return [candidate for _, candidate in scored[:_READ]]
 
 
-def _shared_pairs(pairs: set[tuple[str, str]], words: set[str], chunk_terms: str) -> tuple[int, int]:
+def _shared_pairs(pairs: set[tuple[str, str]], chunk_terms: str) -> tuple[int, int]:
     """How many of the pairs the chunk has side by side, and how many with at most a placeholder between them."""
+    words = {word for pair in pairs for word in pair}
     present = [(position, term) for position, term in enumerate(chunk_terms.split()) if term in words]
     gaps = [(after - before - 1, (first, second)) for (before, first), (after, second) in pairwise(present)]
     side_by_side = pairs.intersection(pair for gap, pair in gaps if gap == 0)
@@ -93,7 +105,7 @@ def _is_telling(match: Match, role: str) -> bool:
     if match.words >= 5:
         return match.is_whole_query or match.is_whole_string
     if role not in _SHOWN_ROLES:
-        return False
+        return match.words == 4 and match.is_whole_string and match.is_same_case and match.is_in_quotes
     if match.is_whole_string:
         return match.words == 4 or (match.is_same_case and (match.is_whole_query or match.words == 3))
     return match.is_whole_query and match.is_in_quotes and match.is_same_case and match.words >= 3
@@ -105,6 +117,7 @@ def _merit(match: Match, candidate: Candidate) -> tuple[int, ...]:
         candidate.role in _SHOWN_ROLES,
         match.words,
         match.is_whole_string,
+        match.is_exact,
         match.is_same_case,
         not _is_foreign(candidate),
         match.is_in_quotes or candidate.role != "code",

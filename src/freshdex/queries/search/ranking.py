@@ -89,16 +89,22 @@ def unhinted(evidence: Evidence, weights: Weights) -> Column:
 
 
 def with_hints(evidence: Evidence, scores: Column) -> Signals:
-    return evidence.hints | {"unhinted": np.log(scores + 1e-12)}
+    """The signals that rank if the hints are right. Tests and imports hold a guessed name as well as its definition."""
+    kept = {name: evidence.signals[name] for name in ("function_start", "not_code")}
+    return evidence.hints | kept | {"unhinted": np.log(scores + 1e-12)}
 
 
 def agreement(evidence: Evidence, scores: Column, hinted: Column) -> Table:
     """How well the query's best hits match the hints, and the hints' best hits the query."""
-    return {
+    signals = evidence.signals
+    found = {
         "prior": 1.0,
         "hints_match": float(scores @ evidence.hints["hint_keywords"] / scores.sum()),
-        "query_matches": float(hinted @ np.maximum(evidence.signals["near_words"], evidence.signals["keywords"])),
+        "query_matches": float(hinted @ np.maximum(signals["near_words"], signals["keywords"])),
     }
+    if "meaning" in signals:
+        found["meaning_matches"] = float(hinted @ signals["meaning"] / max(signals["meaning"].max(), 1e-9))
+    return found
 
 
 def weigh(signals: Signals, weights: Table) -> Column:

@@ -164,7 +164,11 @@ def _whole_name(intent: Intent, chunk: StoredChunk) -> float:
 
     Of the functions that have such a name, the long one does the work, and the short ones pass it on.
     """
-    shares = [sum(map(intent.weights.__getitem__, parts)) for parts in map(_parts, chunk.names.split()) if parts <= intent.weights.keys()]
+    shares = [
+        sum(map(intent.weights.__getitem__, parts))
+        for parts in map(_parts, chunk.names.split())
+        if parts <= intent.weights.keys()
+    ]
     if not shares:
         return 0.0
     lengths = [end - start + 1 for start, end in _function_spans(chunk) if start >= chunk.start_line]

@@ -20,13 +20,16 @@ def is_english(path: str) -> bool:
 
 def keys(lines: list[str]) -> list[str]:
     """How code may spell the key of the text on the last of these lines, the fullest way first."""
-    path = _PLURAL_OR_FIELD.sub("", ".".join(reversed([*_enclosing_keys(lines)])))
-    if " " in path:  # the key is the text in another language
-        return [path]
-    parts = path.split(".")
-    # Code leaves out the locale, and often a namespace. One plain word would be found everywhere.
-    endings = [".".join(parts[start:]) for start in range(min(len(parts), 3))]
-    return [key for key in endings if key and (key == path or not (key.isalpha() and key.islower()))]
+    whole = ".".join(reversed([*_enclosing_keys(lines)]))
+    if " " in whole:  # the key is the text in another language
+        return [whole]
+
+    spellings = []
+    for path in dict.fromkeys([whole, _PLURAL_OR_FIELD.sub("", whole)]):
+        # Code leaves out the locale, and often a namespace. One plain word would be found everywhere.
+        endings = [path.split(".", dropped)[-1] for dropped in (1, 2)]
+        spellings += [path, *(key for key in endings if not (key.isalpha() and key.islower()))]
+    return [key for key in dict.fromkeys(spellings) if key]
 
 
 def _enclosing_keys(lines: list[str]) -> Iterator[str]:
