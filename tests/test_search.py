@@ -14,6 +14,7 @@ from freshdex.api.operations import Search
 from freshdex.api.query import Query
 from freshdex.core.places import Where
 from freshdex.engine.engine import Engine
+from freshdex.queries.search import wording
 from freshdex.workspace import config
 
 PROJECT = {
@@ -240,11 +241,12 @@ def test_the_only_file_with_a_word_beats_code_that_is_merely_near_it(repo, monke
 
 def test_meaning_finds_code_though_many_chunks_hold_one_word_of_the_query(repo, monkeypatch):
     monkeypatch.setenv("FRESHDEX_EMBEDDING__PROVIDER", "local")
+    monkeypatch.setattr(wording, "near_words", lambda term: {})  # they would find it too
     crowd = {f"net/link{at}.py": f"def link_{at}(port):\n    port.down()\n" for at in range(80)}
     with Index(write(repo, PROJECT | crowd)) as index:
         index.index()
-        assert "app/images.py" in paths(index.search("cut down jpegs"))
-        assert "app/images.py" not in paths(index.search("cut down jpegs", mode="keyword"))
+        assert "app/images.py" in paths(index.search("scale down photos"))
+        assert "app/images.py" not in paths(index.search("scale down photos", mode="keyword"))
 
 
 def test_ranking_and_weak_do_not_depend_on_a_models_range(repo, monkeypatch):

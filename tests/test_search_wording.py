@@ -102,7 +102,9 @@ def test_a_word_that_is_a_files_name_does_not_lift_that_file(repo):
 def test_a_files_second_good_function_comes_before_other_files_poor_ones(repo):
     signing = [function(f"{verb}_signed_session_cookie", 45) for verb in ("open", "save")]
     files = {f"other{at}.py": function("read_cookie", 10) for at in range(8)} | {"sessions.py": "\n\n".join(signing)}
-    assert paths(search(repo, files, "how is the session cookie signed"))[:2] == ["sessions.py"] * 2
+    hits = search(repo, files, "how is the session cookie signed").results
+    assert [hit.path for hit in hits[:3]] == ["sessions.py"] * 3
+    assert {hit.symbol for hit in hits[:3]} == {"open_signed_session_cookie", "save_signed_session_cookie"}
 
 
 def test_a_reports_title_and_code_count_for_more_than_its_template(repo):
