@@ -24,8 +24,10 @@ class Facts:
     encoded: bytes
 
     @classmethod
-    def of(cls, symbols: Sequence[Symbol] = (), imports: Sequence[Import] = (), marks: bytes = b"") -> Self:
-        parts = {"imports": _encode_table(imports), "symbols": _encode_table(symbols), "marks": marks}
+    def of(
+        cls, symbols: Sequence[Symbol] = (), imports: Sequence[Import] = (), marks: bytes = b"", nodes: bytes = b""
+    ) -> Self:
+        parts = {"imports": _encode_table(imports), "symbols": _encode_table(symbols), "marks": marks, "nodes": nodes}
         header = json.dumps({name: len(part) for name, part in parts.items()})
         return cls(b"".join([header.encode(), b"\n", *parts.values()]))
 
@@ -41,6 +43,11 @@ class Facts:
     def marks(self) -> bytes:
         """Where the comments, strings, imports and calls are. See languages.marks."""
         return self._part("marks")
+
+    @property
+    def nodes(self) -> bytes:
+        """Where the definitions, scopes and variables are. See languages.nodes."""
+        return self._part("nodes")
 
     def _part(self, wanted: str) -> bytes:
         start = self.encoded.index(b"\n") + 1

@@ -12,7 +12,8 @@ from freshdex.core.errors import FreshdexError
 from freshdex.languages import base, plain
 
 _FOLDER = Path(__file__).parent
-_SHARED_MODULES = ("base", "imports", "lookup", "marks", "names", "plain", "roles")
+_FACTS_VERSION = 2  # raise it when what is stored changes for every language with a grammar
+_SHARED_MODULES = ("base", "imports", "js_modules", "lookup", "marks", "names", "nodes", "plain", "roles", "semantics")
 
 LANGUAGES: dict[str, base.Language] = plain.LANGUAGES | {
     path.stem: import_module(f"{__name__}.{path.stem}").LANGUAGE
@@ -74,7 +75,7 @@ def query_text(language: str) -> str:
 def extractor_version(language: str) -> int:
     """A file that was parsed with another version is parsed again. It fits in a signed 32-bit integer."""
     versions = [LANGUAGES[name].version for name in _lineage(language)]
-    return crc32(f"{versions}\n{query_text(language)}".encode()) & 0x7FFFFFFF
+    return crc32(f"{_FACTS_VERSION if has_grammar(language) else ''}{versions}\n{query_text(language)}".encode()) & 0x7FFFFFFF
 
 
 def canonical(name: str) -> tuple[str, ...]:

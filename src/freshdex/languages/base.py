@@ -11,6 +11,8 @@ from freshdex.languages import lookup
 if TYPE_CHECKING:
     from tree_sitter import Node as Node  # for the annotations of hooks
 
+    from freshdex.languages.semantics import Semantics
+
 Span = tuple[int, int]  # byte offsets, without the end
 Heading = tuple[int, int, str]  # its first line, counted from 0; its level; its title
 HeadingFinder = Callable[[list[str]], Iterable[Heading]]  # from a document's lines
@@ -101,6 +103,11 @@ class Language(NamedTuple):
     call: re.Pattern[bytes] = regex(CALL)  # what follows a callee
     interpolated_name: re.Pattern[bytes] | None = None  # matches where a name in a string is code, and no @code says so
 
+    semantics: Semantics | None = None  # without them, the call graph goes by names, files and enclosing types
+    self_names: tuple[str, ...] = ("self", "this")
+    super_names: tuple[str, ...] = ("super",)
+    constructor: str = ""  # the method that calling a class runs, if it does not have the class's name
+
     # Names that users paste. Their language is unknown, so every language's rule is applied.
     clean_name: Callable[[str], str] = lambda name: name  # removes what a use or a backtrace adds to a name
     macro_use: re.Pattern[str] | None = None  # its group is the macro's name
@@ -114,6 +121,7 @@ class Language(NamedTuple):
     # Imports, as files. The languages of a family import each other's files, by the rules of the one that it names.
     family: str = ""
     resolve_import: lookup.Resolver = lookup.by_name(lookup.Files.module)
+    manifests: re.Pattern[str] | None = None  # searched for in a path: the files that `resolve_import` may read
     folder_stems: tuple[str, ...] = ()  # of the files that stand for their folder
     never_imported: tuple[str, ...] = ()  # the endings of paths
     imports_start_at_module: bool = False  # a relative import starts at the importing module, and not at its folder

@@ -11,3 +11,10 @@
 
 (comment) @comment
 [(interpreted_string_literal) (raw_string_literal) (rune_literal)] @string
+
+[(block) (if_statement) (for_statement) (expression_switch_statement) (type_switch_statement)] @block
+[(expression_case) (type_case) (default_case) (communication_case)] @block
+[(short_var_declaration) (var_spec) (const_spec) (receive_statement)] @local
+(range_clause) @loop
+(type_switch_statement) @case
+[(field_declaration) (type_elem)] @field

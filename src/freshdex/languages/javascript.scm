@@ -28,3 +28,12 @@
 (comment) @comment
 [(string) (template_string) (regex)] @string
 (template_substitution) @code
+
+[(statement_block) (for_statement) (for_in_statement) (catch_clause) (switch_body)] @block
+(object) @object
+(variable_declarator) @local
+(assignment_expression) @assignment
+(for_in_statement) @loop
+(catch_clause) @case
+(class_body (_ [(property_identifier) (private_property_identifier)]) @field)
+(export_statement) @export

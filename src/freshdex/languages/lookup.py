@@ -3,16 +3,26 @@
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, TypeVar, cast
+
+T = TypeVar("T")
 
 
 class Files:
     """The files of one family of languages. A module's path is its file's, without the extension."""
 
     def __init__(
-        self, paths: set[str], sources: list[str], folder_stems: tuple[str, ...], is_source: Callable[[str], bool]
+        self,
+        paths: set[str],
+        sources: list[str],
+        folder_stems: tuple[str, ...],
+        is_source: Callable[[str], bool],
+        manifests: Mapping[str, str],
     ) -> None:
         self.paths = paths  # of all the repository's files
+        self._manifests = manifests
+        self._derived: dict[Callable[[Mapping[str, str]], Any], Any] = {}
         self._folder_stems, self._is_source = folder_stems, is_source
 
         self.modules: dict[str, list[str]] = defaultdict(list)
@@ -21,6 +31,12 @@ class Files:
             self.modules[self.module_path(path)].append(path)
             self.folders[posixpath.dirname(path)].append(path)
         self.modules_ending, self.folders_ending = _suffix_finder(self.modules), _suffix_finder(self.folders)
+
+    def settings(self, read: Callable[[Mapping[str, str]], T]) -> T:
+        """What `read` makes of the language's manifests, given their texts by path. It is called once."""
+        if read not in self._derived:
+            self._derived[read] = read(self._manifests)
+        return cast("T", self._derived[read])
 
     def module_path(self, path: str) -> str:
         stem = posixpath.splitext(path)[0].removesuffix(".d")
@@ -77,7 +93,7 @@ def by_name(*finders: Callable[[Files, str, list[str]], list[str]]) -> Resolver:
 
     def resolve(files: Files, folder: str, module: str) -> list[str]:
         paths = []
-        for parts in map(name_parts, _expand_groups(module)):
+        for parts in (name_parts(name) for name, _ in expand_groups(module)):
             paths += next(filter(None, (find(files, folder, parts) for find in finders)), [])
         return list(dict.fromkeys(paths))
 
@@ -105,6 +121,14 @@ def join(folder: str, path: str) -> str:
     """The repository's root is ""."""
     joined = posixpath.normpath(posixpath.join(folder, path))
     return "" if joined == "." else joined
+
+
+def ancestors(folder: str) -> Iterator[str]:
+    """The folder, and each above it up to the root."""
+    yield folder
+    while folder:
+        folder = folder.rpartition("/")[0]
+        yield folder
 
 
 def nearest(paths: list[str], folder: str) -> list[str]:
@@ -139,14 +163,14 @@ def _words(path: str) -> list[str]:
     return path.lower().replace("_", "").replace("-", "").replace(".", "/").split("/")
 
 
-def _expand_groups(module: str) -> Iterator[str]:
-    """a::{b, c::{d as e}} gives a::b and a::c::d."""
+def expand_groups(module: str) -> Iterator[tuple[str, str]]:
+    """Each name with its alias, if any: a::{b, c::{d as e}} gives a::b, and a::c::d with e."""
     prefixes = [""]
     for text, delimiter in re.findall(r"([^{},]*)([{},]|$)", module):
-        name = re.sub(r" (?:as|=>) .*", "", text).strip()
+        name, *alias = re.split(r" (?:as|=>) ", text.strip())
         if delimiter == "{":
             prefixes.append(prefixes[-1] + name)
         elif name:
-            yield prefixes[-1] + name
+            yield prefixes[-1] + name, "".join(alias)
         if delimiter == "}" and len(prefixes) > 1:
             prefixes.pop()

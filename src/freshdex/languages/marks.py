@@ -49,10 +49,39 @@ def comments(marks: bytes) -> list[base.Span]:
     return list(zip(offsets.comment_starts, offsets.comment_ends, strict=True))
 
 
+def masked(text: bytes, marks: bytes) -> bytes:
+    """The text with its comments blanked and its strings filled with quotes. Every byte keeps its offset."""
+    offsets, code = _unpack(marks), bytearray(text)
+    for start, end in zip(offsets.string_starts, offsets.string_ends, strict=True):
+        code[start:end] = b'"' * (end - start)
+    for start, end in zip(offsets.comment_starts, offsets.comment_ends, strict=True):
+        code[start:end] = b" " * (end - start)
+    return bytes(code)
+
+
+def name_ends(marks: bytes) -> tuple[frozenset[int], frozenset[int]]:
+    """Where the names of definitions end, and those of the callees that no parenthesis need follow."""
+    offsets = _unpack(marks)
+    return frozenset(offsets.names), frozenset(offsets.calls)
+
+
+def in_strings(text: bytes, marks: bytes, name: str) -> Iterator[tuple[int, base.Span]]:
+    """The offset of each whole `name` in a string that is no import, with the span of that string."""
+    offsets = _unpack(marks)
+    for start, _ in whole_words(text, name.encode(errors="replace"), "_"):
+        if (
+            _within(offsets.string_starts, offsets.string_ends, start)
+            and not _within(offsets.comment_starts, offsets.comment_ends, start)
+            and not _within(offsets.import_starts, offsets.import_ends, start)
+        ):
+            opened, closed = bisect_right(offsets.string_starts, start), bisect_right(offsets.string_ends, start)
+            yield start, (offsets.string_starts[opened - 1], offsets.string_ends[closed])
+
+
 def uses(text: bytes, marks: bytes, name: str, language: str) -> Iterator[tuple[int, str]]:
     """The offset and kind (call, import or use) of each use of `name` in code. With no marks, all text is code."""
     offsets, rules = _unpack(marks), LANGUAGES[language]
-    for start, end in _whole_words(text, name.encode(errors="replace"), "_" + rules.name_characters):
+    for start, end in whole_words(text, name.encode(errors="replace"), "_" + rules.name_characters):
         if _within(offsets.comment_starts, offsets.comment_ends, start) or _among(offsets.names, end):
             continue
         interpolated = rules.interpolated_name and rules.interpolated_name.match(text, start)
@@ -65,7 +94,7 @@ def uses(text: bytes, marks: bytes, name: str, language: str) -> Iterator[tuple[
             yield start, "call" if rules.call.match(text, end) or _among(offsets.calls, end) else "use"
 
 
-def _whole_words(text: bytes, word: bytes, name_characters: str) -> Iterator[base.Span]:
+def whole_words(text: bytes, word: bytes, name_characters: str) -> Iterator[base.Span]:
     start = text.find(word) if word else -1
     while start >= 0:
         end = start + len(word)

@@ -1,5 +1,5 @@
 (class_definition) @class
-(function_definition) @function
+[(function_definition) (lambda)] @function
 (type_alias_statement left: (_) @name) @type
 (assignment left: (identifier) @name) @variable
 
@@ -11,3 +11,8 @@
 (expression_statement . (string (string_start) . (string_content) . (string_end)) @docstring)
 (string) @string
 (interpolation) @code
+
+[(list_comprehension) (set_comprehension) (dictionary_comprehension) (generator_expression)] @block
+[(assignment) (named_expression)] @local
+[(for_statement) (for_in_clause)] @loop
+(as_pattern) @context

@@ -1,4 +1,4 @@
-[(function_item) (function_signature_item)] @function
+[(function_item) (function_signature_item) (closure_expression)] @function
 [(struct_item) (union_item)] @struct
 (enum_item) @enum
 (trait_item) @interface
@@ -14,3 +14,10 @@
 
 [(line_comment) (block_comment)] @comment
 [(string_literal) (raw_string_literal) (char_literal)] @string
+
+[(block) (if_expression) (while_expression) (for_expression) (match_expression) (match_arm)] @block
+[(let_declaration) (let_condition) (const_item) (static_item)] @local
+(for_expression) @loop
+(match_pattern) @case
+(field_declaration) @field
+(enum_variant) @variant

@@ -9,3 +9,6 @@
 (property_signature type: (type_annotation (function_type))) @method
 
 (import_require_clause source: (_) @path) @import
+
+(object_type) @object
+(property_signature) @field

@@ -18,14 +18,14 @@ def parse(path: str, data: bytes, *, plain: bool = False) -> tuple[str, Parsed] 
 
     symbols: list[Symbol] = []
     imports: list[Import] = []
-    tree, packed_marks = None, b""
+    tree, packed_marks, nodes = None, b"", b""
     status: ParseStatus = "no_grammar"
     if plain:
         status = "failed"
     elif languages.LANGUAGES[language].is_minified(source):
         status = "minified"
     elif extracted := syntax.read(source, language):
-        tree, symbols, imports, packed_marks = extracted
+        tree, symbols, imports, packed_marks, nodes = extracted
         status = "errors" if tree.root_node.has_error else "parsed"
     elif find_headings := languages.LANGUAGES[language].find_headings:
         symbols, status = headings.sections(source, find_headings), "parsed"
@@ -33,4 +33,4 @@ def parse(path: str, data: bytes, *, plain: bool = False) -> tuple[str, Parsed] 
     spans = chunks.spans(source, tree, symbols, language)
     file_chunks = passages.describe(source, spans, symbols, is_program(path, language))
     guess = "" if encoding.startswith("utf") or text.isascii() else encoding
-    return language, Parsed(source, file_chunks, Facts.of(symbols, imports, packed_marks), status, guess)
+    return language, Parsed(source, file_chunks, Facts.of(symbols, imports, packed_marks, nodes), status, guess)

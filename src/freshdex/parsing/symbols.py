@@ -7,6 +7,7 @@ from tree_sitter import Node
 
 from freshdex.core.records import Symbol
 from freshdex.languages.base import MAX_NAME, Definition, Language, node_text, regex
+from freshdex.languages.nodes import ROLE_NUMBERS, Row
 from freshdex.parsing.wording import Wording
 
 _TYPES = frozenset(("class", "interface", "struct", "enum", "extension"))
@@ -32,9 +33,10 @@ class _Scope(NamedTuple):
 
 def collect(
     source: bytes, matches: list[Match], language: Language, wording: Wording
-) -> tuple[list[Symbol], list[int]]:
-    """The symbols, by line, and where their names end. Scopes come from the nesting of byte ranges."""
+) -> tuple[list[Symbol], list[int], list[Row]]:
+    """The symbols, by line; where their names end; and their nodes. Scopes come from the nesting of byte ranges."""
     symbols: list[Symbol] = []
+    rows: list[Row] = []
     name_ends: set[int] = set()
     latest_clauses: dict[str, int] = {}  # for each scope, the index in symbols of its latest function
     scopes = [_Scope(len(source) + 1, "", is_type=False, is_local=False)]
@@ -54,6 +56,9 @@ def collect(
         if name_node is None:
             if role == "function":
                 scopes.append(_Scope(end, outer.name, False, True))
+            if role in ("function", "class"):
+                body = node.child_by_field_name("body")
+                rows.append((start, negated_end, ROLE_NUMBERS[role], 0, 0, body.start_byte if body else 0))
             continue
 
         name_start, name_end = name_node.byte_range
@@ -64,12 +69,13 @@ def collect(
             continue
 
         role, name, body = definition.role, definition.name, definition.body
-        scope = _join(outer.name, definition.owner)
+        scope, body_start = _join(outer.name, definition.owner), body.start_byte if body is not None else 0
         if role == "namespace" and body is None:  # "namespace A;" holds what follows, up to the next
             scopes[:] = [_Scope(len(source) + 1, _join(definition.owner, name), False, False)]
             continue
         if role in ("namespace", "extension"):
             scopes.append(_Scope(end, _join(scope, name), role in _TYPES, outer.is_local))
+            rows.append((start, negated_end, ROLE_NUMBERS[role], name_start, name_end, body_start))
             continue
         if not name or not (kind := _kind(role, name, outer.is_type)):
             continue
@@ -82,10 +88,15 @@ def collect(
 
         end_row, end_column = node.end_point
         last_line = max(definition.line, end_row + 1 if end_column else end_row)
-        head_end = body.start_byte if body is not None else 0
+        head_end = body_start
         if head_end < definition.name_end:
             head_end = wording.head_end(definition.name_end if name_start - start < MAX_NAME else start, end)
         docstring = wording.docstring(start, head_end)
+
+        if role not in _VALUES or not language.semantics:  # which has its own captures for values
+            number = ROLE_NUMBERS[role if role == "prototype" else kind]
+            name_end = definition.name_end
+            rows.append((start, negated_end, number, max(name_end - len(name.encode()), start), name_end, body_start))
 
         if role == "clause":
             latest = latest_clauses.get(scope)
@@ -96,7 +107,7 @@ def collect(
 
         signature = wording.signature(start, name_start, head_end) + (";" if role == "prototype" else "")
         symbols.append(Symbol(name, scope, kind, definition.line, last_line, signature, docstring))
-    return sorted(symbols, key=attrgetter("start_line")), list(name_ends)
+    return sorted(symbols, key=attrgetter("start_line")), list(name_ends), rows
 
 
 def _read(source: bytes, node: Node, name_node: Node, role: str, captures: Captures, in_type: bool) -> Definition:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import tree_sitter
 
 from freshdex.core.records import Import, Symbol
-from freshdex.languages import LANGUAGES, base, marks, query_text
+from freshdex.languages import LANGUAGES, base, marks, nodes, query_text
 from freshdex.parsing import symbols, wording
 
 MAX_MODULE = 2000
@@ -21,7 +21,8 @@ MAX_DEPTH = 500  # a query's cost for each node grows with the node's depth
 _MAX_SCANS = 200  # each imported member may cost a scan of the file
 
 _SPAN_ROLES = ("comment", "docstring", "string", "code", "call", "unparsed")
-_ROLE = re.compile(rf"@({'|'.join((*symbols.ROLES, *_SPAN_ROLES, 'import'))})\b")
+_NODE_ROLES = {role: nodes.ROLE_NUMBERS[role] for role in nodes.UNNAMED_ROLES + nodes.BINDING_ROLES}
+_ROLE = re.compile(rf"@({'|'.join((*symbols.ROLES, *_SPAN_ROLES, *_NODE_ROLES, 'import'))})\b")
 _LINE_COMMENT = re.compile("//.*")
 
 
@@ -30,6 +31,7 @@ class Syntax(NamedTuple):
     symbols: list[Symbol]
     imports: list[Import]
     marks: bytes
+    nodes: bytes
 
 
 def read(source: bytes, language: str) -> Syntax | None:
@@ -47,11 +49,16 @@ def read(source: bytes, language: str) -> Syntax | None:
     spans: dict[str, list[base.Span]] = {role: [] for role in _SPAN_ROLES}
     matches: list[symbols.Match] = []
     statements: list[symbols.Captures] = []
+    rows: list[nodes.Row] = []
     for pattern, captures in cursor.matches(tree.root_node):
         role = roles[pattern]
         node = captures[role][0]
         if role in spans:
             spans[role].append(node.byte_range)
+        elif role in _NODE_ROLES:
+            start, end = node.byte_range
+            body = node.child_by_field_name("body") if role == "loop" else None
+            rows.append((start, -end, _NODE_ROLES[role], 0, 0, body.start_byte if body else 0))
         elif role == "import":
             statements.append(captures)
         else:
@@ -65,12 +72,13 @@ def read(source: bytes, language: str) -> Syntax | None:
     # A name that only holds an import is not a definition.
     matches = [match for match in matches if match[3] == "module" or match[4].byte_range not in import_spans]
     reader = wording.Wording(source, rules, comments, spans["docstring"])
-    defined, name_ends = symbols.collect(source, matches, rules, reader)
+    defined, name_ends, definition_rows = symbols.collect(source, matches, rules, reader)
+    rows += definition_rows + [(start, -end, nodes.ROLE_NUMBERS["import"], 0, 0, 0) for start, end in import_spans]
 
     imports = sorted(dict.fromkeys(_imports(source, statements, rules)), key=attrgetter("line"))
     callee_ends = [end for _, end in spans["call"]]
     packed = marks.pack(comments, spans["string"], spans["code"], import_spans, name_ends, callee_ends)
-    return Syntax(tree, defined, imports, packed)
+    return Syntax(tree, defined, imports, packed, nodes.pack(rows))
 
 
 @cache
