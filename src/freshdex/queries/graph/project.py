@@ -1,0 +1,146 @@
+"""A repository's files, as one query reads them from its snapshot."""
+
+import re
+import threading
+from collections import OrderedDict
+from collections.abc import Iterable
+from functools import cached_property, lru_cache
+
+from freshdex.core import cancellation
+from freshdex.core.records import FileRecord
+from freshdex.core.terms import name_term, terms
+from freshdex.languages import has_grammar, imports
+from freshdex.queries.graph.file import File
+from freshdex.queries.source import Source
+
+_CACHED_BYTES = 12 << 20  # of text. What is read from it takes several times as much.
+_BATCH = 200
+
+
+class _FileCache:
+    """Keyed by content, so a save loses only the file that was saved, and no entry can be stale."""
+
+    def __init__(self) -> None:
+        self._files: OrderedDict[tuple[object, ...], File] = OrderedDict()
+        self._size = 0
+        self._lock = threading.Lock()
+
+    def get(self, record: FileRecord) -> File | None:
+        with self._lock:
+            if file := self._files.get(key := self._key(record)):
+                self._files.move_to_end(key)
+            return file
+
+    def add(self, record: FileRecord, file: File) -> File:
+        with self._lock:
+            kept = self._files.setdefault(self._key(record), file)
+            self._size += len(file.text) if kept is file else 0
+            while self._size > _CACHED_BYTES:
+                self._size -= len(self._files.popitem(last=False)[1].text)
+            return kept
+
+    @staticmethod
+    def _key(record: FileRecord) -> tuple[object, ...]:
+        return record.path, record.digest, record.extractor_version, record.parse_status
+
+
+_cache = _FileCache()
+
+
+@lru_cache(maxsize=4)
+def _layout(paths: tuple[str, ...]) -> tuple[list[str], frozenset[str]]:
+    """The manifests among these paths, and the names of their folders and modules."""
+    names = frozenset(re.split(r"[/.]", "/".join(paths)))
+    return list(filter(imports.is_manifest, paths)), names
+
+
+@lru_cache(maxsize=4)
+def _import_resolver(paths: tuple[str, ...], manifests: tuple[tuple[str, bytes], ...]) -> imports.Resolver:
+    return imports.resolver(paths, {path: text.decode(errors="replace") for path, text in manifests})
+
+
+class Project:
+    """The whole repository, whatever the query's paths and filters: they only choose among its answers."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self._files: dict[str, File] = {}
+        self._postings: dict[tuple[str, str], set[int]] = {}
+        self._defining: dict[tuple[str, str], list[File]] = {}
+
+    @cached_property
+    def records(self) -> dict[str, FileRecord]:
+        return {record.path: record for record in self.source.snapshot.files()}
+
+    @cached_property
+    def _by_id(self) -> dict[int, FileRecord]:
+        return {record.id: record for record in self.records.values() if not record.skipped}
+
+    @cached_property
+    def module_names(self) -> frozenset[str]:
+        return _layout(tuple(self.records))[1]
+
+    @cached_property
+    def resolve_import(self) -> imports.Resolver:
+        paths = tuple(self.records)
+        manifests = {self.records[path].id: path for path in _layout(paths)[0]}
+        texts = sorted((manifests[file], text) for file, text in self.source.snapshot.texts(list(manifests)))
+        return _import_resolver(paths, tuple(texts))
+
+    def imported_paths(self, importer: File, module: str) -> tuple[str, ...]:
+        return tuple(self.resolve_import(importer.path, importer.language, module))
+
+    def file(self, path: str) -> File | None:
+        """None if it was skipped."""
+        return self._files.get(path) or next(iter(self.load([self.records[path]])), None)
+
+    def load(self, records: Iterable[FileRecord]) -> list[File]:
+        wanted, missing = [record for record in records if not record.skipped], []
+        for record in wanted:
+            if record.path not in self._files:
+                if cached := _cache.get(record):
+                    self._files[record.path] = cached
+                else:
+                    missing.append(record)
+
+        for start in range(0, len(missing), _BATCH):
+            cancellation.check()
+            batch = {record.id: record for record in missing[start : start + _BATCH]}
+            facts = self.source.snapshot.facts(list(batch))
+            for file, text in self.source.snapshot.texts(list(batch)):
+                self._files[batch[file].path] = _cache.add(batch[file], File(batch[file], text, facts[file]))
+        return [self._files[record.path] for record in wanted]
+
+    def mentioning(self, *names: str) -> list[FileRecord]:
+        """The files that may hold all of these names, in path order."""
+        found = [self._with("body", term) for name in names for term in terms(name).split()[:1]]
+        return self._records(set.intersection(*found) if found else self._by_id)
+
+    def holding(self, name: str, family: str, *others: str) -> list[File]:
+        """The parsed files of a family of languages whose text holds the name, and perhaps holds the others."""
+        word = name.encode(errors="replace")
+        return [file for file in self.load(_of_family(self.mentioning(name, *others), family)) if word in file.text]
+
+    def definers(self, name: str) -> list[FileRecord]:
+        """The files that have a symbol of this name."""
+        return self._records(self._with("defines", name_term(name)))
+
+    def defining(self, name: str, family: str) -> list[File]:
+        if (name, family) not in self._defining:
+            self._defining[name, family] = self.load(_of_family(self.definers(name), family))
+        return self._defining[name, family]
+
+    def _with(self, field: str, term: str) -> set[int]:
+        if (field, term) not in self._postings:
+            keywords = self.source.snapshot.keywords
+            self._postings[field, term] = keywords.files_with("body" if field == "body" else "defines", term)
+        return self._postings[field, term]
+
+    def _records(self, files: Iterable[int]) -> list[FileRecord]:
+        return sorted(self._by_id[file] for file in files if file in self._by_id)
+
+
+def _of_family(records: list[FileRecord], family: str) -> list[FileRecord]:
+    return [
+        record for record in records if imports.family_of(record.language) == family and has_grammar(record.language)
+    ]

@@ -1,0 +1,32 @@
+"""Names, types, members and expressions are each defined by the others. Their modules reach upwards through here."""
+
+from typing import Any
+
+from freshdex.languages.base import Span
+from freshdex.queries.graph import inference, members, variables
+from freshdex.queries.graph.file import File
+from freshdex.queries.graph.project import Project
+from freshdex.queries.graph.values import Usage, Value, Values
+from freshdex.queries.source import Source
+
+
+class Resolver:
+    """It serves one query on one repository."""
+
+    def __init__(self, source: Source) -> None:
+        self.project = Project(source)
+        self.answers: dict[tuple[Any, ...], tuple[Any, ...]] = {}  # see memo.py
+        self.depth = 0
+
+    def member(self, value: Value, name: str, usage: Usage, user: File) -> Values:
+        return members.member(self, value, name, usage, user.language)
+
+    def contents(self, values: Values) -> Values:
+        """With each variable replaced by what it holds."""
+        return variables.contents(self, values)
+
+    def evaluate(self, file: File, span: Span) -> Values:
+        return inference.evaluate(self, file, span)
+
+    def refer(self, file: File, end: int, usage: Usage) -> Values:
+        return inference.refer(self, file, end, usage)
