@@ -152,14 +152,16 @@ _SEMANTICS = Semantics(
     deref=("Deref", "Target"),
     functions=effects(
         same="Arc.clone Rc.clone Pin.new Pin.new_unchecked take replace min max",
-        wrapped="Some Ok Box.new Box.pin Rc.new Arc.new Mutex.new RwLock.new RefCell.new Cell.new",
+        wrapped="Some Ok Mutex.new RwLock.new RefCell.new Cell.new",
+        boxed="Box.new Box.pin Rc.new Arc.new",
     ),
     methods=effects(
         same="clone default from to_owned as_ref as_mut as_deref as_deref_mut as_slice cloned copied filter rev skip take peekable "
         "skip_while take_while ok ok_or ok_or_else map_err or or_else by_ref context with_context",
         element="unwrap expect unwrap_or unwrap_or_else unwrap_or_default borrow borrow_mut into_inner or_default "
         "or_insert or_insert_with get_or_insert_with get_or_init",
-        elements="iter iter_mut into_iter drain get get_mut first first_mut last last_mut next next_back peek pop "
+        iterated="iter iter_mut into_iter drain",
+        elements="get get_mut first first_mut last last_mut next next_back peek pop "
         "pop_front pop_back front back find values values_mut entry lock read write upgrade",
         numbered="enumerate",
     ),

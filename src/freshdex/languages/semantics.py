@@ -15,6 +15,8 @@ Effect = Literal[
     "same",  # the subject
     "element",  # what the subject holds
     "wrapped",  # a container or an optional of the subject
+    "boxed",  # a pointer to the subject
+    "iterated",  # a container of what a loop over the subject gives
     "elements",  # a container or an optional of what the subject holds
     "numbered",  # pairs of a number and what the subject holds
     "items",  # pairs of a mapping's keys and values

@@ -14,6 +14,7 @@ MAX_STEPS = 200  # of one chain
 _NAME_BYTES = frozenset(byte for byte in range(256) if byte > 127 or chr(byte).isalnum() or chr(byte) in "_$")
 _OPERAND_ENDS = _NAME_BYTES | frozenset(b')]}"?!>')
 _KEYWORDS = frozenset((b"return", b"await", b"in", b"if", b"not", b"and", b"or", b"else", b"yield", b"typeof"))
+_NAME = regex(b"#?" + NAME)
 _ENDS_WITH_NEW = regex(rb"\bnew\s+\Z")
 # What hides how many arguments there are: a spread, or commas that do not separate arguments.
 _UNCOUNTABLE = rb"(?:^|(?<=[(,]))\s*(?:\*\*?\w|\.\.\.|(?:move )?\|[^|])|\.\.\.\s*$|\blambda\b|\bfor\b"
@@ -32,6 +33,11 @@ def name_start(code: bytes, end: int) -> int:
     while start > 0 and code[start - 1] in _NAME_BYTES:
         start -= 1
     return start - 1 if code[start - 2 : start] == b".#" else start  # a private member in JavaScript
+
+
+def name_end(code: bytes, start: int) -> int:
+    found = _NAME.match(code, start)
+    return found.end() if found else start
 
 
 def receiver_end(code: bytes, start: int) -> int | None:

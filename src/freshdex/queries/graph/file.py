@@ -24,6 +24,7 @@ _BINDINGS = frozenset(nodes.BINDING_ROLES)
 _NO_SEMANTICS = Semantics(lambda statement: (), {}, bindings.signature, lambda code, start, name, end: [])
 _PLAIN_HEAD = regex(rb"(?:let (?:mut )?)?[\w$.]+(?:, \w+)* :?= |export (?:default|(?![{*]|type [{*]))")
 _ASSIGNED = regex(rb"\s*(?:=(?![=>])|:|,[^\n=()]*=)")
+_PLAIN_ASSIGNMENT = regex(rb"([\w$]+)\s*=")
 _VARIANT_NAME = regex(rb"(?:@[\w.]+(?:\([^)]*\))?\s+)*(%b)" % expressions.NAME)
 _PACKAGE = regex(rb"(?m)^\s*?package\s+([\w.]+)")
 _WORD = regex(expressions.NAME)
@@ -51,6 +52,14 @@ class Declaration:
     @property
     def place(self) -> str:
         return f"{self.file.path}:{self.line}"
+
+    @property
+    def qualified(self) -> str:
+        if symbol := self.file.symbol_of(self):
+            return symbol.qualified
+        scopes = [scope for scope in self.file.scopes_at(self.offset) if self.file.roles[scope] in OWNERS]
+        owners = (self.file.definition(scope) for scope in reversed(scopes) if scope != self.node)
+        return ".".join(filter(None, (*(owner.name for owner in owners), self.name)))
 
     @property
     def scope_role(self) -> str:
@@ -108,6 +117,35 @@ class File:
 
     def spelling(self, span: Span) -> str:
         return self.code[span[0] : span[1]].decode(errors="replace")
+
+    # Symbols, which are how the rest of the product knows definitions.
+
+    @cached_property
+    def _symbols_by_place(self) -> dict[tuple[int, str], Symbol]:
+        return {(symbol.start_line, symbol.name): symbol for symbol in self.symbols}
+
+    @cached_property
+    def _symbols_by_line(self) -> list[Symbol | None]:
+        by_line: list[Symbol | None] = [None] * (len(self.line_starts) + 1)
+        for symbol in self.symbols:  # an inner one comes later
+            by_line[symbol.start_line : symbol.end_line + 1] = [symbol] * (symbol.end_line + 1 - symbol.start_line)
+        return by_line
+
+    def symbol_of(self, declaration: Declaration) -> Symbol | None:
+        return self._symbols_by_place.get((declaration.line, declaration.name))
+
+    def symbol_around(self, line: int) -> Symbol | None:
+        return self._symbols_by_line[line] if line < len(self._symbols_by_line) else None
+
+    def declaration_of(self, symbol: Symbol) -> Declaration | None:
+        found = [named for named in self.named(symbol.name) if named.line == symbol.start_line]
+        return next(iter(found or self.variables_on(symbol.start_line, symbol.name)), None)
+
+    def variables_on(self, line: int, name: str) -> list[Declaration]:
+        """The variables and fields with this name that the line declares."""
+        offset = self.code.find(name.encode(errors="replace"), *self.line_starts[line - 1 : line + 1])
+        found = [declared for scope in self.scopes_at(offset) for declared in self.declared(scope, name)]
+        return [declared for declared in found + self.attached(name) if declared.line == line and not declared.imported]
 
     # The tree of scopes.
 
@@ -251,6 +289,21 @@ class File:
                 found += [other for other in self.declarations(node) if other.holder and other.offset == offset + 1]
             offset = self.code.find(word, offset + 1)
         return self._attached.setdefault(name, [declaration for declaration in found if declaration.name == name])
+
+    def reassigned(self, variable: Declaration) -> list[Span]:
+        """The values that assignments in its scope give it, where they do not count as declarations."""
+        if variable.role != "local" or variable.path:
+            return []
+        start, end = self.starts[variable.scope], self.ends[variable.scope]
+        return [span for span in self._assignments.get(variable.name, ()) if start <= span[0] < end]
+
+    @cached_property
+    def _assignments(self) -> dict[str, list[Span]]:
+        by_name: dict[str, list[Span]] = {}
+        for node in (node for node, role in enumerate(self.roles) if role == "assignment"):
+            if found := _PLAIN_ASSIGNMENT.match(self.code, self.starts[node]):
+                by_name.setdefault(found[1].decode(), []).append((found.end(), self.ends[node]))
+        return by_name
 
     def declarations(self, node: int) -> list[Declaration]:
         """What a node adds to the scope around it."""

@@ -6,7 +6,7 @@ from typing import Any, TypeVar, cast
 
 from freshdex.queries.graph.values import UNKNOWN
 
-MAX_DEPTH = 60  # of questions that wait for one another. Each takes about ten of Python's 1,000 frames.
+MAX_DEPTH = 60  # of questions that wait for one another. Each takes up to twelve of Python's 1,000 frames.
 
 F = TypeVar("F", bound=Callable[..., tuple[Any, ...]])
 

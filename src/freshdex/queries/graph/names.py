@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import posixpath
+import re
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
@@ -76,11 +77,23 @@ def _visible(file: File, scope: int, offset: int, name: str, usage: Usage, in_fu
         sees_members = role == "class" and semantics.has_submodules and not in_function and not in_head
         return above if sees_members else [found for found in declared if found.role == "type_parameter"]
     if not semantics.is_static:
-        return declared if in_function or not above or role == "block" else above
+        return declared if in_function or not above or role == "block" else _not_overwritten(file, above, offset)
     if role != "block" and role not in FUNCTIONS:
         return declared
     variables = [declaration for declaration in above if declaration.role in _ORDERED_ROLES]
     return variables[-1:] or [declaration for declaration in declared if declaration.role not in _ORDERED_ROLES]
+
+
+def _not_overwritten(file: File, above: list[Declaration], offset: int) -> list[Declaration]:
+    """In Python, an assignment hides those before it from the rest of its block."""
+    if len(above) == 1 or not file.semantics.has_submodules:
+        return above
+    last = above[-1]
+    start = file.starts[last.node]
+    indent = file.code[file.code.rfind(b"\n", 0, start) + 1 : start]
+    is_statement = last.role == "local" and not indent.strip()
+    leaves_block = re.compile(rb"\n(?!%b)[ \t]*[^\s)\]}]" % indent).search(file.code, start, offset + 1) if is_statement else True
+    return above if leaves_block or last.binding is None or last.binding.value is None else [last]
 
 
 def _known_from(declaration: Declaration) -> int:
@@ -162,23 +175,29 @@ def _follow(resolver: Resolver, declaration: Declaration, usage: Usage) -> Value
     """What an import binds its name to."""
     file, imported = declaration.file, declaration.imported
     assert imported
-    semantics, parts = file.semantics, imported.members
+    semantics = file.semantics
     last_usage: Usage = "type" if imported.name == "*" else usage
-    if imported.module:
-        if semantics.has_module_paths and last_usage not in ("type", "any"):
-            return ()
-        values = module(resolver, file, imported.module)
-    elif semantics.packages == "named":
+    if imported.module and semantics.has_module_paths and last_usage not in ("type", "any"):
+        return ()
+
+    values = imported_path(resolver, declaration, imported.members, last_usage)
+    # In a static language the import may be of another kind of thing with that name, which hides nothing.
+    is_lost = not semantics.is_static or (usage != "any" and not _follow(resolver, declaration, "any"))
+    return values or (UNKNOWN if is_lost and usage != "macro" else ())
+
+
+def imported_path(resolver: Resolver, declaration: Declaration, parts: tuple[str, ...], usage: Usage) -> Values:
+    """What these members of an import's module are."""
+    file = declaration.file
+    if declaration.imported and declaration.imported.module:
+        values = module(resolver, file, declaration.imported.module)
+    elif file.semantics.packages == "named":
         values = (Package("", file),)
     elif not parts:
         return UNKNOWN
     else:
-        values, parts = first_of_path(resolver, file, declaration.offset, parts, last_usage, declaration), parts[1:]
-
-    values = follow_path(resolver, file, values, parts, last_usage)
-    # In a static language the import may be of another kind of thing with that name, which hides nothing.
-    is_lost = not semantics.is_static or (usage != "any" and not _follow(resolver, declaration, "any"))
-    return values or (UNKNOWN if is_lost and usage != "macro" else ())
+        values, parts = first_of_path(resolver, file, declaration.offset, parts, usage, declaration), parts[1:]
+    return follow_path(resolver, file, values, parts, usage)
 
 
 def first_of_path(

@@ -87,6 +87,9 @@ class Project:
         texts = sorted((manifests[file], text) for file, text in self.source.snapshot.texts(list(manifests)))
         return _import_resolver(paths, tuple(texts))
 
+    def is_wanted(self, file: File) -> bool:
+        return self.source.wanted(self.records[file.path])
+
     def imported_paths(self, importer: File, module: str) -> tuple[str, ...]:
         return tuple(self.resolve_import(importer.path, importer.language, module))
 

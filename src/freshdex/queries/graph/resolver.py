@@ -3,11 +3,13 @@
 from typing import Any
 
 from freshdex.languages.base import Span
-from freshdex.queries.graph import inference, members, variables
+from freshdex.queries.graph import inference, members, results, variables
 from freshdex.queries.graph.file import File
 from freshdex.queries.graph.project import Project
 from freshdex.queries.graph.values import Usage, Value, Values
 from freshdex.queries.source import Source
+
+MAX_USES = 20_000  # that one query resolves, which takes a few seconds
 
 
 class Resolver:
@@ -17,13 +19,24 @@ class Resolver:
         self.project = Project(source)
         self.answers: dict[tuple[Any, ...], tuple[Any, ...]] = {}  # see memo.py
         self.depth = 0
+        self.unread: set[str] = set()  # the files that hold uses past the limit
+        self._uses = 0
+
+    def may_resolve(self, file: File) -> bool:
+        """Counts one more use against the limit."""
+        self._uses += 1
+        if self._uses > MAX_USES:
+            self.unread.add(file.path)
+        return self._uses <= MAX_USES
 
     def member(self, value: Value, name: str, usage: Usage, user: File) -> Values:
         return members.member(self, value, name, usage, user.language)
 
     def contents(self, values: Values) -> Values:
-        """With each variable replaced by what it holds."""
         return variables.contents(self, values)
+
+    def call(self, callee: Value, file: File) -> Values:
+        return results.call(self, callee, file, [])
 
     def evaluate(self, file: File, span: Span) -> Values:
         return inference.evaluate(self, file, span)

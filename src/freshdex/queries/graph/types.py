@@ -97,7 +97,7 @@ def _of_library(resolver: Resolver, file: File, name: str, arguments: tuple[Valu
         case "class":
             return tuple(Named(value.declaration) if isinstance(value, Instance) else UNKNOWN[0] for value in arguments[0])
         case "result":
-            from_call = (resolver.call(value) for value in arguments[0])
+            from_call = (resolver.call(value, file) for value in arguments[0])
             return union(from_call)
     return (Foreign(name, arguments),)
 

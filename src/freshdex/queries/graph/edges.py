@@ -1,0 +1,235 @@
+"""The uses of a definition, and the calls in its body."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+from freshdex.core import cancellation
+from freshdex.languages import marks
+from freshdex.languages.base import regex
+from freshdex.languages.reading import expressions
+from freshdex.queries.graph import aliases, by_name, hierarchy, meaning, overloads, types, variables
+from freshdex.queries.graph.file import FUNCTIONS, OWNERS, TOP, TYPES, Declaration, File
+from freshdex.queries.graph.meaning import Meaning, Use
+from freshdex.queries.graph.values import Foreign, Instance, Library, Named, Values
+
+if TYPE_CHECKING:
+    from freshdex.queries.graph.resolver import Resolver
+
+_NAME = regex(rb"(?<![\w$\x80-\xff])#?[A-Za-z_$\x80-\xff][\w$\x80-\xff]*[?!]?")
+_TAG = regex(rb"(?<![\w)\]])<(?:[\w$]+\.)*\Z")
+_DECORATOR = regex(rb"(?:^|\n)[ \t]*@(?:\w+\.)*\Z")
+_TYPE_ARGUMENTS = regex(rb"(?:\[[\w\s,.*\[\]]{1,120}\]|(?:::)?<[^;()\n]{1,300}>)\(")
+
+
+class Edge(NamedTuple):
+    use: Use
+    definition: Declaration
+    doubt: str = ""  # why it is only possible
+
+
+class Uses(NamedTuple):
+    edges: list[Edge]
+    other_meanings: int  # how many times its name means something else
+    not_calls: int  # how many times it is used without being called, if only calls were asked for
+
+
+def uses_in(file: File, name: str) -> Iterator[Use]:
+    for start, kind in marks.uses(file.text, file.facts.marks, name, file.language):
+        end = start + len(name.encode())
+        yield Use(file, start, end, "call" if kind == "use" and _is_unusual_call(file, start, end) else kind)
+
+
+def _is_unusual_call(file: File, start: int, end: int) -> bool:
+    """A call with no parenthesis straight after its name: a JSX tag, a decorator, `new A`, or with type arguments."""
+    code, semantics = file.code, file.semantics
+    if code.startswith(b".", end) or file.rules.semantics is None:
+        return False
+    if code.startswith(b"[", end):
+        return semantics.bases_are_embedded and bool(_TYPE_ARGUMENTS.match(code, end))
+    if _TYPE_ARGUMENTS.match(code, end):
+        return True
+    if semantics.is_static:
+        return False
+    before = code[max(start - 80, 0) : start]
+    is_tag = file.language in ("javascript", "tsx") and _TAG.search(before)
+    return bool(is_tag or _DECORATOR.search(before) or before.endswith(b"new ") or file.text.startswith(b"`", end))
+
+
+def incoming(resolver: Resolver, definition: Declaration, *, only_calls: bool) -> Uses:
+    """In the files that the query's paths and filters let through."""
+    edges, other_meanings, not_calls = [], 0, 0
+    is_read = variables.is_property(definition)
+    for file, name in _places(resolver, definition):
+        if not resolver.project.is_wanted(file):
+            continue
+        cancellation.check()
+        for use in uses_in(file, name):
+            use = use._replace(kind="call") if is_read and only_calls and use.kind == "use" else use
+            if (only_calls and use.kind == "import") or (file is definition.file and use.start == definition.offset):
+                continue
+            if not resolver.may_resolve(file):
+                break
+            doubt = _doubt(resolver, use, meaning.of(resolver, use), definition)
+            if doubt is None:
+                other_meanings += name == definition.name and (use.kind == "call" or not only_calls)
+            elif use.kind == "call" or not only_calls:
+                edges.append(Edge(use, definition, doubt))
+            else:
+                not_calls += not doubt
+    return Uses(edges, other_meanings, not_calls)
+
+
+def _places(resolver: Resolver, definition: Declaration) -> list[tuple[File, str]]:
+    """A constructor is called by the name of its class, or of a subclass."""
+    file = definition.file
+    found = list(aliases.spellings(resolver, definition))
+    is_constructor = definition.role in FUNCTIONS and definition.name in (file.rules.constructor, by_name.owner_name(definition))
+    classes = hierarchy.owners(resolver, definition) if is_constructor and file.rules.semantics else []
+    for owner in classes:  # it grows
+        keywords = ("cls",) if file.semantics.explicit_self else ("this", "super")
+        found += [*aliases.spellings(resolver, owner)] if owner.name else []
+        found += [(owner.file, keyword) for keyword in keywords]
+        classes += [heir.declaration for heir in hierarchy.subtypes(resolver, owner) if heir.declaration not in classes]
+    return list(dict.fromkeys(found))
+
+
+def _doubt(resolver: Resolver, use: Use, meant: Meaning, definition: Declaration) -> str | None:
+    """None if the use cannot mean the definition, and else the reason for doubt, if there is any."""
+    for values in meant:
+        found = meaning.distinct(values)
+        if any(meaning.is_same(other, definition) for other in found):
+            return _doubt_among(found, values, use)
+
+    values = meant.named + meant.reached
+    for value in values:
+        if isinstance(value, Named) and hierarchy.may_dispatch(resolver, value, definition):
+            return f"through {value.declaration.qualified}"
+        if isinstance(value, Library) and (base := _library_base(resolver, value, definition)):
+            return f"through {base}.{value.name}"
+    if use.file.rules.semantics is None and _stands_in(resolver, values, definition):
+        return "" if len(values) == 1 and _is_only_version(resolver, definition) else "one of several definitions"
+    is_possible = use.name == definition.name and meaning.is_open(values, use) and _may_be(resolver, use, definition)
+    return _unresolved(use) if is_possible else None
+
+
+def _doubt_among(found: list[Declaration], values: Values, use: Use) -> str:
+    # A class and its constructor are not alternatives.
+    alternatives = [other for other in found if other.role not in TYPES] if use.kind == "call" else found
+    if len(alternatives) > 1 or (len(found) > 1 and not alternatives):
+        return f"one of {len(alternatives or found)} definitions"
+    return _unresolved(use) if meaning.is_open(values, use) else ""
+
+
+def _unresolved(use: Use) -> str:
+    if use.has_receiver:
+        return "the receiver's type is unknown"
+    return "a key or a keyword argument" if meaning.is_label(use) else "the name could not be resolved"
+
+
+def _stands_in(resolver: Resolver, values: Values, definition: Declaration) -> bool:
+    """`by_name` answers for a constructor with its class, and for a prototype with its definition."""
+    owner = by_name.owner_name(definition)
+    return any(
+        (found.role in TYPES and found.name == owner == definition.name)
+        or (definition.role == "prototype" and by_name.owner_name(found) == owner)
+        for found in meaning.distinct(values)
+    )
+
+
+def _is_only_version(resolver: Resolver, definition: Declaration) -> bool:
+    same = [other for other in definition.file.named(definition.name) if other.role == definition.role]
+    return len(same) == 1
+
+
+def _library_base(resolver: Resolver, called: Library, method: Declaration) -> str:
+    """The library's type that the call is made on, if the method's own type extends that."""
+    if not isinstance(called.receiver, Foreign) or not called.receiver.name or called.name != method.name:
+        return ""
+    lineage = (base for owner in hierarchy.owners(resolver, method) for base in types.ancestors(resolver, Instance(owner)))
+    return next((base.name for base in lineage if isinstance(base, Foreign) and base.name == called.receiver.name), "")
+
+
+def _may_be(resolver: Resolver, use: Use, definition: Declaration) -> bool:
+    """Whether a use that could not be resolved has the form that a use of this definition would."""
+    file, semantics = use.file, use.file.semantics
+    if file.rules.semantics is None:
+        return True
+    is_member, is_function = bool(types.owners(resolver, definition)), definition.role in FUNCTIONS
+    if not use.has_receiver:
+        if meaning.is_label(use):
+            return not is_function and definition.role not in TYPES
+        return not is_member or semantics.implicit_self or use.kind == "import"
+    if not semantics.is_static:
+        return is_member or definition.scope == TOP or not semantics.has_submodules
+
+    is_path = file.code.endswith(b"::", 0, use.start)
+    if not (is_member or is_path or definition.role in TYPES or semantics.bases_are_embedded):
+        return False
+    if use.kind != "call" or not is_function:
+        return is_path or use.kind == "call" or not is_function or semantics.bases_are_embedded
+    if semantics.has_module_paths and not is_path and not variables.takes_receiver(definition):
+        return False
+    arguments = expressions.arguments(file.code, use.end)
+    receiver = is_path and variables.takes_receiver(definition)
+    is_spread = semantics.bases_are_embedded and len(arguments or ()) == 1  # Go's f(g())
+    return arguments is None or is_spread or overloads.takes(definition, len(arguments) - receiver)
+
+
+def outgoing(resolver: Resolver, definition: Declaration) -> list[Edge]:
+    """The calls in its body of what the repository defines. A call that may mean several has an edge for each."""
+    file, edges = definition.file, list[Edge]()
+    start = definition.offset + len(definition.name.encode())
+    for use in _calls(file, start, file.ends[definition.node]):
+        if not resolver.may_resolve(file):
+            break
+        meant = meaning.of(resolver, use)
+        # What a variable holds, or a class's constructor, says more than the variable or the class.
+        values = meant.reached if meaning.distinct(meant.reached) else meant.named
+        found = [other for other in meaning.distinct(values) if _is_callable(other)]
+        found = [other for other in found if other.role not in TYPES] or found
+        edges += [Edge(use, other, _doubt_among(found, values, use)) for other in found]
+        if not found and meaning.is_open(values, use):
+            named = by_name.definitions(resolver, file.family, use.name)
+            edges += [Edge(use, other, _unresolved(use)) for other in named if _may_be(resolver, use, other)]
+    return edges
+
+
+def _is_callable(declaration: Declaration) -> bool:
+    """A parameter or a local variable is no definition to go to."""
+    return not declaration.binding or declaration.scope_role in OWNERS | {"file", "module"} or bool(declaration.holder)
+
+
+def _calls(file: File, start: int, end: int) -> Iterator[Use]:
+    defined, called = file.name_ends
+    for found in _NAME.finditer(file.code, start, end):
+        first, last = found.span()
+        if found[0][-1] in b"?!" and last not in called:
+            last -= 1
+        is_call = file.rules.call.match(file.code, last) or last in called or _is_unusual_call(file, first, last)
+        if is_call and last not in defined:
+            yield Use(file, first, last, "call")
+
+
+def dispatched(resolver: Resolver, edge: Edge) -> list[Edge]:
+    """The overrides that a call of a method may run instead."""
+    values = meaning.of(resolver, edge.use).named
+    called = next((value for value in values if isinstance(value, Named) and value.declaration is edge.definition), None)
+    if called is None or not called.is_virtual or edge.definition.role not in FUNCTIONS:
+        return []
+    found = [edge.definition]
+    for method in found:  # it grows
+        found += [heir.declaration for heir in hierarchy.heirs(resolver, method) if heir.declaration not in found]
+    through = f"through {edge.definition.qualified}"
+    return [Edge(edge.use, method, through) for method in found[1:] if hierarchy.may_dispatch(resolver, called, method)]
+
+
+def caller_of(use: Use) -> Declaration | None:
+    """The innermost function with a name around it, or else the variable whose value it is in."""
+    file = use.file
+    for scope in file.scopes_at(use.start):
+        if file.roles[scope] in FUNCTIONS and file.name_span(scope):
+            return file.definition(scope)
+    symbol = file.symbol_around(file.line_of(use.start))
+    return file.declaration_of(symbol) if symbol and symbol.kind in ("variable", "constant") else None

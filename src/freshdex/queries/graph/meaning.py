@@ -1,0 +1,182 @@
+"""What one use of a name means, and how sure it is that it means a given definition."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from freshdex.languages.base import regex
+from freshdex.languages.reading import brackets, expressions
+from freshdex.queries.graph import by_name, inference, members, names, overloads, types, variables
+from freshdex.queries.graph.file import FUNCTIONS, OWNERS, TYPES, Declaration, File
+from freshdex.queries.graph.values import OPAQUE, UNKNOWN, Instance, Library, Named, Super, Usage, Values, union
+
+if TYPE_CHECKING:
+    from freshdex.queries.graph.resolver import Resolver
+
+_KEY = regex(rb"\??\s*:(?!:)")
+_KEYWORD_ARGUMENT = regex(rb"=(?![=>])")
+
+
+class Use(NamedTuple):
+    file: File
+    start: int
+    end: int
+    kind: str  # call, import, use or string
+
+    @property
+    def name(self) -> str:
+        return self.file.text[self.start : self.end].decode(errors="replace")
+
+    @property
+    def has_receiver(self) -> bool:
+        return expressions.receiver_end(self.file.code, self.start) is not None
+
+
+class Meaning(NamedTuple):
+    """Each part lists alternatives."""
+
+    named: Values  # what the name itself is
+    reached: Values = ()  # and so what it leads to: the function in a variable, or a class's constructor
+
+
+def of(resolver: Resolver, use: Use) -> Meaning:
+    file = use.file
+    if file.rules.semantics is None:
+        return Meaning(by_name.refer(resolver, file, use.start, use.end))
+    if imported := _imported(resolver, use):
+        return Meaning(imported)
+    if use.kind != "call" and is_label(use):
+        return Meaning(UNKNOWN)
+
+    usage = _usage(use)
+    if usage == "call":
+        named = inference.callees(resolver, file, use.end)
+    else:
+        named = inference.refer(resolver, file, use.end, usage)
+    if usage == "value" and not any(isinstance(value, Named) for value in named):
+        named = inference.refer(resolver, file, use.end, "any")
+    return Meaning(named, _reached(resolver, use, named))
+
+
+def _usage(use: Use) -> Usage:
+    code, semantics = use.file.code, use.file.semantics
+    if use.kind == "call":
+        if code.startswith(b"!", use.end):
+            return "macro" if semantics.has_module_paths else "call"
+        is_made = semantics.implicit_self and expressions.follows_new(code, expressions.chain_start(code, use.end))
+        return "type" if is_made or code[use.start - 1 : use.start] == b"@" and semantics.is_static else "call"
+    if code.startswith(b"::", use.end) and semantics.has_module_paths:
+        return "type"
+    return "call" if semantics.implicit_self and code.endswith(b"::", 0, use.start) else "value"
+
+
+def is_label(use: Use) -> bool:
+    """Whether it is a keyword argument, or a key of a literal. Those may name a field, but are not looked up."""
+    code, semantics = use.file.code, use.file.semantics
+    before = code[: brackets.skip_back(code, use.start)][-1:] if use.start else b""
+    if before not in (b"(", b",", b"{"):
+        return False
+    has_keys = not (semantics.has_submodules or semantics.implicit_self)
+    return bool(_KEYWORD_ARGUMENT.match(code, use.end) or (has_keys and _KEY.match(code, use.end)))
+
+
+def _imported(resolver: Resolver, use: Use) -> Values:
+    """Nothing if it is in no import, nor in a list of exports."""
+    file, name = use.file, use.name
+    node = file.last_node(use.start)
+    if file.roles[node] not in ("import", "export") or use.start >= file.ends[node]:
+        return ()
+    listed = [(found, found.imported) for found in file.declarations(node) if found.imported]
+    last = [found for found, imported in listed if imported.members[-1:] == (name,)]
+    if named := last or [found for found, _ in listed if found.name == name]:
+        return names.follow_all(resolver, named, "any") or UNKNOWN
+
+    for found, imported in listed:  # it is on the way to what is imported
+        if name in imported.members:
+            return names.imported_path(resolver, found, imported.members[: imported.members.index(name) + 1], "type")
+    return (Library(name),) if listed else ()
+
+
+def _reached(resolver: Resolver, use: Use, named: Values) -> Values:
+    held: list[Values] = []
+    for value in named:
+        declaration = value.declaration if isinstance(value, Named) else None
+        if declaration and declaration.binding and (use.kind == "call" or _is_alias(declaration)):
+            found = variables.contents(resolver, (value,))
+            is_member = bool(declaration.path) and isinstance(declaration.path[-1], bytes)  # const {name} = value
+            held.append(found if is_member or any(isinstance(other, Named) for other in found) else ())
+    reached = union(held)
+    if use.kind != "call":
+        return reached
+    return union([reached, *(_constructors(resolver, use, value) for value in (*named, *reached))])
+
+
+def _is_alias(variable: Declaration) -> bool:
+    """Whether it is how a module is imported or exported, as in `const {a} = require("b")` and `export default a`."""
+    file, value = variable.file, variable.binding.value if variable.binding else None
+    return variable.role in ("export", "key") or variable.holder.startswith(("module", "exports")) or bool(
+        value and file.code.startswith((b"require(", b"await import("), brackets.strip(file.code, *value)[0])
+    )
+
+
+def _constructors(resolver: Resolver, use: Use, value: object) -> Values:
+    """What runs when a class is called, or `this(...)` or `super(...)` is."""
+    file = use.file
+    if isinstance(value, Named) and value.declaration.role in TYPES:
+        lineage = types.ancestors(resolver, Instance(value.declaration))
+    elif isinstance(value, Super) and not file.semantics.explicit_self:
+        lineage = types.ancestors(resolver, value.instance)[1:]
+    elif isinstance(value, Instance):
+        lineage = (value,)
+    else:
+        return ()
+
+    for ancestor in lineage[: 1 if file.semantics.implicit_self else None]:
+        if isinstance(ancestor, Instance):
+            owner = ancestor.declaration
+            name = owner.name if file.semantics.implicit_self else file.rules.constructor
+            if name and (found := members.own_members(resolver, owner, name, "call")):
+                return overloads.choose(resolver, file, use.end, tuple(map(Named, found)))
+    return ()
+
+
+def is_same(one: Declaration, other: Declaration) -> bool:
+    """Several declarations can be one definition: its overloaded signatures, a getter and a setter, or assignments."""
+    if one is other:
+        return True
+    if one.file is not other.file or one.name != other.name:
+        return False
+    semantics = one.file.rules.semantics
+    if semantics is None:
+        return "prototype" in (one.role, other.role) and one.scope == other.scope
+    if semantics.has_overloads or semantics.bases_are_embedded or (semantics.is_static and one.binding):
+        return False
+    return _home(one) == _home(other)
+
+
+def _home(declaration: Declaration) -> tuple[int, str]:
+    file = declaration.file
+    if declaration.holder not in ("self", "this", "cls"):
+        return declaration.scope, declaration.holder
+    classes = (scope for scope in file.scopes_at(declaration.offset) if file.roles[scope] in OWNERS)
+    return next(classes, declaration.scope), ""
+
+
+def distinct(values: Values) -> list[Declaration]:
+    """The definitions among them. Of a function's several signatures, the last is the one with the body."""
+    found: list[Declaration] = []
+    for declaration in (value.declaration for value in values if isinstance(value, Named)):
+        same = next((index for index, other in enumerate(found) if is_same(declaration, other)), None)
+        if same is None:
+            found.append(declaration)
+        elif declaration.role in FUNCTIONS and not variables.is_property(declaration):
+            found[same] = declaration
+    return found
+
+
+def is_open(values: Values, use: Use) -> bool:
+    """Whether it may also mean something that could not be told."""
+    semantics = use.file.semantics
+    from_library = any(isinstance(value, Library) and value.receiver in OPAQUE for value in values)
+    # In Go, a library's function gives a library's type. Elsewhere it may give back what it was given.
+    return UNKNOWN[0] in values or (from_library and not semantics.bases_are_embedded)
