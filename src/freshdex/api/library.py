@@ -145,6 +145,18 @@ class Operations(Generic[R]):
         """The calls, imports and other uses of a name; given a file's path, the files that import it."""
         return self._run("refs", common, name=name)
 
+    def callers(self, name: str, *, depth: int | None = None, to: str | None = None, **common: Unpack[Common]) -> R:
+        """The calls of a function, the certain ones first. With `to`, the shortest paths by which that one calls it."""
+        return self._run("callers", common, name=name, depth=depth, to=to)
+
+    def callees(self, name: str, *, depth: int | None = None, to: str | None = None, **common: Unpack[Common]) -> R:
+        """The calls that a function makes. With `to`, the shortest paths by which it calls that one."""
+        return self._run("callees", common, name=name, depth=depth, to=to)
+
+    def impls(self, name: str, *, depth: int | None = None, to: str | None = None, **common: Unpack[Common]) -> R:
+        """A type's subclasses or implementers, or a method's overrides. With `to`, only those on the way to that one."""
+        return self._run("impls", common, name=name, depth=depth, to=to)
+
     def outline(self, path: PathLike = ".", **common: Unpack[Common]) -> R:
         """A file's imports and nested symbols, or a folder's files and their main symbols."""
         return self._run("outline", common, path)

@@ -10,9 +10,11 @@ from typing import Annotated, Any, Literal, NamedTuple
 from freshdex.api.options import REQUIRED, Flag, Limits, Option, Parameter, parameters
 
 MAX_CONTEXT = 100
+MAX_DEPTH = 50  # of a tree or a path in the call graph
 RANKED_K = 10  # how many results a ranked query gives by default
 
 Mode = Literal["auto", "keyword", "semantic"]
+Relation = Literal["refs", "callers", "callees", "impls"]
 
 
 # The requests. The first field, if it has no default, is the text of the query.
@@ -80,7 +82,10 @@ class Grep(NamedTuple):
 
 
 class Symbols(NamedTuple):
-    name: Annotated[str, Option("An exact or qualified name: run, Flask.run, io::copy.", replaces_invalid_bytes=True)]
+    name: Annotated[
+        str,
+        Option("An exact or qualified name (run, Flask.run, io::copy), or FILE:LINE.", replaces_invalid_bytes=True),
+    ]
     body: Annotated[
         bool,
         Option(
@@ -91,7 +96,26 @@ class Symbols(NamedTuple):
 
 
 class References(NamedTuple):
-    name: Annotated[str, Option("A name, or a file's path to list what imports it.")]
+    name: Annotated[str, Option("A name, best qualified; FILE:LINE; or a file's path to list what imports it.")]
+    relation: Annotated[
+        Relation,
+        Option("refs: every use. impls: subclasses, implementers or overrides."),
+    ] = "refs"
+    depth: Annotated[
+        int | None,  # None: one step, or with `to` as many as it takes
+        Option(
+            "Follow callers, callees or impls this many steps.",
+            (Flag("--depth", "follow them N steps, as a tree (default: 1)", "N"),),
+            Limits(1, MAX_DEPTH, f"depth must be from 1 to {MAX_DEPTH}."),
+        ),
+    ] = None
+    to: Annotated[
+        str | None,
+        Option(
+            "Give the shortest paths along the relation to this other name.",
+            (Flag("--to", "show only the shortest paths to NAME", "NAME"),),
+        ),
+    ] = None
 
 
 class Outline(NamedTuple):
@@ -113,7 +137,7 @@ class Argument(NamedTuple):
 
     metavar: str
     help: str
-    syntax: Literal["text", "name_or_file", "optional_path", "file_and_line"] = "text"
+    syntax: Literal["text", "name", "name_or_file", "optional_path", "file_and_line"] = "text"
 
 
 class Command(NamedTuple):
@@ -157,6 +181,8 @@ class Operation(NamedTuple):
     def text_parameter(self) -> Parameter | None:
         return next((parameter for parameter in self.parameters.values() if parameter.default is REQUIRED), None)
 
+
+_NAME = Argument("NAME", "an exact or qualified name, or FILE:LINE", "name")
 
 _TABLE = (
     Operation(
@@ -221,7 +247,7 @@ _TABLE = (
             Command(
                 "symbol",
                 "show where a name is defined",
-                Argument("NAME", "an exact or qualified name"),
+                _NAME,
                 ("symbol Flask.run --body", "symbol io::copy"),
             ),
         ),
@@ -230,19 +256,42 @@ _TABLE = (
         References,
         handler=("references", "references"),
         route="/references",
-        summary="Calls, imports and other uses of a name",
+        summary="The uses, callers, callees or implementations of a name",
         tool=Tool(
             "find_references",
-            "Find the calls, imports and other uses of a name, leaving out comments and strings, each with its "
-            "enclosing symbol. Given a file's path, lists what imports it. Matching is by name, not by type.",
+            "Find the uses of a name, or with `relation` its callers, callees or implementations, each with its "
+            "enclosing symbol. Imports, scopes and types are resolved, and what is only possible is marked. Given a "
+            "file's path, lists what imports it.",
             "Where to look for uses, not where it is defined. Default: the project folder.",
         ),
         commands=(
             Command(
                 "refs",
                 "list the calls, imports and other uses of a name",
-                Argument("NAME", "a name, or a file to list its importers", "name_or_file"),
-                ("refs url_for", "refs src/app.py"),
+                Argument("NAME", "a name, FILE:LINE, or a file to list its importers", "name_or_file"),
+                ("refs url_for", "refs Flask.run", "refs src/app.py"),
+                {"relation": "refs", "depth": None, "to": None},
+            ),
+            Command(
+                "callers",
+                "list what calls a function",
+                _NAME,
+                ("callers Flask.run", "callers src/app.py:120 --depth 3", "callers save --to main"),
+                {"relation": "callers"},
+            ),
+            Command(
+                "callees",
+                "list what a function calls",
+                _NAME,
+                ("callees Flask.run", "callees main --to save"),
+                {"relation": "callees"},
+            ),
+            Command(
+                "impls",
+                "list a type's subtypes, or a method's overrides",
+                _NAME,
+                ("impls View --depth 5", "impls View.dispatch_request"),
+                {"relation": "impls"},
             ),
         ),
     ),

@@ -89,7 +89,8 @@ class Query:
 
     def __post_init__(self) -> None:
         text, text_parameter = self.text, self.operation.text_parameter
-        size = len(" ".join([text, *getattr(self.request, "hints", ())]).encode(errors="replace"))
+        words = [text, *getattr(self.request, "hints", ()), *filter(None, [getattr(self.request, "to", None)])]
+        size = len(" ".join(words).encode(errors="replace"))
         if size > MAX_QUERY_BYTES:
             raise FreshdexError("too_large", f"The query is {size:,} bytes. Shorten it to {MAX_QUERY_BYTES:,} or less.")
         if text_parameter and not (text if text_parameter.option.may_be_spaces else text.strip()):

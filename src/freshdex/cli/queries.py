@@ -10,6 +10,7 @@ from freshdex.api.operations import COMMANDS
 from freshdex.api.query import SHARED, Query, make_query
 from freshdex.cli import arguments, backend, output
 from freshdex.core.errors import FreshdexError
+from freshdex.core.places import file_and_line
 from freshdex.core.results import Results
 from freshdex.core.settings import Settings
 from freshdex.render.forms import layout_of
@@ -46,21 +47,28 @@ def _query(args: Namespace, settings: Settings) -> Query:
 
     argument, paths = args.argument, getattr(args, "paths", [])
     match command.argument.syntax:
-        case "name_or_file":
-            # A script named like a function, such as ./build, is a file only if it is written as a path.
-            if re.search(r"[./]", argument) and os.path.isfile(argument) and not (args.repo or settings.service.url):
-                argument = backend.absolute(argument)
+        case "name" | "name_or_file" if not (args.repo or settings.service.url):
+            argument = _from_here(argument, may_be_file=command.argument.syntax == "name_or_file")
+            if "to" in values:
+                values["to"] = _from_here(values["to"], may_be_file=False)
         case "optional_path":
             paths = [] if argument is None else [argument]
         case "file_and_line":
-            # Also as search prints a place (FILE:10-20) and as compilers do (FILE:10:5).
-            if not (place := re.fullmatch(r"(?s)(.+?):([0-9]{1,12})(?:[-:][0-9]+)?:?", argument)):
+            if not (place := file_and_line(argument)):
                 raise FreshdexError("bad_request", f"Give a file and a line, such as {argument or 'app.py'}:10.")
-            paths, values["line"] = [place[1]], int(place[2])
+            paths, values["line"] = [place[0]], place[1]
     if operation.text_parameter:
         values[operation.text_parameter.name] = argument
 
     return make_query(operation, backend.where(args, settings, paths), {**values, **command.preset})
+
+
+def _from_here(name: str, *, may_be_file: bool) -> str:
+    """With the path in FILE:LINE made absolute, as the engine does not know this folder."""
+    if (place := file_and_line(name)) and os.path.isfile(place[0]):
+        return f"{backend.absolute(place[0])}:{place[1]}"
+    # A script named like a function, such as ./build, is a file only if it is written as a path.
+    return backend.absolute(name) if may_be_file and re.search(r"[./]", name) and os.path.isfile(name) else name
 
 
 def _print(args: Namespace, query: Query, results: Results, *, remote: bool) -> None:

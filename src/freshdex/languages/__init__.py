@@ -75,7 +75,10 @@ def query_text(language: str) -> str:
 def extractor_version(language: str) -> int:
     """A file that was parsed with another version is parsed again. It fits in a signed 32-bit integer."""
     versions = [LANGUAGES[name].version for name in _lineage(language)]
-    return crc32(f"{_FACTS_VERSION if has_grammar(language) else ''}{versions}\n{query_text(language)}".encode()) & 0x7FFFFFFF
+    return (
+        crc32(f"{_FACTS_VERSION if has_grammar(language) else ''}{versions}\n{query_text(language)}".encode())
+        & 0x7FFFFFFF
+    )
 
 
 def canonical(name: str) -> tuple[str, ...]:

@@ -103,7 +103,9 @@ def _read_range(code: bytes, start: int, end: int) -> list[Binding]:
     if not keyword:
         return []
     names, values = brackets.split(code, start, keyword[0]), (keyword[1], end)
-    return [Binding(name, None, values, ("element",) if position else ("unknown",)) for position, name in enumerate(names)]
+    return [
+        Binding(name, None, values, ("element",) if position else ("unknown",)) for position, name in enumerate(names)
+    ]
 
 
 def _read_type_switch(code: bytes, start: int, end: int) -> list[Binding]:

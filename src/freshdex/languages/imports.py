@@ -30,7 +30,9 @@ def resolver(paths: Iterable[str], manifests: Mapping[str, str] | None = None) -
     def files_of(family: str) -> lookup.Files:
         rules = LANGUAGES[family]
         sources = [path for path in by_family[family] if not path.endswith(rules.never_imported)]
-        own = {path: text for path, text in (manifests or {}).items() if rules.manifests and rules.manifests.search(path)}
+        own = {
+            path: text for path, text in (manifests or {}).items() if rules.manifests and rules.manifests.search(path)
+        }
         return lookup.Files(all_paths, sources, rules.folder_stems, lambda path: has_grammar(language_of(path)), own)
 
     @lru_cache(maxsize=1 << 16)

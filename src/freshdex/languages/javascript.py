@@ -65,8 +65,10 @@ _SEMANTICS = Semantics(
     },
     read_signature=bindings.signature,
     read_bases=lambda code, start, name, end: bindings.extended(code, name[1] if name else start, end),
-    is_library=lambda module, known: not module.startswith((".", "/", "@/", "~", "#", "$"))
-    and ("/" not in module or module.lstrip("@").partition("/")[0] not in known),
+    is_library=lambda module, known: (
+        not module.startswith((".", "/", "@/", "~", "#", "$"))
+        and ("/" not in module or module.lstrip("@").partition("/")[0] not in known)
+    ),
     has_globals=True,
     is_structural=True,
     self_type="this",

@@ -65,8 +65,8 @@ def name_ends(marks: bytes) -> tuple[frozenset[int], frozenset[int]]:
     return frozenset(offsets.names), frozenset(offsets.calls)
 
 
-def in_strings(text: bytes, marks: bytes, name: str) -> Iterator[tuple[int, base.Span]]:
-    """The offset of each whole `name` in a string that is no import, with the span of that string."""
+def in_strings(text: bytes, marks: bytes, name: str) -> Iterator[int]:
+    """The offset of each whole `name` in a string that is no import."""
     offsets = _unpack(marks)
     for start, _ in whole_words(text, name.encode(errors="replace"), "_"):
         if (
@@ -74,8 +74,7 @@ def in_strings(text: bytes, marks: bytes, name: str) -> Iterator[tuple[int, base
             and not _within(offsets.comment_starts, offsets.comment_ends, start)
             and not _within(offsets.import_starts, offsets.import_ends, start)
         ):
-            opened, closed = bisect_right(offsets.string_starts, start), bisect_right(offsets.string_ends, start)
-            yield start, (offsets.string_starts[opened - 1], offsets.string_ends[closed])
+            yield start
 
 
 def uses(text: bytes, marks: bytes, name: str, language: str) -> Iterator[tuple[int, str]]:

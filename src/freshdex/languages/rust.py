@@ -104,7 +104,9 @@ def _read_signature(code: bytes, start: int, name: base.Span | None, end: int) -
     if name is None:  # a closure
         opener = code.find(b"|", start, end)
         closer = code.find(b"|", opener + 1, end)
-        return Signature((), (opener + 1, closer), bindings.result(code, closer + 1, end)) if closer > 0 else Signature()
+        return (
+            Signature((), (opener + 1, closer), bindings.result(code, closer + 1, end)) if closer > 0 else Signature()
+        )
 
     if keyword := brackets.find(code, rb"\bimpl\b", start, name[0]):
         signature = Signature(bindings.type_parameters(code, keyword[1], end))

@@ -6,8 +6,10 @@ from itertools import pairwise
 from freshdex import languages
 from freshdex.api.operations import Grep, Outline, References, Related, Search, Symbols
 from freshdex.api.query import Query
+from freshdex.core.places import file_and_line
 from freshdex.core.records import FileRecord
 from freshdex.core.terms import STOP_TERMS, identifiers, path_terms, terms
+from freshdex.languages import imports
 from freshdex.languages.names import bare_name, split_name
 from freshdex.queries.pattern import pattern_of
 from freshdex.queries.search import pasted, wording
@@ -78,9 +80,21 @@ def _may_hold_the_name(source: Source, record: FileRecord, new_text: bytes) -> b
     return not words or any(words[0] in text for text in _versions(source, record, new_text))
 
 
+def _is_bare(text: str) -> bool:
+    return len(split_name(text)) == 1
+
+
+def _may_define(source: Source, record: FileRecord, new_text: bytes) -> bool:
+    check = _may_hold_the_name if _is_bare(source.query.text) else _may_refer
+    return check(source, record, new_text)
+
+
 def _may_refer(source: Source, record: FileRecord, new_text: bytes) -> bool:
-    may_import = not reads_only_its_paths(source.query) and languages.has_grammar(record.language)
-    return may_import or _may_hold_the_name(source, record, new_text)
+    """Any source file or manifest can change what a name means."""
+    text = source.query.text.strip()
+    if languages.has_grammar(record.language) or imports.is_manifest(record.path) or file_and_line(text):
+        return True
+    return _may_hold_the_name(source, record, new_text)
 
 
 def _versions(source: Source, record: FileRecord, new_text: bytes) -> list[bytes]:
@@ -89,14 +103,13 @@ def _versions(source: Source, record: FileRecord, new_text: bytes) -> list[bytes
 
 # A request that is not in these tables waits for every changed file, which is slower but never stale.
 _READS_ONLY_ITS_PATHS: dict[type, Callable[[str], bool]] = {
-    **dict.fromkeys((Search, Grep, Symbols, Outline), lambda text: True),
-    # Given a file, it looks for imports, and those are resolved among all files.
-    References: lambda text: languages.language_of(text.strip()) == "text",
+    **dict.fromkeys((Search, Grep, Outline), lambda text: True),
+    Symbols: _is_bare,  # a qualified name may be inherited from anywhere
 }
 _MAY_MATCH: dict[type, Callable[[Source, FileRecord, bytes], bool]] = {
     Search: _may_answer_the_question,
     Related: _may_resemble_the_origin,
     Grep: _matches_the_pattern,
-    Symbols: _may_hold_the_name,
+    Symbols: _may_define,
     References: _may_refer,
 }

@@ -1,96 +1,47 @@
 """Where a name is defined, and what a file or folder defines."""
 
-import re
 from collections.abc import Iterator, Sequence
-from difflib import get_close_matches
-from typing import NamedTuple
 
 from freshdex.api.operations import Outline, Symbols
 from freshdex.api.query import Query
-from freshdex.core.places import KINDS
-from freshdex.core.records import TYPE_KINDS, FileRecord, Symbol
+from freshdex.core.places import file_and_line
+from freshdex.core.records import FileRecord, Symbol
 from freshdex.core.results import Hit, Results
-from freshdex.core.terms import name_term, terms
-from freshdex.languages.names import ROOT_QUALIFIERS, bare_name, is_test, macro_name, split_name
+from freshdex.languages.names import is_test
+from freshdex.queries.definitions import Definition, named, suggestions
+from freshdex.queries.graph import targets
+from freshdex.queries.graph.project import Project
+from freshdex.queries.graph.resolver import Resolver
 from freshdex.queries.source import Source, indexed_file, page
-
-_SUGGESTIONS = 5
-
-
-class _Definition(NamedTuple):
-    fit: int
-    source: Source
-    record: FileRecord
-    symbol: Symbol
-
-
-def _defined(text: str, sources: Sequence[Source]) -> list[_Definition]:
-    parts = split_name(text)
-    # A name may itself hold a separator, as an Elixir module's does.
-    names = {parts[-1], text.strip(), *(".".join(parts[start:]) for start in range(min(len(parts), 8)))}
-    return [
-        _Definition(fit, source, record, symbol)
-        for source in sources
-        for record in source.among(
-            set[int]().union(*(source.snapshot.keywords.files_with("defines", name_term(name)) for name in names))
-        )
-        for symbol in source.facts(record.id).symbols
-        if symbol.name in names and (fit := _fit(parts, record, symbol))
-    ]
 
 
 def definitions(request: Symbols, query: Query, sources: Sequence[Source]) -> Results:
-    matches, bare = _defined(request.name, sources), bare_name(request.name)
-    if not matches and bare != request.name:
-        matches = _defined(bare, sources)
-    if not matches and (macro := macro_name(bare)):  # only a macro: Ruby's save! is not its save
-        matches = [match for match in _defined(macro, sources) if match.symbol.kind == "macro"]
+    is_place = file_and_line(request.name.strip())
+    matches = [] if is_place else named(request.name, sources)
+    if all(match.symbol.kind == "section" for match in matches):
+        matches = _resolved(request.name, sources) or matches
     if not matches:
-        return page(query, [], 0, suggestions=_similar_names(split_name(bare)[-1], sources))
-
-    best = max(match.fit for match in matches)
-    matches = sorted((match for match in matches if match.fit == best), key=_order)
+        return page(query, [], 0, **({} if is_place else suggestions(request.name, sources)))
     return page(query, _definition_hits(matches[query.offset :], request.body), len(matches))
 
 
-def _definition_hits(matches: list[_Definition], body: bool) -> Iterator[Hit]:
-    last, lines = None, list[bytes]()
-    for _, source, record, symbol in matches:
-        if body and last is not record:
-            last, lines = record, source.text(record.id).split(b"\n")
-        text = b"\n".join(lines[symbol.start_line - 1 : symbol.end_line]).decode() if body else symbol.signature
+def _resolved(text: str, sources: Sequence[Source]) -> list[Definition]:
+    """What is no symbol of that name: a field, an inherited method, an expression from the code, or FILE:LINE."""
+    return [
+        Definition(resolver.project.source, resolver.project.current(found.file), targets.as_symbol(found))
+        for resolver, found in targets.find(list(map(Resolver, sources)), text)
+        if resolver.project.is_wanted(found.file)
+    ]
+
+
+def _definition_hits(matches: list[Definition], body: bool) -> Iterator[Hit]:
+    for source, record, symbol, _ in matches:
+        text = symbol.signature
+        if body:
+            file = Project(source).load([record])[0]
+            symbol = symbol._replace(start_line=targets.first_line(file, symbol))
+            text = "\n".join(map(file.line, range(symbol.start_line, symbol.end_line + 1)))
         yield _hit(source, record, symbol, text, symbol.docstring)
-
-
-def _order(definition: _Definition) -> tuple[int, bool, bool, bool]:
-    """Source before tests, a definition before its prototype, and a type before its constructor."""
-    _, _, record, symbol = definition
-    prototype = symbol.signature.endswith(";")
-    return KINDS.index(record.kind), prototype, symbol.kind not in TYPE_KINDS, symbol.kind == "module"
-
-
-def _fit(parts: list[str], record: FileRecord, symbol: Symbol) -> int:
-    """3: the qualifiers are its scope. 2: they lie along its path and scope. 1: it is only a heading. 0: no match."""
-    qualified = split_name(symbol.qualified)
-    if qualified[-len(parts) :] == parts:
-        return 1 if symbol.kind == "section" else 3
-    trail = iter([*re.split(r"[/.]", record.path.replace("-", "_")), *qualified[:-1]])
-    in_order = all(part in trail for part in parts[:-1] if part not in ROOT_QUALIFIERS)
-    return 2 if in_order and symbol.kind != "section" else 0
-
-
-def _similar_names(name: str, sources: Sequence[Source]) -> tuple[str, ...]:
-    known: dict[str, str] = {}
-    for source in sources:
-        keywords = source.snapshot.keywords
-        ids = keywords.nearly_defining(name_term(name), 60)
-        ids += keywords.top([{term: 1.0} for term in terms(name).split()[:16]], source.file_ids, 40)
-        chunks = source.snapshot.chunks(ids)
-        allowed = {record.id for record in source.among({chunk.file for chunk in chunks}) if record.kind != "docs"}
-        for chunk in chunks:
-            if chunk.file in allowed:
-                known |= {defined.lower(): defined for defined in f"{chunk.types} {chunk.names}".split()}
-    return tuple(known[near] for near in get_close_matches(name_term(name).lower(), known, _SUGGESTIONS, 0.7))
 
 
 def outline(request: Outline, query: Query, sources: Sequence[Source]) -> Results:

@@ -84,11 +84,12 @@ def _notes(query: Query, results: Results) -> Iterator[str]:
     elif not results.fresh:  # its own notes name the cause, and so whether waiting will help
         yield f"{'The' if results.results else 'Nothing so far, but the'} index may not be up to date."
     elif not results.results:
-        yield f"{layout_of(query).nothing}."
+        yield f"{layout_of(query).nothing(query.request)}."
 
     if results.weak and results.results:
         yield "Weak matches: nothing here fits the query well."
-    if results.suggestions:
+    # A note gives them with their places, unless the service is an older one.
+    if results.suggestions and not any(note.startswith("Similar names") for note in results.notes):
         yield f"Similar names: {', '.join(results.suggestions)}."
     yield from results.notes
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from freshdex.api.operations import Grep, Outline, References, Related, Search, Symbols
 from freshdex.api.query import Query
 from freshdex.core.results import Hit
-from freshdex.render import excerpt
+from freshdex.render import excerpt, graph
 from freshdex.render.view import View, clip, count, safe
 
 Hits = Sequence[Hit]
@@ -28,7 +28,7 @@ class Layout(NamedTuple):
     # Takes the request, its query, the hits, the view and whether there is a budget.
     # The last form is used for a page, when no form holds every hit.
     forms: Callable[[Any, Query, Hits, View, bool], list[Form]]
-    nothing: str = "No match"  # what an empty answer says
+    nothing: Callable[[Any], str] = lambda request: "No match"  # what an empty answer says
     is_map: Callable[[Query, Hits], bool] = lambda query, hits: False  # an overview, of use only if it is short
 
 
@@ -70,7 +70,29 @@ def _grep_forms(request: Grep, query: Query, hits: Hits, view: View, bounded: bo
 
 
 def _reference_forms(request: References, query: Query, hits: Hits, view: View, bounded: bool) -> list[Form]:
-    return [Form(partial(_matches, view, str, True))]
+    if request.relation == "refs":
+        return [Form(partial(_references, view))]
+    return [Form(partial(graph.lines, request, query.offset, view))]
+
+
+def _references(view: View, hits: Hits) -> Iterator[str]:
+    def title(hit: Hit) -> str:
+        return "In strings:" if hit.kind == "string" else "Possible:" if hit.reason else ""
+
+    for rank, (heading, group) in enumerate(groupby(hits, title)):
+        if heading and not view.flat:  # in a pipe, each line says so itself
+            yield from ["", view.paint("remark", heading)] if rank else [view.paint("remark", heading)]
+        yield from _matches(view, str, True, list(group))
+
+
+def _no_reference(request: References) -> str:
+    return (
+        {"refs": "No reference", "callers": "No caller", "callees": "No callee", "impls": "No implementation"}[
+            request.relation
+        ]
+        if request.to is None
+        else "No path"
+    )
 
 
 def _outline_forms(request: Outline, query: Query, hits: Hits, view: View, bounded: bool) -> list[Form]:
@@ -87,9 +109,9 @@ def _is_folder(query: Query, hits: Hits) -> bool:
 LAYOUTS: dict[type, Layout] = {
     Search: Layout(_ranked_forms),
     Grep: Layout(_grep_forms),
-    Symbols: Layout(_definition_forms, "No definition"),
-    References: Layout(_reference_forms, "No reference"),
-    Outline: Layout(_outline_forms, "No indexed file", _is_folder),
+    Symbols: Layout(_definition_forms, lambda request: "No definition"),
+    References: Layout(_reference_forms, _no_reference),
+    Outline: Layout(_outline_forms, lambda request: "No indexed file", _is_folder),
     Related: Layout(_ranked_forms),
 }
 
@@ -203,14 +225,17 @@ def _matches(view: View, label: Callable[[str], str], in_full: bool, hits: Hits)
             for number, mark, line in rows:
                 is_first, last_printed = number == start, number
                 text = safe(clip(line, view.width, (hit.column or 1) - 1 if is_first else 0))
+                doubt = f"possible: {hit.reason}" if hit.reason and hit.kind != "string" else ""
                 if view.flat:
                     tag = " in ".join(filter(None, (hit.kind, name))) if is_first else ""
+                    tag += f"; {doubt}" if doubt else ""
                     yield f"{path}{mark}{number}{mark}{text}" + (f"  [{_short(view, tag)}]" if tag else "")
                     continue
                 if is_first and name != symbol:
                     symbol = name
                     yield view.paint("symbol", f"[{_short(view, name) or 'top'}]")
                 text = view.paint("match", text) if mark == ":" else text
+                text += view.paint("remark", f"  [{_short(view, doubt)}]") if doubt else ""
                 yield view.paint("number", str(number)) + mark + (f"{hit.kind}: {text.lstrip()}" if hit.kind else text)
 
 

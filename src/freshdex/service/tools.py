@@ -22,8 +22,8 @@ freshdex searches this project's code as it is on disk now, your own edits inclu
 no need to reindex after a change.
 - You do not know the name or the place: find_code, with a question in plain words, and in `hints` five to nine \
 words or identifiers that the code may hold. Use it before guessing at grep patterns or reading files one by one.
-- You know a name: find_symbol for its definition, find_references for its callers. Unlike grep, they leave out \
-comments and strings.
+- You know a name: find_symbol for its definition, find_references for its uses, callers, callees or \
+implementations. Unlike grep, they tell apart things that share a name.
 - You need every occurrence of some text: grep_code. It labels each line with its function and bounds the output.
 - Before reading a long file or an unknown folder: outline.
 - To find copies of some code, or its counterparts: find_related.

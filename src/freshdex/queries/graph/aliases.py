@@ -46,12 +46,28 @@ def spellings(resolver: Resolver, definition: Declaration) -> tuple[tuple[File, 
 def _means(resolver: Resolver, declarations: list[Declaration], definition: Declaration) -> bool:
     found = names.follow_all(resolver, declarations, "any")
     return any(
-        isinstance(value, Named) and value.declaration.file is definition.file and value.declaration.name == definition.name
+        isinstance(value, Named)
+        and value.declaration.file is definition.file
+        and value.declaration.name == definition.name
         for value in (*found, *resolver.contents(found))
     )
 
 
+def may_rename(file: File, name: str) -> bool:
+    """A quick test, which says whether `spellings` is worth asking."""
+    if file.rules.semantics is None:
+        return False
+    return any(_other_names(file, name)) or b"export default" in file.text or b"module.exports" in file.text
+
+
 def _renamed(resolver: Resolver, file: File, name: str, definition: Declaration) -> Iterator[str]:
+    for offset, other in _other_names(file, name):
+        declared = [named for scope in file.scopes_at(offset) for named in file.declared(scope, other)]
+        if other != "default" and _means(resolver, declared + file.attached(other), definition):
+            yield other
+
+
+def _other_names(file: File, name: str) -> Iterator[tuple[int, str]]:
     """By `name as other`, `{name: other} = ...` or `other = name`."""
     code = file.code
     for start, end in marks.whole_words(code, name.encode(), "_$"):
@@ -59,9 +75,7 @@ def _renamed(resolver: Resolver, file: File, name: str, definition: Declaration)
         if not found and code.startswith(_STATEMENT_ENDS, end):
             found = _ASSIGNED_TO.search(code, max(code.rfind(b"\n", 0, start), start - 200, 0), start)
         if found and (other := (found[found.lastindex or 1]).decode(errors="replace")) != name:
-            declared = [named for scope in file.scopes_at(start) for named in file.declared(scope, other)]
-            if other != "default" and _means(resolver, declared + file.attached(other), definition):
-                yield other
+            yield start, other
 
 
 def _is_default_export(resolver: Resolver, file: File, definition: Declaration) -> bool:

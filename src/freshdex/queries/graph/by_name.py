@@ -97,7 +97,9 @@ def owner_name(declaration: Declaration) -> str:
 
 def _is_method(declaration: Declaration) -> bool:
     is_attached = declaration.file.code[declaration.offset - 1 : declaration.offset] in (b".", b":")
-    return declaration.role in FUNCTIONS and (declaration.scope_role in TYPES or declaration.role == "method" or is_attached)
+    return declaration.role in FUNCTIONS and (
+        declaration.scope_role in TYPES or declaration.role == "method" or is_attached
+    )
 
 
 def _is_private(declaration: Declaration) -> bool:
@@ -126,7 +128,9 @@ def _in_enclosing_type(resolver: Resolver, file: File, scopes: tuple[int, ...], 
             if found := _own_members(resolver, file.family, ancestor, name):
                 receiver = Instance(definition) if definition.role in TYPES else None
                 nearest = _nearest(resolver, file, found)
-                return tuple(Named(named.declaration, receiver, not skipped) for named in nearest if isinstance(named, Named))
+                return tuple(
+                    Named(named.declaration, receiver, not skipped) for named in nearest if isinstance(named, Named)
+                )
     return ()
 
 
@@ -155,10 +159,14 @@ def lineage(resolver: Resolver, family: str, owner: str) -> tuple[str, ...]:
 def base_spans(declaration: Declaration) -> Iterator[Span]:
     """The names in a type's head that are outside all brackets, and Ruby's mixins. Keywords name no definition."""
     file, node = declaration.file, declaration.node
-    if declaration.role not in ("class", "interface", "struct", "enum", "extension") or not (name := file.name_span(node)):
+    if declaration.role not in ("class", "interface", "struct", "enum", "extension") or not (
+        name := file.name_span(node)
+    ):
         return
     end = file.head_end(node)
-    yield from brackets.find_all(file.code, _BASE_NAME, name[1], (brackets.find(file.code, _HEAD_END, name[1], end) or (end,))[0])
+    yield from brackets.find_all(
+        file.code, _BASE_NAME, name[1], (brackets.find(file.code, _HEAD_END, name[1], end) or (end,))[0]
+    )
     for mixin in _MIXIN.finditer(file.code, name[1], file.ends[node]):
         if next(file.scopes_at(mixin.start(1))) == node:
             yield mixin.span(1)

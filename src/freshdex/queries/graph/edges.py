@@ -12,6 +12,7 @@ from freshdex.languages.reading import expressions
 from freshdex.queries.graph import aliases, by_name, hierarchy, meaning, overloads, types, variables
 from freshdex.queries.graph.file import FUNCTIONS, OWNERS, TOP, TYPES, Declaration, File
 from freshdex.queries.graph.meaning import Meaning, Use
+from freshdex.queries.graph.memo import remembered
 from freshdex.queries.graph.values import Foreign, Instance, Library, Named, Values
 
 if TYPE_CHECKING:
@@ -57,11 +58,16 @@ def _is_unusual_call(file: File, start: int, end: int) -> bool:
     return bool(is_tag or _DECORATOR.search(before) or before.endswith(b"new ") or file.text.startswith(b"`", end))
 
 
-def incoming(resolver: Resolver, definition: Declaration, *, only_calls: bool) -> Uses:
+@remembered
+def incoming(resolver: Resolver, definition: Declaration, only_calls: bool) -> Uses:
     """In the files that the query's paths and filters let through."""
+    return uses_at(resolver, definition, _places(resolver, definition), only_calls)
+
+
+def uses_at(resolver: Resolver, definition: Declaration, places: list[tuple[File, str]], only_calls: bool) -> Uses:
     edges, other_meanings, not_calls = [], 0, 0
     is_read = variables.is_property(definition)
-    for file, name in _places(resolver, definition):
+    for file, name in places:
         if not resolver.project.is_wanted(file):
             continue
         cancellation.check()
@@ -85,7 +91,10 @@ def _places(resolver: Resolver, definition: Declaration) -> list[tuple[File, str
     """A constructor is called by the name of its class, or of a subclass."""
     file = definition.file
     found = list(aliases.spellings(resolver, definition))
-    is_constructor = definition.role in FUNCTIONS and definition.name in (file.rules.constructor, by_name.owner_name(definition))
+    is_constructor = definition.role in FUNCTIONS and definition.name in (
+        file.rules.constructor,
+        by_name.owner_name(definition),
+    )
     classes = hierarchy.owners(resolver, definition) if is_constructor and file.rules.semantics else []
     for owner in classes:  # it grows
         keywords = ("cls",) if file.semantics.explicit_self else ("this", "super")
@@ -112,6 +121,13 @@ def _doubt(resolver: Resolver, use: Use, meant: Meaning, definition: Declaration
         return "" if len(values) == 1 and _is_only_version(resolver, definition) else "one of several definitions"
     is_possible = use.name == definition.name and meaning.is_open(values, use) and _may_be(resolver, use, definition)
     return _unresolved(use) if is_possible else None
+
+
+def only_meaning(resolver: Resolver, use: Use) -> Declaration | None:
+    """The definition that it certainly means, if there is one."""
+    values = meaning.of(resolver, use).named
+    found = meaning.distinct(values)
+    return found[0] if len(found) == 1 and not meaning.is_open(values, use) else None
 
 
 def _doubt_among(found: list[Declaration], values: Values, use: Use) -> str:
@@ -147,7 +163,9 @@ def _library_base(resolver: Resolver, called: Library, method: Declaration) -> s
     """The library's type that the call is made on, if the method's own type extends that."""
     if not isinstance(called.receiver, Foreign) or not called.receiver.name or called.name != method.name:
         return ""
-    lineage = (base for owner in hierarchy.owners(resolver, method) for base in types.ancestors(resolver, Instance(owner)))
+    lineage = (
+        base for owner in hierarchy.owners(resolver, method) for base in types.ancestors(resolver, Instance(owner))
+    )
     return next((base.name for base in lineage if isinstance(base, Foreign) and base.name == called.receiver.name), "")
 
 
@@ -215,7 +233,9 @@ def _calls(file: File, start: int, end: int) -> Iterator[Use]:
 def dispatched(resolver: Resolver, edge: Edge) -> list[Edge]:
     """The overrides that a call of a method may run instead."""
     values = meaning.of(resolver, edge.use).named
-    called = next((value for value in values if isinstance(value, Named) and value.declaration is edge.definition), None)
+    called = next(
+        (value for value in values if isinstance(value, Named) and value.declaration is edge.definition), None
+    )
     if called is None or not called.is_virtual or edge.definition.role not in FUNCTIONS:
         return []
     found = [edge.definition]

@@ -71,6 +71,7 @@ class File:
 
     def __init__(self, record: FileRecord, text: bytes, facts: Facts) -> None:
         self.path, self.language, self.text, self.facts = record.path, record.language, text, facts
+        self.record = record  # its id may be of an earlier version: see Project.current
         self.has_errors = record.parse_status != "parsed"
         self.rules, self.family = LANGUAGES[record.language], family_of(record.language)
         self.semantics = self.rules.semantics or _NO_SEMANTICS
@@ -114,6 +115,9 @@ class File:
 
     def line_of(self, offset: int) -> int:
         return bisect_right(self.line_starts, offset)
+
+    def line(self, number: int) -> str:
+        return self.text[self.line_starts[number - 1] : self.line_starts[number] - 1].decode()
 
     def spelling(self, span: Span) -> str:
         return self.code[span[0] : span[1]].decode(errors="replace")

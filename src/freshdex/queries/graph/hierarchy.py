@@ -67,7 +67,11 @@ def _extends(resolver: Resolver, candidate: Declaration, base: Declaration, name
     elif candidate.scope_role == "variant":
         bases = [tuple(types.bases(resolver, Instance(candidate)))]
     else:
-        spans = [span for span in types.base_spans(candidate) if name in re.findall(r"[\w$]+", file.spelling(span).partition("<")[0].partition("[")[0])]
+        spans = [
+            span
+            for span in types.base_spans(candidate)
+            if name in re.findall(r"[\w$]+", file.spelling(span).partition("<")[0].partition("[")[0])
+        ]
         bases = [types.declared_type(resolver, file, span, ()) for span in spans]
 
     for values in bases:
@@ -95,7 +99,9 @@ def _structural_subtypes(resolver: Resolver, interface: Declaration) -> list[Hei
     return [
         Heir(candidate, doubt)
         for candidate in candidates
-        if candidate.role != "interface" and not _is_protocol(candidate) and _has_methods(resolver, candidate, interface)
+        if candidate.role != "interface"
+        and not _is_protocol(candidate)
+        and _has_methods(resolver, candidate, interface)
         if semantics.bases_are_embedded or not types.inherits(resolver, candidate, interface)
     ]
 
@@ -107,7 +113,9 @@ def _is_protocol(declaration: Declaration) -> bool:
 
 @remembered
 def _methods(resolver: Resolver, interface: Declaration) -> tuple[Declaration, ...]:
-    lineage = (base.declaration for base in types.ancestors(resolver, Instance(interface)) if isinstance(base, Instance))
+    lineage = (
+        base.declaration for base in types.ancestors(resolver, Instance(interface)) if isinstance(base, Instance)
+    )
     return tuple(
         base.file.definition(node)
         for base in lineage
@@ -180,7 +188,9 @@ def _own_versions(resolver: Resolver, owner: Declaration, method: Declaration) -
 
     own = members.own_members(resolver, owner, name, "call" if method.role in FUNCTIONS else "value")
     if file.semantics.has_overloads:
-        return [found for found in own if overloads.same_parameters(resolver, Named(found), Named(method, Instance(owner)))]
+        return [
+            found for found in own if overloads.same_parameters(resolver, Named(found), Named(method, Instance(owner)))
+        ]
     return list(own[-1:])
 
 

@@ -74,7 +74,11 @@ def _compound(resolver: Resolver, file: File, start: int, end: int) -> Values:
     if casts := list(brackets.find_all(code, rb"\s(?:as|satisfies)\s", start, end)):
         before, after = casts[-1]
         keeps_type = code[before + 1] == ord("s") or code[after:end] == b"const"
-        return evaluate(resolver, file, (start, before)) if keeps_type else types.declared_type(resolver, file, (after, end), ())
+        return (
+            evaluate(resolver, file, (start, before))
+            if keeps_type
+            else types.declared_type(resolver, file, (after, end), ())
+        )
     if code[start] == ord("!") or brackets.find(code, rb"[=!]=|&&|\binstanceof\b", start, end):
         return (Foreign("boolean"),) if semantics.is_static else UNKNOWN
     has_text = brackets.find(code, rb'"\s*[+%]|\+\s*"', start, end)
@@ -85,9 +89,13 @@ def _branches(code: bytes, start: int, end: int) -> list[Span]:
     """The expressions of which this one gives any."""
     if code.startswith((b"if ", b"match "), start):
         return _block_results(code, start, end)
-    if (asked := brackets.find(code, rb"\s\?\s", start, end)) and (colon := brackets.find(code, rb"\s:\s", asked[1], end)):
+    if (asked := brackets.find(code, rb"\s\?\s", start, end)) and (
+        colon := brackets.find(code, rb"\s:\s", asked[1], end)
+    ):
         return [(asked[1], colon[0]), (colon[1], end)]
-    if (asked := brackets.find(code, rb"\sif\s", start, end)) and (other := brackets.find(code, rb"\selse\s", asked[1], end)):
+    if (asked := brackets.find(code, rb"\sif\s", start, end)) and (
+        other := brackets.find(code, rb"\selse\s", asked[1], end)
+    ):
         return [(start, asked[0]), (other[1], end)]
     parts = brackets.split(code, start, end, _EITHER)
     return parts if len(parts) > 1 else []
@@ -104,7 +112,10 @@ def _block_results(code: bytes, start: int, end: int) -> list[Span]:
             else (arm, (brackets.find(code, rb",", arm, end) or (end - 1,))[0])
             for _, arm in arrows
         ]
-    lasts = [brackets.strip(code, max([first, *(cut for _, cut in brackets.find_all(code, rb";", first, last))]), last) for first, last in blocks]
+    lasts = [
+        brackets.strip(code, max([first, *(cut for _, cut in brackets.find_all(code, rb";", first, last))]), last)
+        for first, last in blocks
+    ]
     leaves = (b"return", b"continue", b"break", b"panic!", b"unreachable!")
     return [(first, last) for first, last in lasts if first < last and not code.startswith(leaves, first)]
 
@@ -145,7 +156,9 @@ def _inside(resolver: Resolver, file: File, step: Step, operand: int, inner: Spa
     if (step.kind == "unwrap" and not semantics.has_module_paths) or brackets.find(code, rb"(?<!:):(?!:)|\.\.", *inner):
         return values
     # A function or a class with type arguments is still itself.
-    return union((value,) if isinstance(value, Named) else members.element(resolver, value, semantics) for value in values)
+    return union(
+        (value,) if isinstance(value, Named) else members.element(resolver, value, semantics) for value in values
+    )
 
 
 def _list(resolver: Resolver, file: File, inner: Span) -> Values:

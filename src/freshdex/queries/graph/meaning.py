@@ -64,7 +64,7 @@ def _usage(use: Use) -> Usage:
         if code.startswith(b"!", use.end):
             return "macro" if semantics.has_module_paths else "call"
         is_made = semantics.implicit_self and expressions.follows_new(code, expressions.chain_start(code, use.end))
-        return "type" if is_made or code[use.start - 1 : use.start] == b"@" and semantics.is_static else "call"
+        return "type" if is_made or (code[use.start - 1 : use.start] == b"@" and semantics.is_static) else "call"
     if code.startswith(b"::", use.end) and semantics.has_module_paths:
         return "type"
     return "call" if semantics.implicit_self and code.endswith(b"::", 0, use.start) else "value"
@@ -114,8 +114,10 @@ def _reached(resolver: Resolver, use: Use, named: Values) -> Values:
 def _is_alias(variable: Declaration) -> bool:
     """Whether it is how a module is imported or exported, as in `const {a} = require("b")` and `export default a`."""
     file, value = variable.file, variable.binding.value if variable.binding else None
-    return variable.role in ("export", "key") or variable.holder.startswith(("module", "exports")) or bool(
-        value and file.code.startswith((b"require(", b"await import("), brackets.strip(file.code, *value)[0])
+    return (
+        variable.role in ("export", "key")
+        or variable.holder.startswith(("module", "exports"))
+        or bool(value and file.code.startswith((b"require(", b"await import("), brackets.strip(file.code, *value)[0]))
     )
 
 

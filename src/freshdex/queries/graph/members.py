@@ -186,7 +186,9 @@ def own_members(resolver: Resolver, owner: Declaration, name: str, usage: Usage)
         found = found or _from_constructor(owner, name)
 
     is_constructor = semantics.implicit_self and name == owner.name and usage != "call"
-    return tuple(other for other in found if other.role != "type_parameter" and names.fits(other, usage) and not is_constructor)
+    return tuple(
+        other for other in found if other.role != "type_parameter" and names.fits(other, usage) and not is_constructor
+    )
 
 
 def _belongs(resolver: Resolver, declaration: Declaration, owner: Declaration) -> bool:
@@ -195,7 +197,9 @@ def _belongs(resolver: Resolver, declaration: Declaration, owner: Declaration) -
     file = declaration.file
     if declaration.holder not in ("self", "this", "cls"):
         return False
-    scopes = [scope for scope in file.scopes_at(declaration.offset) if file.roles[scope] == "class" or scope == owner.node]
+    scopes = [
+        scope for scope in file.scopes_at(declaration.offset) if file.roles[scope] == "class" or scope == owner.node
+    ]
     return bool(scopes) and scopes[0] in (owner.node, file.implementation(owner.node))
 
 
@@ -215,7 +219,9 @@ def _methods_beside(resolver: Resolver, owner: Declaration, name: str) -> list[D
     project, folder = resolver.project, owner.file.path.rpartition("/")[0]
     return [
         method
-        for file in project.load(record for record in project.definers(name) if record.path.rpartition("/")[0] == folder)
+        for file in project.load(
+            record for record in project.definers(name) if record.path.rpartition("/")[0] == folder
+        )
         for method in file.named(name)
         if method.role in FUNCTIONS
         and (receiver := file.signature(method.node).receiver)
@@ -236,7 +242,9 @@ def _of_foreign(
     # Any of a library's types may be a pointer. One that is not has no member with a name of the repository's.
     is_pointer = value.name in semantics.pointers
     if (is_pointer and name != "clone") or not semantics.is_common(name):
-        inner = union(member(resolver, held, name, usage, language) for held in value.arguments[-1 if is_pointer else 0])
+        inner = union(
+            member(resolver, held, name, usage, language) for held in value.arguments[-1 if is_pointer else 0]
+        )
         if inner and (is_pointer or not any(isinstance(found, Library) for found in inner)):
             return inner
     return (Library(name, value),)

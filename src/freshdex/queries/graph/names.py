@@ -92,7 +92,9 @@ def _not_overwritten(file: File, above: list[Declaration], offset: int) -> list[
     start = file.starts[last.node]
     indent = file.code[file.code.rfind(b"\n", 0, start) + 1 : start]
     is_statement = last.role == "local" and not indent.strip()
-    leaves_block = re.compile(rb"\n(?!%b)[ \t]*[^\s)\]}]" % indent).search(file.code, start, offset + 1) if is_statement else True
+    leaves_block = (
+        re.compile(rb"\n(?!%b)[ \t]*[^\s)\]}]" % indent).search(file.code, start, offset + 1) if is_statement else True
+    )
     return above if leaves_block or last.binding is None or last.binding.value is None else [last]
 
 
@@ -269,7 +271,9 @@ def _scopes_of(resolver: Resolver, value: Module | Package | Named, name: str) -
         folder = posixpath.dirname(value.paths[0] if value.paths else importer.path)
         beside = project.load(record for record in project.definers(name) if posixpath.dirname(record.path) == folder)
         files = [file for file in beside if file.family == importer.family]
-        files = [file for file in files if (file.path in value.paths if value.paths else file.package == importer.package)]
+        files = [
+            file for file in files if (file.path in value.paths if value.paths else file.package == importer.package)
+        ]
     else:
         files = project.load(project.records[path] for path in value.paths)
         # A stub or a file of declarations says less than the code beside it.
@@ -314,7 +318,9 @@ def _starred(resolver: Resolver, file: File, scope: int, name: str, usage: Usage
         for value in _follow(resolver, declaration, "type"):
             if isinstance(value, Module) and not value.paths:
                 unsure = UNKNOWN
-            elif isinstance(value, Module | Package) or (isinstance(value, Named) and value.declaration.role == "module"):
+            elif isinstance(value, Module | Package) or (
+                isinstance(value, Named) and value.declaration.role == "module"
+            ):
                 if found := _in_module(resolver, value, name, usage, seen):
                     return found
             elif isinstance(value, Named):

@@ -121,7 +121,9 @@ def _fit_all(resolver: Resolver, arguments: list[Values], function: Named) -> in
     for values, declared in zip(arguments, parameters, strict=False):
         is_primitive = any(isinstance(value, Foreign) and value.name in _BOXES for value in declared)
         of_null = _NO if is_primitive else _YES
-        fits = {max((_fit(resolver, value, one) for one in declared), default=_PERHAPS) for value in values} or {of_null}
+        fits = {max((_fit(resolver, value, one) for one in declared), default=_PERHAPS) for value in values} or {
+            of_null
+        }
         best = min(best, min(fits) if _NO not in fits or len(fits) == 1 else _PERHAPS)
     return best
 

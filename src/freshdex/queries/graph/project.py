@@ -3,7 +3,8 @@
 import re
 import threading
 from collections import OrderedDict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property, lru_cache
 
 from freshdex.core import cancellation
@@ -65,6 +66,8 @@ class Project:
     def __init__(self, source: Source) -> None:
         self.source = source
         self._files: dict[str, File] = {}
+        self._seen: dict[str, FileRecord] = {}
+        self._by_id: dict[int, FileRecord] = {}
         self._postings: dict[tuple[str, str], set[int]] = {}
         self._defining: dict[tuple[str, str], list[File]] = {}
 
@@ -73,8 +76,9 @@ class Project:
         return {record.path: record for record in self.source.snapshot.files()}
 
     @cached_property
-    def _by_id(self) -> dict[int, FileRecord]:
-        return {record.id: record for record in self.records.values() if not record.skipped}
+    def whole(self) -> Source:
+        query = replace(self.source.query, languages=(), globs=(), kinds=())
+        return replace(self.source, query=query, prefixes=())
 
     @cached_property
     def module_names(self) -> frozenset[str]:
@@ -88,7 +92,10 @@ class Project:
         return _import_resolver(paths, tuple(texts))
 
     def is_wanted(self, file: File) -> bool:
-        return self.source.wanted(self.records[file.path])
+        return self.source.wanted(file.record)
+
+    def current(self, file: File) -> FileRecord:
+        return self._seen[file.path]
 
     def imported_paths(self, importer: File, module: str) -> tuple[str, ...]:
         return tuple(self.resolve_import(importer.path, importer.language, module))
@@ -98,26 +105,31 @@ class Project:
         return self._files.get(path) or next(iter(self.load([self.records[path]])), None)
 
     def load(self, records: Iterable[FileRecord]) -> list[File]:
-        wanted, missing = [record for record in records if not record.skipped], []
-        for record in wanted:
-            if record.path not in self._files:
-                if cached := _cache.get(record):
-                    self._files[record.path] = cached
-                else:
-                    missing.append(record)
+        """They are kept to the end of the query, so that each declaration stays one object."""
+        return [self._files.setdefault(file.path, file) for file in self.stream(list(records))]
 
-        for start in range(0, len(missing), _BATCH):
+    def stream(self, records: Sequence[FileRecord]) -> Iterator[File]:
+        """For a pass over what may be every file: these are not kept."""
+        for start in range(0, len(records), _BATCH):
             cancellation.check()
-            batch = {record.id: record for record in missing[start : start + _BATCH]}
-            facts = self.source.snapshot.facts(list(batch))
-            for file, text in self.source.snapshot.texts(list(batch)):
-                self._files[batch[file].path] = _cache.add(batch[file], File(batch[file], text, facts[file]))
-        return [self._files[record.path] for record in wanted]
+            batch = {record.id: record for record in records[start : start + _BATCH] if not record.skipped}
+            self._seen |= {record.path: record for record in batch.values()}
+            files = {key: self._files.get(record.path) or _cache.get(record) for key, record in batch.items()}
+
+            missing = [key for key, file in files.items() if file is None]
+            facts = self.source.snapshot.facts(missing) if missing else {}
+            for key, text in self.source.snapshot.texts(missing) if missing else ():
+                files[key] = _cache.add(batch[key], File(batch[key], text, facts[key]))
+            yield from filter(None, files.values())
 
     def mentioning(self, *names: str) -> list[FileRecord]:
         """The files that may hold all of these names, in path order."""
         found = [self._with("body", term) for name in names for term in terms(name).split()[:1]]
-        return self._records(set.intersection(*found) if found else self._by_id)
+        return (
+            self._records(set.intersection(*found))
+            if found
+            else [one for one in self.records.values() if not one.skipped]
+        )
 
     def holding(self, name: str, family: str, *others: str) -> list[File]:
         """The parsed files of a family of languages whose text holds the name, and perhaps holds the others."""
@@ -139,7 +151,8 @@ class Project:
             self._postings[field, term] = keywords.files_with("body" if field == "body" else "defines", term)
         return self._postings[field, term]
 
-    def _records(self, files: Iterable[int]) -> list[FileRecord]:
+    def _records(self, files: set[int]) -> list[FileRecord]:
+        self._by_id |= self.source.snapshot.records([file for file in files if file not in self._by_id])
         return sorted(self._by_id[file] for file in files if file in self._by_id)
 
 

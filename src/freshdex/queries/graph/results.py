@@ -45,7 +45,10 @@ def call(resolver: Resolver, callee: Value, file: File, arguments: list[Span]) -
             return (callee,)
         case Instance():
             inner = types.underlying(resolver, callee)
-            return union(call(resolver, value, file, arguments) for value in inner if isinstance(value, Foreign)) or UNKNOWN
+            return (
+                union(call(resolver, value, file, arguments) for value in inner if isinstance(value, Foreign))
+                or UNKNOWN
+            )
     return OPAQUE if callee in OPAQUE else UNKNOWN
 
 

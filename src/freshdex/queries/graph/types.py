@@ -95,7 +95,9 @@ def _of_library(resolver: Resolver, file: File, name: str, arguments: tuple[Valu
         case "same":
             return arguments[0]
         case "class":
-            return tuple(Named(value.declaration) if isinstance(value, Instance) else UNKNOWN[0] for value in arguments[0])
+            return tuple(
+                Named(value.declaration) if isinstance(value, Instance) else UNKNOWN[0] for value in arguments[0]
+            )
         case "result":
             from_call = (resolver.call(value, file) for value in arguments[0])
             return union(from_call)
@@ -152,7 +154,12 @@ def seen_from(resolver: Resolver, named: Named) -> Substitution:
         return given + substitution(named.receiver, file.definition(scope))
     for ancestor in ancestors(resolver, named.receiver):
         owner = ancestor.declaration if isinstance(ancestor, Instance) else None
-        if isinstance(ancestor, Instance) and owner and owner.file is file and owner.node in file.scopes_at(named.declaration.offset):
+        if (
+            isinstance(ancestor, Instance)
+            and owner
+            and owner.file is file
+            and owner.node in file.scopes_at(named.declaration.offset)
+        ):
             return given + substitution(ancestor)
     return given
 
@@ -220,7 +227,9 @@ def extensions(resolver: Resolver, declaration: Declaration) -> tuple[Declaratio
         for file in resolver.project.holding(declaration.name, declaration.file.family, "impl")
         for block in file.named(declaration.name)
         if block.role == "extension"
-        and any(isinstance(found, Instance) and found.declaration is declaration for found in instance_of(resolver, block))
+        and any(
+            isinstance(found, Instance) and found.declaration is declaration for found in instance_of(resolver, block)
+        )
     )
 
 

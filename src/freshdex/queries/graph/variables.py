@@ -125,7 +125,10 @@ def takes_receiver(function: Declaration) -> bool:
     if not (file.semantics.explicit_self and function.name and function.scope_role in OWNERS):
         return False
     if file.semantics.has_module_paths:
-        return any(file.spelling(first.pattern).strip().endswith("self") for first in file.parameter_bindings(function.node)[:1])
+        return any(
+            file.spelling(first.pattern).strip().endswith("self")
+            for first in file.parameter_bindings(function.node)[:1]
+        )
     return b"@staticmethod" not in file.prefix(function)
 
 
@@ -140,7 +143,9 @@ def _from_callee(resolver: Resolver, function: Declaration, position: int) -> Va
     for callee in resolver.refer(file, opener, "call"):
         if isinstance(callee, Library) and callee.receiver and callee.name in file.semantics.callbacks:
             is_element = position == 0 or callee.name == "sort"
-            found.append(members.element(resolver, callee.receiver, file.semantics, by_loop=True) if is_element else UNKNOWN)
+            found.append(
+                members.element(resolver, callee.receiver, file.semantics, by_loop=True) if is_element else UNKNOWN
+            )
         elif isinstance(callee, Named) and callee.declaration.role in FUNCTIONS:
             found += [_passed(value, position) for value in _parameter_type(resolver, callee, index)]
         else:
@@ -152,7 +157,9 @@ def _parameter_type(resolver: Resolver, callee: Named, index: int) -> Values:
     function = callee.declaration
     listed = function.file.parameter_bindings(function.node)[takes_receiver(function) :]
     written = listed[index].type if index < len(listed) else None
-    return types.declared_type(resolver, function.file, written, types.seen_from(resolver, callee)) if written else UNKNOWN
+    return (
+        types.declared_type(resolver, function.file, written, types.seen_from(resolver, callee)) if written else UNKNOWN
+    )
 
 
 def _passed(callback: Value, position: int) -> Values:
