@@ -154,7 +154,7 @@ class Operations(Generic[R]):
         return self._run("callees", common, name=name, depth=depth, to=to)
 
     def impls(self, name: str, *, depth: int | None = None, to: str | None = None, **common: Unpack[Common]) -> R:
-        """A type's subclasses or implementers, or a method's overrides. With `to`, only those on the way to that one."""
+        """A type's subclasses or implementers, or a method's overrides. With `to`, those on the way to that one."""
         return self._run("impls", common, name=name, depth=depth, to=to)
 
     def outline(self, path: PathLike = ".", **common: Unpack[Common]) -> R:

@@ -158,8 +158,8 @@ _SEMANTICS = Semantics(
         boxed="Box.new Box.pin Rc.new Arc.new",
     ),
     methods=effects(
-        same="clone default from to_owned as_ref as_mut as_deref as_deref_mut as_slice cloned copied filter rev skip take peekable "
-        "skip_while take_while ok ok_or ok_or_else map_err or or_else by_ref context with_context",
+        same="clone default from to_owned as_ref as_mut as_deref as_deref_mut as_slice cloned copied filter rev skip "
+        "take peekable skip_while take_while ok ok_or ok_or_else map_err or or_else by_ref context with_context",
         element="unwrap expect unwrap_or unwrap_or_else unwrap_or_default borrow borrow_mut into_inner or_default "
         "or_insert or_insert_with get_or_insert_with get_or_init",
         iterated="iter iter_mut into_iter drain",

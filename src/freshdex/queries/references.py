@@ -91,7 +91,7 @@ def _file_mentions(resolver: Resolver, paths: set[str]) -> Iterator[Hit]:
 
 def _of_definitions(query: Query, resolvers: list[Resolver], found: list[tuple[Resolver, Declaration]]) -> Results:
     shown = found[: relations.MAX_DEFINITIONS]
-    in_code, in_strings, remarks = [], [], []
+    in_code, in_strings, remarks = list[list[Row]](), list[Row](), list[str]()
     for resolver, definition in shown:
         uses = edges.incoming(resolver, definition, False)
         links = relations.one_a_line(Link(use, definition, None, doubt) for use, _, doubt in uses.edges)

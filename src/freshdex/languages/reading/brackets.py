@@ -27,10 +27,10 @@ def strip(code: bytes, start: int, end: int) -> Span:
     return (first.start(), skip_back(code, end)) if first else (start, start)
 
 
-def opening(code: bytes, end: int, closer: int = 0, reach: int = _MAX_BRACKETS) -> int | None:
+def opening(code: bytes, end: int, closer: int = 0) -> int | None:
     """The offset of the bracket that the one just before `end` closes, or that `closer` would close there."""
     closer, depth, offset = closer or code[end - 1], 1, end - 1
-    lowest = max(end - (_MAX_TYPE_ARGUMENTS if closer == ord(">") else reach), 0)
+    lowest = max(end - (_MAX_TYPE_ARGUMENTS if closer == ord(">") else _MAX_BRACKETS), 0)
     while depth > 0:
         start = code.rfind(_OPENERS[closer], lowest, offset)
         if start < 0:

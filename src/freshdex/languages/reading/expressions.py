@@ -112,8 +112,10 @@ def chain_start(code: bytes, end: int) -> int:
     return end
 
 
-def follows_new(code: bytes, start: int) -> bool:
-    return bool(_ENDS_WITH_NEW.search(code, max(start - 12, 0), start))
+def follows_new(code: bytes, end: int) -> bool:
+    """Whether the name that ends here is the type in `new a.B(...)`."""
+    start = chain_start(code, end)
+    return bool(_ENDS_WITH_NEW.search(code, max(start - 12, 0), start)) and code.find(b"(", start, end) < 0
 
 
 def argument_span(code: bytes, name_end: int) -> Span | None:
@@ -155,5 +157,5 @@ def decorated_start(code: bytes, start: int) -> int:
         before = code[code.rfind(b"\n", 0, first) + 1 : first].lstrip()
         if not (before.startswith(b"@") or (before == b"#" and code[first] == ord("["))):
             break
-        start = first
+        start = first - len(before)
     return start

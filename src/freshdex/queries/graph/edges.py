@@ -13,7 +13,7 @@ from freshdex.queries.graph import aliases, by_name, hierarchy, meaning, overloa
 from freshdex.queries.graph.file import FUNCTIONS, OWNERS, TOP, TYPES, Declaration, File
 from freshdex.queries.graph.meaning import Meaning, Use
 from freshdex.queries.graph.memo import remembered
-from freshdex.queries.graph.values import Foreign, Instance, Library, Named, Values
+from freshdex.queries.graph.values import UNKNOWN, Foreign, Instance, Library, Named, Values
 
 if TYPE_CHECKING:
     from freshdex.queries.graph.resolver import Resolver
@@ -119,7 +119,9 @@ def _doubt(resolver: Resolver, use: Use, meant: Meaning, definition: Declaration
             return f"through {base}.{value.name}"
     if use.file.rules.semantics is None and _stands_in(resolver, values, definition):
         return "" if len(values) == 1 and _is_only_version(resolver, definition) else "one of several definitions"
-    is_possible = use.name == definition.name and meaning.is_open(values, use) and _may_be(resolver, use, definition)
+    is_possible = (
+        use.name == definition.name and meaning.is_open(values, use) and _may_be(resolver, use, values, definition)
+    )
     return _unresolved(use) if is_possible else None
 
 
@@ -169,13 +171,17 @@ def _library_base(resolver: Resolver, called: Library, method: Declaration) -> s
     return next((base.name for base in lineage if isinstance(base, Foreign) and base.name == called.receiver.name), "")
 
 
-def _may_be(resolver: Resolver, use: Use, definition: Declaration) -> bool:
+def _may_be(resolver: Resolver, use: Use, values: Values, definition: Declaration) -> bool:
     """Whether a use that could not be resolved has the form that a use of this definition would."""
     file, semantics = use.file, use.file.semantics
     if file.rules.semantics is None:
         return True
     is_member, is_function = bool(types.owners(resolver, definition)), definition.role in FUNCTIONS
+    if not (is_member or UNKNOWN[0] in values):
+        return False
     if not use.has_receiver:
+        if file.line(file.line_of(use.start)).lstrip().startswith("#["):
+            return False  # a word in one of Rust's attributes
         if meaning.is_label(use):
             return not is_function and definition.role not in TYPES
         return not is_member or semantics.implicit_self or use.kind == "import"
@@ -210,7 +216,7 @@ def outgoing(resolver: Resolver, definition: Declaration) -> list[Edge]:
         edges += [Edge(use, other, _doubt_among(found, values, use)) for other in found]
         if not found and meaning.is_open(values, use):
             named = by_name.definitions(resolver, file.family, use.name)
-            edges += [Edge(use, other, _unresolved(use)) for other in named if _may_be(resolver, use, other)]
+            edges += [Edge(use, other, _unresolved(use)) for other in named if _may_be(resolver, use, values, other)]
     return edges
 
 

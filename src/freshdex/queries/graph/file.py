@@ -162,9 +162,13 @@ class File:
             while ends[open_scopes[-1]] <= start and len(open_scopes) > 1:
                 open_scopes.pop()
             parents.append(open_scopes[-1])
-            if roles[node] in _SCOPES:
+            if roles[node] in _SCOPES and (self.bodies[node] or not self._only_imports(node)):
                 open_scopes.append(node)
         return [*parents, TOP]
+
+    def _only_imports(self, node: int) -> bool:
+        """Rust's `mod name;`."""
+        return self.roles[node] == "module" and self.semantics.has_module_paths
 
     @cached_property
     def children(self) -> dict[int, list[int]]:

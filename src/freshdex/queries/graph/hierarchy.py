@@ -54,8 +54,8 @@ def _naming_in_head(file: File, name: str) -> Iterator[Declaration]:
     for node, role in enumerate(file.roles):
         if role in OWNERS and (role != "object" or file.semantics.implicit_self):
             # An anonymous class is named before its body, and an embedded type or a mixin inside it.
-            if role == "object" or file.code.find(word, file.starts[node], file.ends[node]) >= 0:
-                yield file.definition(node)
+            is_named = role == "object" or file.code.find(word, file.starts[node], file.ends[node]) >= 0
+            yield from [file.definition(node)] if is_named else []
 
 
 def _extends(resolver: Resolver, candidate: Declaration, base: Declaration, name: str) -> str | None:

@@ -198,9 +198,8 @@ def _call(resolver: Resolver, file: File, step: Step, inner: Span) -> Values:
     callee = expressions.last_step(code, end)
     name_end = expressions.name_end(code, callee.start) if callee.kind == "name" else end
 
-    start = expressions.chain_start(code, end)
-    if expressions.follows_new(code, start) and code.find(b"(", start, end) < 0:
-        made = types.declared_type(resolver, file, (start, end), ())
+    if expressions.follows_new(code, end):
+        made = types.declared_type(resolver, file, (expressions.chain_start(code, end), end), ())
         if made != UNKNOWN or file.semantics.is_static:
             return made
     if callee.operand is None and code[callee.start : end].decode(errors="replace") in file.rules.super_names:

@@ -63,7 +63,7 @@ def _usage(use: Use) -> Usage:
     if use.kind == "call":
         if code.startswith(b"!", use.end):
             return "macro" if semantics.has_module_paths else "call"
-        is_made = semantics.implicit_self and expressions.follows_new(code, expressions.chain_start(code, use.end))
+        is_made = semantics.implicit_self and expressions.follows_new(code, use.end)
         return "type" if is_made or (code[use.start - 1 : use.start] == b"@" and semantics.is_static) else "call"
     if code.startswith(b"::", use.end) and semantics.has_module_paths:
         return "type"
@@ -73,8 +73,7 @@ def _usage(use: Use) -> Usage:
 def is_label(use: Use) -> bool:
     """Whether it is a keyword argument, or a key of a literal. Those may name a field, but are not looked up."""
     code, semantics = use.file.code, use.file.semantics
-    before = code[: brackets.skip_back(code, use.start)][-1:] if use.start else b""
-    if before not in (b"(", b",", b"{"):
+    if not code.endswith((b"(", b",", b"{"), 0, brackets.skip_back(code, use.start)):
         return False
     has_keys = not (semantics.has_submodules or semantics.implicit_self)
     return bool(_KEYWORD_ARGUMENT.match(code, use.end) or (has_keys and _KEY.match(code, use.end)))
@@ -178,7 +177,13 @@ def distinct(values: Values) -> list[Declaration]:
 
 def is_open(values: Values, use: Use) -> bool:
     """Whether it may also mean something that could not be told."""
+    return UNKNOWN[0] in values or any(_may_be_ours(value, use) for value in values if isinstance(value, Library))
+
+
+def _may_be_ours(member: Library, use: Use) -> bool:
+    """A library may give back what it was given, except in Go. A name as common as `get` is taken for its own."""
     semantics = use.file.semantics
-    from_library = any(isinstance(value, Library) and value.receiver in OPAQUE for value in values)
-    # In Go, a library's function gives a library's type. Elsewhere it may give back what it was given.
-    return UNKNOWN[0] in values or (from_library and not semantics.bases_are_embedded)
+    if semantics.bases_are_embedded or semantics.is_common(member.last_name):
+        return False
+    is_held = not semantics.is_static and member.steps > 1 and member.name[0].islower()  # `request.user.name`
+    return is_held or member.receiver in OPAQUE

@@ -49,7 +49,7 @@ def member(resolver: Resolver, value: Value, name: str, usage: Usage, language: 
         case Foreign():
             return _of_foreign(resolver, value, name, usage, language, semantics)
         case Library():
-            return (Library(f"{value.last_name}.{name}"),)
+            return (Library(f"{value.last_name}.{name}", None, value.steps + 1),)
         case Package():
             found = names.in_module(resolver, value, name, "type")
             inner = Package(f"{value.name}.{name}".lstrip("."), value.importer)
@@ -164,7 +164,8 @@ def _blanket_bounds(resolver: Resolver, trait: Declaration) -> tuple[set[Declara
         if implements and file.declared(block.node, block.name):
             bounds = types.instance_of(resolver, block)
             needed: set[Declaration | str] = {value.declaration for value in bounds if isinstance(value, Instance)}
-            found.append(needed or {value.name for value in bounds if isinstance(value, Foreign)} - {"Sized"})
+            needed = needed or {value.name for value in bounds if isinstance(value, Foreign)}
+            found.append(needed - {"Sized"})
     return tuple(needed for needed in found if needed)
 
 

@@ -47,7 +47,9 @@ def related(request: References, query: Query, sources: Sequence[Source]) -> Res
     if not starts or (request.to is not None and not goals):
         return undefined(query, request.to or "" if starts else request.name, resolvers)
 
-    steps = {resolver: cache(partial(_STEPS[request.relation], resolver)) for resolver in resolvers}
+    steps: dict[Resolver, Step] = {
+        resolver: cache(partial(_STEPS[request.relation], resolver)) for resolver in resolvers
+    }
     if goals:
         rows, remarks = _paths_answer(request, steps, starts[:MAX_DEFINITIONS], goals)
     else:
@@ -212,7 +214,7 @@ def _not_listed(uses: edges.Uses, definition: Declaration) -> Iterator[str]:
     if uses.not_calls:
         yield f"Uses that are not calls, which `refs {definition.place}` lists: {uses.not_calls:,}."
     if uses.other_meanings:
-        yield f"Left out, as they call something else of that name: {uses.other_meanings:,}."
+        yield f"Left out, as they call another definition or a library: {uses.other_meanings:,}."
 
 
 # Paths.

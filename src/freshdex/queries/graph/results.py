@@ -108,8 +108,9 @@ def _from_library(resolver: Resolver, callee: Library, file: File, arguments: li
         if name == "map" and arguments:
             functions = resolver.evaluate(file, arguments[0])
             return container(union(call(resolver, function, file, []) for function in functions))
-        if isinstance(callee.receiver, Instance) and effect == "same" and not semantics.is_static:
-            return OPAQUE  # a library's base class need not mean by the name what its containers do
+        if isinstance(callee.receiver, Instance) and effect and not semantics.is_static:
+            held = members.element(resolver, callee.receiver, semantics)  # its base class may be a container
+            return OPAQUE if held == UNKNOWN else _apply(resolver, effect, container(held), file)
         return _apply(resolver, effect, (callee.receiver,), file) if effect else OPAQUE
 
     effect = semantics.functions.get(callee.name) or semantics.functions.get(name)

@@ -75,9 +75,8 @@ def of_name(resolver: Resolver, name: str) -> Iterator[Mention]:
 
 def _is_taken_as_name(file: File, quote: int) -> bool:
     code = file.code
-    if listing := brackets.opening(code, quote + 1, ord("]"), _REACH * 100):
-        if code.endswith((b"__all__ = ", b"__all__ += "), 0, listing):
-            return True
+    if code.endswith((b"__all__ = ", b"__all__ += "), 0, brackets.opening(code, quote + 1, ord("]")) or 0):
+        return True
     if (opener := expressions.enclosing_call(code, quote)) is None:
         return False
     pattern = _NAMES_ROUTE if code.endswith(b"name=", 0, quote) else _TAKES_NAME
