@@ -179,7 +179,8 @@ def test_refs_leave_out_comments_strings_and_the_definition(index):
         ("shop/app.py", 19, "use", "Flask.stop"),
         ("shop/app.py", 20, "call", "Flask.stop"),
     ]
-    assert "by name" in results.notes[0]
+    assert {hit.target for hit in results.results} == {"shop/cart.py:1"}
+    assert "by name" in index.refs("total").notes[0]
 
 
 def test_refs_of_a_file_are_its_importers(index, repo):

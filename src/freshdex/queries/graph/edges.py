@@ -204,10 +204,15 @@ def _may_be(resolver: Resolver, use: Use, values: Values, definition: Declaratio
 def outgoing(resolver: Resolver, definition: Declaration) -> list[Edge]:
     """The calls in its body of what the repository defines. A call that may mean several has an edge for each."""
     file, edges = definition.file, list[Edge]()
-    start = definition.offset + len(definition.name.encode())
+    start = expressions.decorated_start(file.code, file.starts[definition.node])
     for use in _calls(file, start, file.ends[definition.node]):
         if not resolver.may_resolve(file):
             break
+        if use.kind != "call":
+            read = only_meaning(resolver, use)
+            edges += [Edge(use._replace(kind="call"), read)] if read and variables.is_property(read) else []
+            continue
+
         meant = meaning.of(resolver, use)
         # What a variable holds, or a class's constructor, says more than the variable or the class.
         values = meant.reached if meaning.distinct(meant.reached) else meant.named
@@ -226,6 +231,7 @@ def _is_callable(declaration: Declaration) -> bool:
 
 
 def _calls(file: File, start: int, end: int) -> Iterator[Use]:
+    """And each member that is read, where that may call a property."""
     defined, called = file.name_ends
     for found in _NAME.finditer(file.code, start, end):
         first, last = found.span()
@@ -234,6 +240,8 @@ def _calls(file: File, start: int, end: int) -> Iterator[Use]:
         is_call = file.rules.call.match(file.code, last) or last in called or _is_unusual_call(file, first, last)
         if is_call and last not in defined:
             yield Use(file, first, last, "call")
+        elif file.semantics.property_marker and file.code.endswith(b".", 0, first):
+            yield Use(file, first, last, "use")
 
 
 def dispatched(resolver: Resolver, edge: Edge) -> list[Edge]:

@@ -238,6 +238,8 @@ class File:
         if node not in self._signatures:
             inner = self.implementation(node)
             start, name, end = self.starts[inner], self.name_span(inner), self.head_end(inner)
+            if self.roles[node] == "struct" and self.code.startswith(b"(", end):  # a tuple struct
+                end = self.ends[node]
             if self.roles[node] == "variant":
                 name = start, start + len(self.definition(node).name)
             self._signatures[node] = self.semantics.read_signature(self.code, start, name, end)

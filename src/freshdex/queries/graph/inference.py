@@ -202,6 +202,8 @@ def _call(resolver: Resolver, file: File, step: Step, inner: Span) -> Values:
         made = types.declared_type(resolver, file, (expressions.chain_start(code, end), end), ())
         if made != UNKNOWN or file.semantics.is_static:
             return made
+        held = _chain(resolver, file, end)  # a class in a variable, or a function that is used as one
+        return tuple(Instance(value.declaration) if isinstance(value, Named) else UNKNOWN[0] for value in held)
     if callee.operand is None and code[callee.start : end].decode(errors="replace") in file.rules.super_names:
         return refer(resolver, file, end, "value")
 

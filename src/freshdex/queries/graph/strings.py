@@ -11,7 +11,7 @@ from freshdex.queries.graph import meaning, names
 from freshdex.queries.graph.file import Declaration, File
 from freshdex.queries.graph.meaning import Use
 from freshdex.queries.graph.resolver import Resolver
-from freshdex.queries.graph.values import Library
+from freshdex.queries.graph.values import Library, Module
 
 _REACH = 300  # bytes around a name in which its context is looked for
 _PATH_BEFORE = regex(rb"[\w./:#$-]*\Z")
@@ -97,8 +97,8 @@ def doubt(resolver: Resolver, mention: Mention, definition: Declaration) -> str 
     parts = parts[: parts.index(definition.name) + 1] if definition.name in parts else parts
     for length in range(len(parts) - 1, 0, -1) if file.semantics.has_submodules else ():
         module = ".".join(parts[:length])
-        if resolver.project.resolve_import("", file.language, module):
-            start = names.module(resolver, mention.use.file if mention.use.file.family == file.family else file, module)
+        if paths := resolver.project.resolve_import("", file.language, module):
+            start = (Module(tuple(paths), file, module),)
             values = names.follow_path(resolver, file, start, tuple(parts[length:]), "any")
             if found := meaning.distinct(values):
                 return "" if any(meaning.is_same(other, definition) for other in found) else None

@@ -88,10 +88,8 @@ def _symbols(resolver: Resolver, text: str, parts: list[str]) -> list[Declaratio
     if len(parts) > 1:  # `app.run` is the module's function, if it has one, and not also a method in that file
         matches = [match for match in matches if match.symbol.scope.rpartition(".")[2] in ("", *parts)] or matches
 
-    files = resolver.project.load(match.record for match in matches)
-    found = [
-        declared for file, match in zip(files, matches, strict=True) if (declared := file.declaration_of(match.symbol))
-    ]
+    files = {file.path: file for file in resolver.project.load(match.record for match in matches)}
+    found = [declared for _, record, symbol, _ in matches if (declared := files[record.path].declaration_of(symbol))]
     classes = {(declared.file.family, declared.name) for declared in found if declared.role in TYPES}
     found = [one for one in found if by_name.owner_name(one) != one.name or (one.file.family, one.name) not in classes]
     return meaning.distinct(tuple(map(Named, [one for one in found if one.role != "prototype"] or found)))
