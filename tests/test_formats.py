@@ -27,7 +27,7 @@ from providers import vector
 from support import commit, git, until, write
 
 from freshdex import FreshdexError, Index
-from freshdex.api.operations import Outline, Search
+from freshdex.api.operations import Outline, References, Search
 from freshdex.api.query import Query
 from freshdex.core.facts import Facts
 from freshdex.core.places import Where
@@ -88,6 +88,7 @@ def test_a_released_state_folder_opens_whole(archive, home, repo, monkeypatch):
     with Index(write(repo, FILES)) as index:
         assert index.index().vector_coverage == 1
         assert index.search("scale down photos").results[0].symbol == "thumbnail"
+        assert index.symbol("images.py:6").results[0].symbol == "thumbnail"  # by the facts of the call graph
         # If this fails, parsing has changed, and INDEX_FORMAT or an extractor's version must rise.
         assert_clean(index, repo)
     with closing(sqlite3.connect(folder(repo) / "records.sqlite")) as db:
@@ -183,6 +184,18 @@ def test_migrated_facts_answer_until_a_worker_has_parsed_them_again(url, tmp_pat
             until(lambda: team.ask(OUTLINE).results and sql(url, unparsed) == [(0,)])
             assert_whole(team)
     assert set(sent) == {QUESTION.text}
+
+
+def test_the_call_graph_of_format_1_says_what_it_lacks_until_it_is_parsed_again(url, tmp_path):
+    sql(url, FIRST_DUMP.read_text())
+    uses = Query(References("images.thumbnail", "callees"), QUESTION.where)
+    with surroundings(tmp_path) as sent:
+        with node(url, "search") as team:
+            assert "not fully parsed, so it may be missed or misread: images.py" in " ".join(team.ask(uses).notes)
+        sql(url, "UPDATE repositories SET fetched_at = 'epoch'")
+        with node(url, "all") as team:
+            until(lambda: "images" not in " ".join(team.ask(uses).notes))
+    assert not sent
 
 
 def test_nodes_that_start_together_migrate_format_1_beside_a_running_one_and_a_replica_follows():

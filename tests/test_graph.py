@@ -71,7 +71,12 @@ def main():
     view(True)
     retry()
 """
-FILES = {"hc/__init__.py": "", "hc/models.py": MODELS, "hc/views.py": VIEWS, "hc/auth.py": "def login_required(f): ...\n"}
+FILES = {
+    "hc/__init__.py": "",
+    "hc/models.py": MODELS,
+    "hc/views.py": VIEWS,
+    "hc/auth.py": "def login_required(f): ...\n",
+}
 
 
 @pytest.fixture
@@ -94,7 +99,14 @@ def shown(index, name, relation, **options):
 
 
 def test_a_hit_says_how_sure_it_is_and_of_what(index):
-    for name in ("Check.ping", "models.Check.ping", "hc/models.py:27", "models.py:25", "hc/models.py:28:9", "check.ping"):
+    for name in (
+        "Check.ping",
+        "models.Check.ping",
+        "hc/models.py:27",
+        "models.py:25",
+        "hc/models.py:28:9",
+        "check.ping",
+    ):
         results = index.callers(name)
         assert [(hit.start_line, hit.certain, hit.target, hit.reason, hit.depth) for hit in results.results] == [
             (5, True, "hc/models.py:27", None, 1),
@@ -200,7 +212,12 @@ def test_no_caller_names_its_blind_spots(index, repo):
         },
     )
     notes = " ".join(index.callers("sweep").notes)
-    for expected in ("not parsed, which grep searches: Page.vue", "misread: hc/half.py", "why: hc/huge.py", "lists: 1."):
+    for expected in (
+        "not parsed, which grep searches: Page.vue",
+        "misread: hc/half.py",
+        "why: hc/huge.py",
+        "lists: 1.",
+    ):
         assert expected in notes
 
 
@@ -217,7 +234,9 @@ def test_a_name_with_many_uses_gives_a_bounded_answer(index, repo, monkeypatch):
 
 def test_many_possible_callers_are_counted_and_can_be_listed(index, repo):
     write(repo, {"loose.py": "def poke(thing):\n" + "    thing.ping()\n" * 30})
-    assert "31 possible, which offset=1 lists: the receiver's type is unknown (31)." in shown(index, "Check.ping", "callers")
+    assert "31 possible, which offset=1 lists: the receiver's type is unknown (31)." in shown(
+        index, "Check.ping", "callers"
+    )
     query = Query(References("Check.ping", "callers"), index._where(), offset=1)
     assert render.answer(query, index._ask(query)).count("thing.ping()") == 31
 
@@ -230,10 +249,14 @@ def test_circles_and_long_chains_end(repo):
         "b.py": "from a import A, loop\n\n\nclass B(A): ...\n",
         "c.py": f"class C0:\n    def hit(self): ...\n    def same(self): return self\nv0 = C0()\n{chain}v399.hit()\n",
         "d.py": f"from c import C0\n{heirs}C399().hit()\n{'(' * 150}C0(){')' * 150}.hit()\nC0(){'.same()' * 900}.hit()\n",
-        "e.py": "from c import C0\n" + "".join(f"def f{number}(): return f{number + 1}()\n" for number in range(300)) + "f0().hit()\n",
+        "e.py": "from c import C0\n"
+        + "".join(f"def f{number}(): return f{number + 1}()\n" for number in range(300))
+        + "f0().hit()\n",
     }
     with Index(write(repo, files)) as index:
-        assert [hit.path for hit in index.callers("C0.hit").results] == ["a.py"] * 3 + ["c.py"] + ["d.py"] * 3 + ["e.py"]
+        assert [hit.path for hit in index.callers("C0.hit").results] == ["a.py"] * 3 + ["c.py"] + ["d.py"] * 3 + [
+            "e.py"
+        ]
         assert index.impls("A", depth=50).total == 2
         assert index.impls("C0", depth=50).total == 50
 
@@ -274,10 +297,12 @@ def test_refs_list_names_in_strings_apart(index, repo):
             "cron.yml": "task: hc.models.Check.ping\n",
         },
     )
-    strings = [(hit.path, hit.start_line, hit.certain) for hit in index.refs("Check.ping").results if hit.kind == "string"]
+    strings = [
+        (hit.path, hit.start_line, hit.certain) for hit in index.refs("Check.ping").results if hit.kind == "string"
+    ]
     assert strings == [
-        ("tests/test_ping.py", 1, True),
         ("cron.yml", 1, True),
+        ("tests/test_ping.py", 1, True),
         ("templates/front/row.html", 2, False),
         ("tests/test_ping.py", 3, False),
     ]

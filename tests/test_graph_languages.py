@@ -446,7 +446,11 @@ def test_callers_are_the_marked_lines_and_callees_agree(repo, language):
 
 @pytest.mark.parametrize(
     "save",
-    [lambda text: text.replace("\n", "\r\n").encode(), lambda text: text.encode("utf-8-sig"), lambda text: text.encode("utf-16")],
+    [
+        lambda text: text.replace("\n", "\r\n").encode(),
+        lambda text: text.encode("utf-8-sig"),
+        lambda text: text.encode("utf-16"),
+    ],
     ids=["crlf", "bom", "utf-16"],
 )
 def test_line_ends_and_encodings_change_nothing(repo, save):

@@ -10,7 +10,7 @@ from support import write
 
 from freshdex import Client, Index, Results, render
 from freshdex.api.library import Common, Operations
-from freshdex.api.operations import COMMANDS, OPERATIONS, Grep, References, Related
+from freshdex.api.operations import COMMANDS, OPERATIONS, Grep, References, Related, Symbols
 from freshdex.api.options import REQUIRED
 from freshdex.api.query import FILTERS, SHARED, Query, make_query
 from freshdex.core.places import KINDS, Where
@@ -26,6 +26,10 @@ FILES = {
     + "".join(f"    prices += total(prices) + {number}\n" for number in range(80))
     + "".join(f"    parcel = weigh(parcel) + {number}\n" for number in range(80)),
     "post.py": "def send(parcel):\n    return weigh(parcel)\n",
+    # Each relation has results in two languages and two kinds of file, and goes on for a second step.
+    "shapes.py": "class Shape: ...\nclass Box(Shape): ...\nclass Cube(Box): ...\n"
+    "def area(): side()\ndef side(): unit()\ndef unit(): ...\ndef volume(): area()\ndef mass(): volume()\n",
+    "tests/cart.ts": "class Shape {}\nclass Ring extends Shape {}\nfunction area() { area(); }\n",
 }
 # For each option, a value that changes the answer, and any other option that it needs to do so.
 SAMPLES = {
@@ -45,7 +49,11 @@ SAMPLES = {
     "per_file": {"per_file": True},
     "body": {"body": True},
     "line": {"line": 150},
+    "depth": {"depth": 2},
+    "to": {},  # see GRAPH
 }
+# What the commands of the call graph ask about, and what is two steps from that.
+GRAPH = {"callers": ("area", "mass"), "callees": ("area", "unit"), "impls": ("Shape", "Cube")}
 
 
 def make(root, command, values):
@@ -93,11 +101,14 @@ def test_every_option_reaches_the_engine_from_every_front_end(service, repo, mon
         with Index(repo) as index, service.http() as http, Stdio(repo) as relay:
             for command, (operation, declared) in COMMANDS.items():
                 text = operation.text_parameter
-                subject = {text.name: "total"} if text else {"path": "long.py" if operation.starts_from_file else "."}
+                start, goal = GRAPH.get(command, ("total", None))
+                subject = {text.name: start} if text else {"path": "long.py" if operation.starts_from_file else "."}
                 names = (operation.parameters | SHARED).keys() - {*subject, *declared.preset, "wait"}
 
                 for name in sorted(names):
-                    values = subject | SAMPLES[name]
+                    values = subject | SAMPLES[name] | ({"to": goal} if name == "to" else {})
+                    if command in GRAPH and name == "languages":
+                        values["languages"] = ["typescript"]
                     without = {key: value for key, value in values.items() if key != name}
                     expected = through_library(index, command, values).results
                     assert expected != through_library(index, command, without).results, (command, name)
@@ -154,6 +165,8 @@ def test_a_request_that_is_not_in_the_table_is_refused():
 
 def test_a_query_that_reads_beyond_its_paths_waits_for_every_file():
     assert prefilter.reads_only_its_paths(Query(Grep("cart.py")))
-    assert prefilter.reads_only_its_paths(Query(References("total")))
+    assert prefilter.reads_only_its_paths(Query(Symbols("total")))
+    assert not prefilter.reads_only_its_paths(Query(Symbols("Cart.total")))
+    assert not prefilter.reads_only_its_paths(Query(References("total")))
     assert not prefilter.reads_only_its_paths(Query(References("cart.py")))
     assert not prefilter.reads_only_its_paths(Query(Related()))

@@ -72,7 +72,8 @@ class Files:
             return [path]
         if not written.startswith("."):
             return []
-        return self.modules.get(path) or self.modules.get(join(folder, self._without_extension(written)), [])
+        module = self.module_path(f"{path}.extension")  # "./a/index" is the module a
+        return self.modules.get(module) or self.modules.get(join(folder, self._without_extension(written)), [])
 
     def anywhere(self, written: str) -> list[str]:
         """The files that a written path may name from any folder. A relative one names none."""

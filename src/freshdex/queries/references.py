@@ -97,7 +97,7 @@ def _of_definitions(query: Query, resolvers: list[Resolver], found: list[tuple[R
         links = relations.one_a_line(Link(use, definition, None, doubt) for use, _, doubt in uses.edges)
         in_code.append([Row(resolver, link) for link in links])
         in_strings += [Row(resolver, link) for link in relations.one_a_line(_mentions(resolver, definition))]
-        remarks += notes.blind_spots(resolver, definition)
+        remarks += notes.blind_spots(resolver, definition.name, definition.file.family)
         if uses.other_meanings and len(found) == 1:
             remarks.append(f"Left out, as they mean something else of that name: {uses.other_meanings:,}.")
 
@@ -131,6 +131,7 @@ def _as_written(query: Query, resolvers: list[Resolver], parts: list[str]) -> Re
     near = {} if hits else definitions.suggestions(query.text, [resolver.project.whole for resolver in resolvers])
     remarks = notes.narrowed([resolver.project.source for resolver in resolvers])
     remarks.append(f"No definition was found, so only uses of {'.'.join(parts[-2:])[:80]} were matched, by name.")
+    remarks += [note for resolver in resolvers for note in notes.blind_spots(resolver, parts[-1])]
     return page(query, hits, notes=(*remarks, *near.pop("notes", ()), *notes.unread(resolvers)), **near)
 
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 from freshdex import languages
+from freshdex.core.records import FileRecord
 from freshdex.languages import imports, marks
-from freshdex.queries.graph.file import Declaration
 from freshdex.queries.graph.resolver import MAX_USES, Resolver
 from freshdex.queries.source import Source
 
@@ -41,16 +41,20 @@ def unparsed(resolvers: Sequence[Resolver], name: str) -> list[str]:
     return [f"The name is also in files that are not parsed, which grep searches: {paths}."] if paths else []
 
 
-def blind_spots(resolver: Resolver, definition: Declaration) -> Iterator[str]:
-    project, family = resolver.project, definition.file.family
-    yield from unparsed([resolver], definition.name)
+def blind_spots(resolver: Resolver, name: str, family: str | None = None) -> Iterator[str]:
+    """`family` is that of the languages that can use the name, if it is known."""
+    project = resolver.project
+    yield from unparsed([resolver], name)
 
-    holding = project.holding(definition.name, family)
-    if paths := first_few(file.path for file in holding if file.has_errors and project.is_wanted(file)):
-        yield f"The name is in files that could not be fully parsed, so a use may be missed or misread: {paths}."
+    def is_relevant(record: FileRecord) -> bool:
+        language = record.language or languages.language_of(record.path)
+        is_related = languages.has_grammar(language) and family in (None, imports.family_of(language))
+        return is_related and project.source.wanted(record)
 
-    skipped = (record for record in project.source.files if record.skipped)
-    if paths := first_few(one.path for one in skipped if imports.family_of(languages.language_of(one.path)) == family):
+    partial = [record for record in project.mentioning(name) if record.parse_status != "parsed" and is_relevant(record)]
+    if paths := first_few(file.path for file in project.stream(partial) if name.encode(errors="replace") in file.text):
+        yield f"The name is in files that are not fully parsed, so it may be missed or misread: {paths}."
+    if paths := first_few(record.path for record in project.records.values() if record.skipped and is_relevant(record)):
         yield f"Skipped files were not read, and `freshdex files --skipped` says why: {paths}."
 
 

@@ -9,7 +9,9 @@ from typing import Any, NamedTuple
 
 from freshdex.api.operations import MAX_DEPTH, References
 from freshdex.api.query import MAX_K, Query
+from freshdex.core.places import file_and_line
 from freshdex.core.results import Hit, Results
+from freshdex.languages.names import bare_name, split_name
 from freshdex.languages.reading import expressions
 from freshdex.queries import definitions
 from freshdex.queries.graph import edges, hierarchy, meaning, notes, targets, types
@@ -62,11 +64,10 @@ def related(request: References, query: Query, sources: Sequence[Source]) -> Res
 
 def undefined(query: Query, text: str, resolvers: Sequence[Resolver]) -> Results:
     near = definitions.suggestions(text, [resolver.project.whole for resolver in resolvers])
-    remarks = (
-        f"No definition was found for {text.strip()[:80]!r}. `refs` of a bare name lists its uses.",
-        *near.pop("notes", ()),
-    )
-    return page(query, [], 0, notes=remarks, **near)
+    remarks = [f"No definition was found for {text.strip()[:80]!r}.", *near.pop("notes", ())]
+    if not file_and_line(text):
+        remarks += [note for one in resolvers for note in notes.blind_spots(one, split_name(bare_name(text))[-1])]
+    return page(query, [], 0, notes=tuple(remarks), **near)
 
 
 def hit_of(resolver: Resolver, link: Link, depth: int = 1) -> Hit:
@@ -149,7 +150,7 @@ def _trees_answer(
     remarks = ambiguity(request.name, starts, trees)
     resolver, start = starts[0]
     if request.relation != "callees":
-        remarks += [note for one, definition in shown for note in notes.blind_spots(one, definition)]
+        remarks += [note for one, found in shown for note in notes.blind_spots(one, found.name, found.file.family)]
     if request.relation == "callers" and len(starts) == 1:
         remarks += _not_listed(edges.incoming(resolver, start, True), start)
     if request.relation == "impls" and len(starts) == 1:
