@@ -50,7 +50,7 @@ def evaluate(resolver: Resolver, file: File, span: Span) -> Values:
     if file.semantics.has_overloads and (number := _NUMBER.fullmatch(code, start, end)):
         usual = "double" if number[1] or number[2] else "int"
         return (Foreign({b"l": "long", b"f": "float", b"d": "double"}.get(number[3].lower(), usual)),)
-    if expressions.chain_start(code, end) == start or _is_literal(file, start, end):
+    if expressions.chain_start(code, end) <= start or _is_literal(file, start, end):
         return _chain(resolver, file, end)
     return _compound(resolver, file, start, end)
 
@@ -194,6 +194,8 @@ def _braces(resolver: Resolver, file: File, step: Step) -> Values:
 def _call(resolver: Resolver, file: File, step: Step, inner: Span) -> Values:
     code, end = file.code, step.operand or 0
     if code[end - 1] == ord("!") and file.semantics.has_module_paths:
+        if code.endswith((b"ready!", b"try!"), 0, end):
+            return union(members.element(resolver, value, None) for value in evaluate(resolver, file, inner))
         return (Foreign("String"),) if code.endswith(b"format!", 0, end) else UNKNOWN
     callee = expressions.last_step(code, end)
     name_end = expressions.name_end(code, callee.start) if callee.kind == "name" else end
@@ -232,8 +234,8 @@ def refer(resolver: Resolver, file: File, end: int, usage: Usage) -> Values:
     if step.operand is None:
         return _bare(resolver, file, step.start, name, usage)
 
-    found = union(resolver.member(value, name, usage, file) for value in receivers(resolver, file, step))
-    return found or UNKNOWN
+    found = (resolver.member(value, name, usage, file) for value in receivers(resolver, file, step))
+    return tuple(dict.fromkeys(value for values in found for value in values)) or UNKNOWN  # with every overload
 
 
 def receivers(resolver: Resolver, file: File, step: Step) -> Values:

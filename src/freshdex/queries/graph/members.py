@@ -10,7 +10,7 @@ from freshdex.languages.reading import brackets
 from freshdex.languages.reading.types import FUNCTION, MAP, TUPLE
 from freshdex.languages.semantics import Semantics
 from freshdex.queries.graph import names, types
-from freshdex.queries.graph.file import FUNCTIONS, OWNERS, Declaration
+from freshdex.queries.graph.file import FUNCTIONS, OWNERS, TOP, Declaration
 from freshdex.queries.graph.memo import remembered
 from freshdex.queries.graph.values import (
     OPAQUE,
@@ -48,6 +48,10 @@ def member(resolver: Resolver, value: Value, name: str, usage: Usage, language: 
             return _of_instance(resolver, instance, name, usage, types.ancestors(resolver, instance)[1:])
         case Foreign():
             return _of_foreign(resolver, value, name, usage, language, semantics)
+        case Library() if name == "class" and semantics.implicit_self:
+            return (Foreign("Class", ((Foreign(value.last_name),),)),)
+        case Package() if name == "class":  # of a primitive type
+            return (Foreign("Class"),)
         case Library():
             return (Library(f"{value.last_name}.{name}", None, value.steps + 1),)
         case Package():
@@ -187,9 +191,8 @@ def own_members(resolver: Resolver, owner: Declaration, name: str, usage: Usage)
         found = found or _from_constructor(owner, name)
 
     is_constructor = semantics.implicit_self and name == owner.name and usage != "call"
-    return tuple(
-        other for other in found if other.role != "type_parameter" and names.fits(other, usage) and not is_constructor
-    )
+    found = [other for other in found if other.scope == TOP or names.fits(other, usage)]
+    return () if is_constructor else tuple(other for other in found if other.role != "type_parameter")
 
 
 def _belongs(resolver: Resolver, declaration: Declaration, owner: Declaration) -> bool:
@@ -246,6 +249,8 @@ def _of_foreign(
         inner = union(
             member(resolver, held, name, usage, language) for held in value.arguments[-1 if is_pointer else 0]
         )
+        if is_pointer and not inner and not semantics.is_common(name):
+            return UNKNOWN
         if inner and (is_pointer or not any(isinstance(found, Library) for found in inner)):
             return inner
     return (Library(name, value),)

@@ -25,6 +25,8 @@ def fits(declaration: Declaration, usage: Usage) -> bool:
     role, semantics = declaration.role, declaration.file.semantics
     if role == "macro" or usage == "macro":
         return role == "import" or role == usage or usage == "any"
+    if semantics.bases_are_embedded and role == "method" and declaration.scope == TOP:
+        return False  # it is written beside its type, but is no name of the package
     if usage == "any" or role == "import":
         return True
     if usage == "type":
@@ -122,22 +124,29 @@ def _outside(resolver: Resolver, file: File, scope: int, name: str, usage: Usage
         return (Package(name, file),)
     if semantics.packages == "folder" and usage == "value" and (found := _by_package_name(resolver, file, name)):
         return found
-    if semantics.has_globals and (found := _anywhere(resolver, file, name, usage, only_scripts=True)):
+    if semantics.has_globals and (found := _global(resolver, file, name)):
         return found
 
     may_be_hidden = file.has_errors or (semantics.prelude and name not in semantics.prelude)
     return UNKNOWN if may_be_hidden and _anywhere(resolver, file, name, usage) else (Library(name),)
 
 
-def _anywhere(resolver: Resolver, file: File, name: str, usage: Usage, *, only_scripts: bool = False) -> Values:
-    files = resolver.project.defining(name, file.family)
+def _anywhere(resolver: Resolver, file: File, name: str, usage: Usage) -> Values:
     return tuple(
         Named(declaration)
-        for other in files
-        if not (only_scripts and ("import" in other.roles or "export" in other.roles))
-        for declaration in (other.declared(TOP, name) if only_scripts else other.named(name))
+        for other in resolver.project.defining(name, file.family)
+        for declaration in other.named(name)
         if declaration.scope_role not in OWNERS and declaration.role != "extension" and fits(declaration, usage)
     )
+
+
+def _global(resolver: Resolver, file: File, name: str) -> Values:
+    """What a script declares, or any file puts on `window`."""
+    found: list[Declaration] = []
+    for other in resolver.project.defining(name, file.family):
+        found += [one for one in other.attached(name) if one.holder in ("window", "globalThis", "global")]
+        found += [] if "import" in other.roles or "export" in other.roles else other.declared(TOP, name)
+    return tuple(map(Named, found))
 
 
 def _by_package_name(resolver: Resolver, file: File, name: str) -> Values:

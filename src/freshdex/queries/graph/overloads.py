@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from freshdex.queries.graph.resolver import Resolver
 
 # How well an argument suits a parameter.
-_NO, _PERHAPS, _CONVERTED, _YES = range(4)
+_NO, _UNLIKELY, _PERHAPS, _CONVERTED, _YES = range(5)
 _NUMBERS = ("byte", "short", "char", "int", "long", "float", "double")  # each widens to those after it
 _BOXES = dict(
     zip(
@@ -98,6 +98,9 @@ def _by_types(resolver: Resolver, functions: list[Named], arguments: list[Values
     suitable = [function for function in functions if fits[function] != _NO] or functions
     if _YES in fits.values():
         suitable = [function for function in suitable if fits[function] != _CONVERTED]
+    if any(fits[function] >= _CONVERTED and not _takes_anything(resolver, function) for function in suitable):
+        # One of a library's types may extend another, but overloads are seldom written for both.
+        suitable = [function for function in suitable if fits[function] != _UNLIKELY]
 
     # One that surely suits rules out those that are less specific.
     sure = [function for function in suitable if fits[function] >= _CONVERTED]
@@ -106,6 +109,11 @@ def _by_types(resolver: Resolver, functions: list[Named], arguments: list[Values
         for function in suitable
         if not any(other is not function and _is_better(resolver, other, function, arguments) for other in sure)
     ] or suitable
+
+
+def _takes_anything(resolver: Resolver, function: Named) -> bool:
+    declared = (value for values in _parameter_types(resolver, function) for value in values)
+    return any(value in UNKNOWN or _erased(value) == "Object" for value in declared)
 
 
 def _is_better(resolver: Resolver, function: Named, other: Named, arguments: list[Values]) -> bool:
@@ -117,7 +125,9 @@ def _is_better(resolver: Resolver, function: Named, other: Named, arguments: lis
 def _fit_all(resolver: Resolver, arguments: list[Values], function: Named) -> int:
     parameters, best = list(_parameter_types(resolver, function)), _YES
     if _is_variadic(function.declaration):
-        parameters, best = parameters[:-1], _CONVERTED
+        rest = parameters.pop() if parameters else ()  # an array, or any number of what it holds
+        held = tuple(one for array in rest if isinstance(array, Foreign) for values in array.arguments for one in values)
+        parameters, best = parameters + [rest + held] * (len(arguments) - len(parameters)), _CONVERTED
     for values, declared in zip(arguments, parameters, strict=False):
         is_primitive = any(isinstance(value, Foreign) and value.name in _BOXES for value in declared)
         of_null = _NO if is_primitive else _YES
@@ -155,4 +165,4 @@ def _fit_library_types(name: str, declared: str) -> int:
         return _CONVERTED if _fit_library_types(_BOXES[name], declared) == _YES else _NO
     if declared in _BOXES:
         return _CONVERTED if _BOXES[declared] == name else _NO
-    return _NO if name in _FINAL_TYPES or declared in _FINAL_TYPES or name == "Object" else _PERHAPS
+    return _NO if name in _FINAL_TYPES or declared in _FINAL_TYPES or name == "Object" else _UNLIKELY

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 from freshdex.languages.base import Span, regex
 from freshdex.languages.reading import brackets
 from freshdex.languages.reading.types import FUNCTION, TUPLE, read_type
-from freshdex.languages.semantics import Effect
+from freshdex.languages.semantics import Binding, Effect
 from freshdex.queries.graph import members, names, types
-from freshdex.queries.graph.file import FUNCTIONS, Declaration, File
+from freshdex.queries.graph.file import FUNCTIONS, TOP, Declaration, File
 from freshdex.queries.graph.memo import remembered
 from freshdex.queries.graph.values import (
     OPAQUE,
@@ -56,11 +56,20 @@ def call(resolver: Resolver, callee: Value, file: File, arguments: list[Span]) -
 def returned(resolver: Resolver, function: Named, inferred: types.Substitution) -> Values:
     declaration, file = function.declaration, function.declaration.file
     if result := file.signature(declaration.node).result:
+        first = file.parameter_bindings(declaration.node)[:1] if file.semantics.explicit_self else []
+        if function.receiver and first and first[0].type and _is_same_type(file, first[0], result):
+            return (function.receiver,)
         return types.declared_type(resolver, file, result, types.seen_from(resolver, function) + inferred)
     if file.semantics.is_static and declaration.name:
         return UNKNOWN
     spans = _returned_expressions(file, file.implementation(declaration.node))
     return union(resolver.evaluate(file, span) for span in spans) if spans else UNKNOWN
+
+
+def _is_same_type(file: File, parameter: Binding, result: Span) -> bool:
+    """As in `def copy(self: T) -> T`."""
+    declared = file.spelling(parameter.type or (0, 0)).strip()
+    return file.spelling(parameter.pattern) == "self" and declared == file.spelling(result)
 
 
 def _returned_expressions(file: File, node: int) -> list[Span]:
@@ -85,11 +94,15 @@ def _inferred(resolver: Resolver, function: Declaration, file: File, arguments: 
     """Its own type parameters, where an argument is declared as `T` or as `Container<T>`."""
     owner = function.file
     wanted = {owner.spelling(binding.pattern) for binding in owner.signature(function.node).type_parameters}
+    if result := owner.signature(function.node).result:
+        name = owner.spelling(result)
+        wanted |= {name} if any(map(types.type_variable, owner.declared(TOP, name))) else set()
     if not wanted:
         return ()
 
     found: dict[str, Values] = {}
-    listed = [binding for binding in owner.parameter_bindings(function.node) if binding.type]
+    listed = owner.parameter_bindings(function.node)
+    listed = listed[1:] if listed and owner.spelling(listed[0].pattern).endswith(("self", "cls")) else listed
     for parameter, argument in zip(listed, arguments, strict=False):
         written = read_type(owner.code, owner.text, parameter.type or (0, 0))
         inner = written.arguments[0] if written and len(written.arguments) == 1 else None
@@ -97,8 +110,17 @@ def _inferred(resolver: Resolver, function: Declaration, file: File, arguments: 
             found.setdefault(written.parts[0], resolver.evaluate(file, argument))
         elif written and inner and inner.parts[0] in wanted and written.parts[0] != FUNCTION:
             given = resolver.evaluate(file, argument)
-            found.setdefault(inner.parts[0], union(members.element(resolver, value, None) for value in given))
+            found.setdefault(inner.parts[0], union(_held(resolver, value) for value in given))
     return tuple((name, values) for name, values in found.items() if values and values != UNKNOWN)
+
+
+def _held(resolver: Resolver, argument: Value) -> Values:
+    """A class is a `type[T]`, and a container holds its `T`."""
+    if isinstance(argument, Named):
+        return (Instance(argument.declaration),) if argument.declaration.role == "class" else UNKNOWN
+    if isinstance(argument, Instance) and len(argument.arguments) == 1:
+        return argument.arguments[0]
+    return members.element(resolver, argument, None)
 
 
 def _from_library(resolver: Resolver, callee: Library, file: File, arguments: list[Span]) -> Values:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
-from freshdex.languages.base import Span
+from freshdex.languages.base import Span, regex
 from freshdex.languages.reading import bindings, brackets
 from freshdex.languages.reading.types import FUNCTION, LIST, MAP, OBJECT, TUPLE, TYPEOF, UNION, TypeName, read_type
 from freshdex.queries.graph import names
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 Substitution = tuple[tuple[str, Values], ...]
 SELF = ""
 _MAX_ANCESTORS = 100
+_TYPE_VARIABLE = regex(rb"\s*(?:\w+\.)?TypeVar\(")
 
 
 @remembered
@@ -79,6 +80,9 @@ def instantiate(
     declaration = value.declaration
     if declaration.role == "type_parameter":
         return bounds(resolver, declaration)
+    if variable := type_variable(declaration):
+        bound = brackets.find(declaration.file.code, rb"\bbound=", *variable)
+        return declared_type(resolver, declaration.file, (bound[1], variable[1]), ()) if bound else UNKNOWN
     if aliased := _aliased(declaration):
         return declared_type(resolver, declaration.file, aliased, substitution(Instance(declaration, arguments)))
     if declaration.role == "type" and declaration.scope_role == "interface":
@@ -102,6 +106,13 @@ def _of_library(resolver: Resolver, file: File, name: str, arguments: tuple[Valu
             from_call = (resolver.call(value, file) for value in arguments[0])
             return union(from_call)
     return (Foreign(name, arguments),)
+
+
+def type_variable(declaration: Declaration) -> Span | None:
+    """The arguments in Python's `T = TypeVar(...)`."""
+    code, value = declaration.file.code, declaration.binding.value if declaration.binding else None
+    found = _TYPE_VARIABLE.match(code, *value) if value else None
+    return brackets.inside(code, found.end() - 1, len(code)) if found else None
 
 
 def _aliased(declaration: Declaration) -> Span | None:
