@@ -14,7 +14,7 @@ _PREFIX = regex(
     rb"[&*|]|'\w+\b(?!')|\? extends\b|@[\w.]+\(?|for ?<"
     rb"|(?:mut|const|dyn|impl|readonly|final|unique|new)\b(?=\s+[^\s|&])"
 )
-_PATH = regex(rb"(?:::)?[\w$\x80-\xff]+(?:(?:\.|::)[\w$\x80-\xff]+)*")
+_PATH = regex(rb"(?:::)?[\w$\x80-\xff]+(?:(?:\s*\.|::)[\w$\x80-\xff]+)*")
 _SEQUENCE = regex(rb"\.\.\.|(?:<-\s*)?chan\b(?:\s*<-)?")
 _PARAMETER_NAME = regex(rb"(?:\.\.\.)?\w+(?:\??\s*:(?!:)| +(?=[\w*\[]))")
 
@@ -57,7 +57,7 @@ def read_type(code: bytes, text: bytes, span: Span, depth: int = 0) -> TypeName 
 
 
 def _parts(path: bytes) -> tuple[str, ...]:
-    return tuple(path.replace(b"::", b".").lstrip(b".").decode(errors="replace").split("."))
+    return tuple(b"".join(path.split()).replace(b"::", b".").lstrip(b".").decode(errors="replace").split("."))
 
 
 def _without_names(code: bytes, span: Span) -> list[Span]:

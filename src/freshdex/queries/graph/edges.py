@@ -106,10 +106,10 @@ def _places(resolver: Resolver, definition: Declaration) -> list[tuple[File, str
 
 def _doubt(resolver: Resolver, use: Use, meant: Meaning, definition: Declaration) -> str | None:
     """None if the use cannot mean the definition, and else the reason for doubt, if there is any."""
-    for values in meant:
+    for values in (meant.named, meant.reached):
         found = meaning.distinct(values)
         if any(meaning.is_same(other, definition) for other in found):
-            return _doubt_among(found, values, use)
+            return _doubt_among(found, values, meant, use)
 
     values = meant.named + meant.reached
     for value in values:
@@ -127,17 +127,21 @@ def _doubt(resolver: Resolver, use: Use, meant: Meaning, definition: Declaration
 
 def only_meaning(resolver: Resolver, use: Use) -> Declaration | None:
     """The definition that it certainly means, if there is one."""
-    values = meaning.of(resolver, use).named
-    found = meaning.distinct(values)
-    return found[0] if len(found) == 1 and not meaning.is_open(values, use) else None
+    meant = meaning.of(resolver, use)
+    found = meaning.distinct(meant.named)
+    return found[0] if len(found) == 1 and not _doubt_among(found, meant.named, meant, use) else None
 
 
-def _doubt_among(found: list[Declaration], values: Values, use: Use) -> str:
+def _doubt_among(found: list[Declaration], values: Values, meant: Meaning, use: Use) -> str:
     # A class and its constructor are not alternatives.
     alternatives = [other for other in found if other.role not in TYPES] if use.kind == "call" else found
     if len(alternatives) > 1 or (len(found) > 1 and not alternatives):
         return f"one of {len(alternatives or found)} definitions"
-    return _unresolved(use) if meaning.is_open(values, use) else ""
+    if meaning.is_open(values, use):
+        return _unresolved(use)
+    if any(isinstance(value, Library) for value in values):
+        return "it may also be a library's"
+    return f"through the variable {meant.variable}" if meant.variable and values is meant.reached else ""
 
 
 def _unresolved(use: Use) -> str:
@@ -218,7 +222,7 @@ def outgoing(resolver: Resolver, definition: Declaration) -> list[Edge]:
         values = meant.reached if meaning.distinct(meant.reached) else meant.named
         found = [other for other in meaning.distinct(values) if _is_callable(other)]
         found = [other for other in found if other.role not in TYPES] or found
-        edges += [Edge(use, other, _doubt_among(found, values, use)) for other in found]
+        edges += [Edge(use, other, _doubt_among(found, values, meant, use)) for other in found]
         if not found and meaning.is_open(values, use):
             named = by_name.definitions(resolver, file.family, use.name)
             edges += [Edge(use, other, _unresolved(use)) for other in named if _may_be(resolver, use, values, other)]

@@ -113,19 +113,24 @@ def _is_protocol(declaration: Declaration) -> bool:
 
 @remembered
 def _methods(resolver: Resolver, interface: Declaration) -> tuple[Declaration, ...]:
+    """And its fields, in TypeScript."""
     lineage = (
         base.declaration for base in types.ancestors(resolver, Instance(interface)) if isinstance(base, Instance)
     )
     return tuple(
-        base.file.definition(node)
+        member
         for base in lineage
         for node in base.file.children.get(base.node, ())
-        if base.file.roles[node] in FUNCTIONS and base.file.name_span(node)
+        if base.file.roles[node] in FUNCTIONS
+        or (base.file.roles[node] == "field" and not base.file.semantics.is_static)
+        for member in base.file.declarations(node)
     )
 
 
 def _has_methods(resolver: Resolver, candidate: Declaration, interface: Declaration) -> bool:
     for wanted in _methods(resolver, interface):
+        if wanted.file.code.startswith(b"?", wanted.offset + len(wanted.name)):  # it is optional
+            continue
         found = resolver.member(Instance(candidate), wanted.name, "call", candidate.file)
         own = [value.declaration for value in found if isinstance(value, Named)]
         if not own or (interface.file.semantics.is_static and _shape(own[0]) != _shape(wanted)):

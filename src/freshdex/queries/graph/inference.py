@@ -9,7 +9,7 @@ from freshdex.languages.reading import brackets, expressions
 from freshdex.languages.reading.expressions import Step
 from freshdex.languages.reading.types import LIST, TUPLE
 from freshdex.queries.graph import members, names, overloads, results, types, variables
-from freshdex.queries.graph.file import FUNCTIONS, TYPES, File
+from freshdex.queries.graph.file import FUNCTIONS, TOP, TYPES, Declaration, File
 from freshdex.queries.graph.memo import remembered
 from freshdex.queries.graph.values import (
     OPAQUE,
@@ -268,16 +268,21 @@ def _bare(resolver: Resolver, file: File, offset: int, name: str, usage: Usage) 
 
 
 def _this(resolver: Resolver, file: File, offset: int) -> Values:
-    for scope in file.scopes_at(offset):
-        role, definition = file.roles[scope], file.definition(scope) if scope >= 0 else None
-        if definition and (role in TYPES or role == "object"):
-            if role != "object" or file.semantics.implicit_self:
-                return (Instance(definition),)
-        elif definition and role in FUNCTIONS and not file.semantics.implicit_self:
-            if owners := types.owners(resolver, definition):
-                is_static = b"static " in file.code[file.starts[scope] : definition.offset]
-                return tuple(Named(o.declaration) if is_static and isinstance(o, Instance) else o for o in owners)
-            is_own_body = file.parents[scope] >= 0 and file.implementation(file.parents[scope]) == scope
-            if file.code.startswith((b"function", b"async function"), file.starts[scope]) and not is_own_body:
-                return UNKNOWN  # its caller chooses
+    for definition in (file.definition(scope) for scope in file.scopes_at(offset) if scope != TOP):
+        if definition.role in TYPES or (definition.role == "object" and file.semantics.implicit_self):
+            return (Instance(definition),)
+        if definition.role in FUNCTIONS and not file.semantics.implicit_self and _has_own_this(definition):
+            owners = types.owners(resolver, definition) or UNKNOWN  # a plain function's caller chooses
+            if members.is_static_member(definition):
+                return tuple(Named(one.declaration) if isinstance(one, Instance) else one for one in owners)
+            return owners
     return UNKNOWN
+
+
+def _has_own_this(function: Declaration) -> bool:
+    """An arrow function has that of the code around it. The body of `name = function () {}` goes by its name."""
+    file, node = function.file, function.node
+    if function.scope_role in FUNCTIONS and file.implementation(function.scope) == node:
+        return False
+    is_arrow = file.code.endswith(b"=>", 0, brackets.skip_back(file.code, file.bodies[node]))
+    return not is_arrow or function.scope_role == "class"

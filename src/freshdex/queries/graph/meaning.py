@@ -33,10 +33,11 @@ class Use(NamedTuple):
 
 
 class Meaning(NamedTuple):
-    """Each part lists alternatives."""
+    """Its values are alternatives."""
 
     named: Values  # what the name itself is
     reached: Values = ()  # and so what it leads to: the function in a variable, or a class's constructor
+    variable: str = ""  # the one that it leads through, if that may be given another value
 
 
 def of(resolver: Resolver, use: Use) -> Meaning:
@@ -55,7 +56,8 @@ def of(resolver: Resolver, use: Use) -> Meaning:
         named = inference.refer(resolver, file, use.end, usage)
     if usage == "value" and not any(isinstance(value, Named) for value in named):
         named = inference.refer(resolver, file, use.end, "any")
-    return Meaning(named, _reached(resolver, use, named))
+    variables_named = (found for found in distinct(named) if found.binding and not _is_alias(found))
+    return Meaning(named, _reached(resolver, use, named), next((found.name for found in variables_named), ""))
 
 
 def _usage(use: Use) -> Usage:
@@ -157,6 +159,8 @@ def is_same(one: Declaration, other: Declaration) -> bool:
 
 def _home(declaration: Declaration) -> tuple[int, str]:
     file = declaration.file
+    if members.is_static_member(declaration):
+        return declaration.scope, "static"
     if declaration.holder not in ("self", "this", "cls"):
         return declaration.scope, declaration.holder
     classes = (scope for scope in file.scopes_at(declaration.offset) if file.roles[scope] in OWNERS)

@@ -115,6 +115,9 @@ def _of_instance(
             if found and not (semantics.has_overloads and usage == "call") and not _only_assigned(found):
                 break
     if found:
+        # In JavaScript, a class and its instances may each have a member of one name.
+        is_class = not is_virtual and instance in lineage
+        found = [one for one in found if is_static_member(one) == is_class] or found
         imported = names.follow_all(resolver, [declaration for declaration in found if declaration.imported], usage)
         return imported or tuple(Named(declaration, instance, is_virtual) for declaration in found)
 
@@ -126,6 +129,11 @@ def _of_instance(
     if semantics.is_common(name) if semantics.has_module_paths else has_library_base or semantics.implicit_self:
         return (Library(name, instance),)
     return ()
+
+
+def is_static_member(declaration: Declaration) -> bool:
+    file = declaration.file
+    return file.semantics.has_globals and b"static " in file.code[file.starts[declaration.node] : declaration.offset]
 
 
 def _only_assigned(found: list[Declaration]) -> bool:

@@ -301,7 +301,8 @@ def _exported(resolver: Resolver, file: File, scope: int, name: str, usage: Usag
     elif "export" in file.semantics.read_bindings:
         exports = [declaration for declaration in declared if declaration.imported and declaration.imported.is_export]
         exports += [found for found in file.attached(name) if found.holder in ("exports", "module.exports")]
-        if not exports and (whole := [found for found in file.attached("exports") if found.holder == "module"]):
+        whole = [found for found in file.attached("exports") if found.holder == "module"]
+        if whole and not exports and "export" not in file.roles:
             if name == "default":
                 return (Named(whole[-1]),)
             held = resolver.contents((Named(whole[-1]),))

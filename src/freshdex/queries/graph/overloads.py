@@ -126,7 +126,9 @@ def _fit_all(resolver: Resolver, arguments: list[Values], function: Named) -> in
     parameters, best = list(_parameter_types(resolver, function)), _YES
     if _is_variadic(function.declaration):
         rest = parameters.pop() if parameters else ()  # an array, or any number of what it holds
-        held = tuple(one for array in rest if isinstance(array, Foreign) for values in array.arguments for one in values)
+        held = tuple(
+            one for array in rest if isinstance(array, Foreign) for values in array.arguments for one in values
+        )
         parameters, best = parameters + [rest + held] * (len(arguments) - len(parameters)), _CONVERTED
     for values, declared in zip(arguments, parameters, strict=False):
         is_primitive = any(isinstance(value, Foreign) and value.name in _BOXES for value in declared)

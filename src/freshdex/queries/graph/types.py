@@ -85,6 +85,9 @@ def instantiate(
         return declared_type(resolver, declaration.file, (bound[1], variable[1]), ()) if bound else UNKNOWN
     if aliased := _aliased(declaration):
         return declared_type(resolver, declaration.file, aliased, substitution(Instance(declaration, arguments)))
+    if declaration.role in ("export", "key", "assignment"):  # as in `export default A`
+        held = (found for found in resolver.contents((value,)) if isinstance(found, Named))
+        return union(instantiate(resolver, file, found, arguments, given) for found in held) or UNKNOWN
     if declaration.role == "type" and declaration.scope_role == "interface":
         return UNKNOWN  # each implementation says what it is
     if declaration.role in OWNERS or declaration.role in FUNCTIONS:
