@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from freshdex.languages import base, lookup
 from freshdex.languages.reading import bindings, brackets, expressions
-from freshdex.languages.semantics import Binding, Imported, Semantics, Signature, effects
+from freshdex.languages.semantics import Binding, Imported, Semantics, Signature, effects, words
 
 _MAJOR_VERSION = base.regex(r"/v\d+$")
 _MODULE = base.regex(r'(?m)^module\s+"?([^\s"]+)')
@@ -142,6 +142,9 @@ _SEMANTICS = Semantics(
     nulls=("nil",),
     any_types=("any",),
     functions=effects(same="append Clone", type="make new"),
+    common_methods=words(
+        "String Error Close Read Write Len Get Set Add Next Err Scan Lock Unlock Do Run Header Bytes Name Format Value"
+    ),
 )
 
 LANGUAGE = base.Language(

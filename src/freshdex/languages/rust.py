@@ -50,7 +50,8 @@ def _find_module(files: lookup.Files, importer: str, parts: list[str]) -> list[s
         return files.longest_module(lookup.join(importer, "../" * parts.count("super")), names)
 
     for root in (importer, posixpath.dirname(importer)):  # a test or an example is a root, with modules beside it
-        if files.has_module(root, parts[:1]) and (root == importer or root.endswith(_TARGET_FOLDERS)):
+        exists = files.has_module(root, parts[:1]) or files.has_module(root, parts[:2])
+        if exists and (root == importer or root.endswith(_TARGET_FOLDERS)):
             return files.longest_module(root, parts)
 
     named = files.settings(_crate_folders).get(parts[0]) or files.modules_ending([parts[0], "src"])

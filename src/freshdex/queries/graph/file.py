@@ -250,6 +250,13 @@ class File:
         read = self.semantics.read_bindings.get("parameter", bindings.parameters)
         return list(read(self.code, *span)) if span else []
 
+    def result_bindings(self, node: int) -> list[Binding]:
+        """Go's results in parentheses, which may have names."""
+        span = self.signature(node).result
+        if not (span and self.semantics.bases_are_embedded and self.code[span[0]] == ord("(")):
+            return []
+        return list(self.semantics.read_bindings["parameter"](self.code, span[0] + 1, span[1] - 1))
+
     def parameters(self, node: int) -> list[Declaration]:
         """The names that its head declares: type parameters, a receiver and parameters."""
         if node in self._parameters:
@@ -258,7 +265,8 @@ class File:
         listed = [("type_parameter", binding) for binding in signature.type_parameters]
         if self.roles[node] in FUNCTIONS or (self.semantics.implicit_self and self.roles[node] == "class"):  # a record
             receiver = [signature.receiver] if signature.receiver else []
-            listed += [("parameter", binding) for binding in receiver + self.parameter_bindings(node)]
+            bound = receiver + self.parameter_bindings(node) + self.result_bindings(node)
+            listed += [("parameter", binding) for binding in bound]
         found = [declared for role, binding in listed for declared in self._bound(node, node, role, binding)]
         return self._parameters.setdefault(node, found)
 

@@ -143,13 +143,8 @@ def _shape(method: Declaration) -> list[str] | None:
     file = method.file
     if method.role not in FUNCTIONS:
         return None
-    spans = [binding.type for binding in file.parameter_bindings(method.node)]
-    result = file.signature(method.node).result
-    if result and file.code[result[0]] == ord("("):
-        listed = file.semantics.read_bindings["parameter"](file.code, result[0] + 1, result[1] - 1)
-        spans += [None, *(binding.type for binding in listed)]
-    elif result:
-        spans += [None, result]
+    results = [binding.type for binding in file.result_bindings(method.node)] or [file.signature(method.node).result]
+    spans = [*(binding.type for binding in file.parameter_bindings(method.node)), None, *results]
     return [_SPELLING.sub("", file.spelling(span)).replace("interface{}", "any") if span else "" for span in spans]
 
 

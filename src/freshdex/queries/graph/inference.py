@@ -142,7 +142,7 @@ def _chain(resolver: Resolver, file: File, end: int) -> Values:
         case "list":
             return _list(resolver, file, inner)
         case "braces":
-            return _braces(resolver, file, step)
+            return _braces(resolver, file, step, end)
         case "index" | "unwrap" if step.operand:
             return _inside(resolver, file, step, step.operand, inner)
     return UNKNOWN
@@ -169,16 +169,16 @@ def _list(resolver: Resolver, file: File, inner: Span) -> Values:
     return (Foreign(LIST, (held + UNKNOWN if len(parts) > _MAX_PARTS else held or UNKNOWN,)),)
 
 
-def _braces(resolver: Resolver, file: File, step: Step) -> Values:
+def _braces(resolver: Resolver, file: File, step: Step, end: int) -> Values:
     node = file.last_node(step.start)
     if file.roles[node] == "object" and file.starts[node] == step.start:
         return (Instance(file.definition(node)),)
     if not file.semantics.is_static:
         return (Foreign("dict"),)
-    if step.operand is None:
-        return UNKNOWN
+    start = expressions.chain_start(file.code, step.operand or step.start)
+    if step.operand is None or file.code[start : step.operand] in (b"unsafe", b"async", b"move", b"else", b"loop"):
+        return union(evaluate(resolver, file, last) for last in _block_results(file.code, step.start, end)) or UNKNOWN
 
-    start = expressions.chain_start(file.code, step.operand)
     if file.code[start - 1 : start] in (b"]", b"*"):  # a slice or a map of them
         is_slice = file.code.endswith((b"[]", b"[]*"), 0, start)
         return container(types.declared_type(resolver, file, (start, step.operand), ())) if is_slice else UNKNOWN

@@ -185,9 +185,9 @@ def is_open(values: Values, use: Use) -> bool:
 
 
 def _may_be_ours(member: Library, use: Use) -> bool:
-    """A library may give back what it was given, except in Go. A name as common as `get` is taken for its own."""
+    """A library may give back what it was given. A name as common as `get` is taken for its own."""
     semantics = use.file.semantics
-    if semantics.bases_are_embedded or semantics.is_common(member.last_name):
+    if semantics.is_common(member.last_name):
         return False
     is_held = not semantics.is_static and member.steps > 1 and member.name[0].islower()  # `request.user.name`
     return is_held or member.receiver in OPAQUE

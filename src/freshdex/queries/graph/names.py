@@ -201,7 +201,10 @@ def imported_path(resolver: Resolver, declaration: Declaration, parts: tuple[str
     """What these members of an import's module are."""
     file = declaration.file
     if declaration.imported and declaration.imported.module:
-        values = module(resolver, file, declaration.imported.module)
+        inline = [scope for scope in file.scopes_at(declaration.offset) if file.roles[scope] == "module"]
+        folders = [file.definition(scope).name for scope in reversed(inline) if file.semantics.has_module_paths]
+        is_declared = bool(folders) and b"mod " in file.code[file.starts[declaration.node] : declaration.offset]
+        values = module(resolver, file, "::".join([*(folders if is_declared else ()), declaration.imported.module]))
     elif file.semantics.packages == "named":
         values = (Package("", file),)
     elif not parts:
@@ -264,7 +267,11 @@ def _in_module(resolver: Resolver, value: Module | Package | Named, name: str, u
         found = _submodule(resolver, value, name)
     if found or name == "default" or any(file.semantics.packages for file, _ in scopes):
         return found
-    return union(_starred(resolver, file, scope, name, usage, seen) for file, scope in scopes)
+    found = union(_starred(resolver, file, scope, name, usage, seen) for file, scope in scopes)
+    if not found and usage == "type" and scopes and (file := scopes[0][0]).semantics.has_module_paths:
+        paths = resolver.project.imported_paths(file, f"self::{name}")  # a macro may hold its `mod` line
+        return (Module(paths, file),) if paths else ()
+    return found
 
 
 def _scopes_of(resolver: Resolver, value: Module | Package | Named, name: str) -> Iterator[tuple[File, int]]:
