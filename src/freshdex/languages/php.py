@@ -21,6 +21,7 @@ def _resolve_import(files: lookup.Files, folder: str, module: str) -> list[str]:
 LANGUAGE = base.Language(
     files=".php .phtml",
     grammar="php:language_php",
+    constructor="__construct",
     import_keywords=base.regex(r"^(?:(?:use|function|const) )+"),
     resolve_import=_resolve_import,
 )

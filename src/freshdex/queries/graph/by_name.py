@@ -85,7 +85,7 @@ def _imported(resolver: Resolver, file: File) -> tuple[str, ...]:
 def definitions(resolver: Resolver, family: str, name: str) -> tuple[Declaration, ...]:
     """A prototype counts only if there is nothing else, and a constructor goes by its class."""
     files = resolver.project.defining(name, family)
-    found = [named for file in files for named in file.named(name) if named.role not in ("extension", "namespace")]
+    found = [named for file in files for named in file.named(name) if file.symbol_of(named)]
     found = [named for named in found if named.role not in FUNCTIONS or owner_name(named) != name] or found
     return tuple([named for named in found if named.role != "prototype"] or found)
 

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from freshdex.queries.graph.resolver import Resolver
 
 _NAME = regex(rb"(?<![\w$\x80-\xff])#?[A-Za-z_$\x80-\xff][\w$\x80-\xff]*[?!]?")
+_KEYWORDS = frozenset(b"if for while switch catch return sizeof void async function".split())
 _TAG = regex(rb"(?<![\w)\]])<(?:[\w$]+\.)*\Z")
 _DECORATOR = regex(rb"(?:^|\n)[ \t]*@(?:\w+\.)*\Z")
 _TYPE_ARGUMENTS = regex(rb"(?:\[[\w\s,.*\[\]]{1,120}\]|(?:::)?<[^;()\n]{1,300}>)\(")
@@ -242,7 +243,7 @@ def _calls(file: File, start: int, end: int) -> Iterator[Use]:
         if found[0][-1] in b"?!" and last not in called:
             last -= 1
         is_call = file.rules.call.match(file.code, last) or last in called or _is_unusual_call(file, first, last)
-        if is_call and last not in defined:
+        if is_call and last not in defined and (found[0] not in _KEYWORDS or file.code.endswith(b".", 0, first)):
             yield Use(file, first, last, "call")
         elif file.semantics.property_marker and file.code.endswith(b".", 0, first):
             yield Use(file, first, last, "use")

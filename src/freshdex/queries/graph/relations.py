@@ -212,6 +212,8 @@ def ambiguity(text: str, starts: list[tuple[Resolver, Declaration]], found: list
 
 
 def _not_listed(uses: edges.Uses, definition: Declaration) -> Iterator[str]:
+    if definition.file.rules.semantics is None and definition.name == definition.file.rules.constructor:
+        yield "A constructor is also called by the name of its class, whose uses `refs` lists."
     if uses.not_calls:
         yield f"Uses that are not calls, which `refs {definition.place}` lists: {uses.not_calls:,}."
     if uses.other_meanings:

@@ -1,0 +1,73 @@
+"""The time of `callers` for each target in calls/, and of a first answer with no index. It works on copies.
+
+python bench/calls_speed.py CHECKOUTS [NAME ...] [--earlier FRESHDEX] [--codegraph CODEGRAPH]
+"""
+
+import os
+import shutil
+import sys
+from functools import partial
+from statistics import median
+
+import calls
+import measuring
+from measuring import percentile, timings
+
+from freshdex import Index
+
+RUNS = 3
+
+
+def save_and_ask(index, root, target):
+    with (root / target["path"]).open("a") as file:
+        file.write("\n")
+    index.callers(calls.place(target))
+
+
+def queries(root, targets):
+    """Each target is asked for once in each column. The first column starts with nothing read."""
+    places = list(map(calls.place, targets))
+    with Index(root) as index:
+        index.wait_for_ready()
+        columns = [
+            timings(index.callers, places),
+            timings(partial(save_and_ask, index, root), targets),
+            timings(partial(index.callers, depth=3), places),
+        ]
+    return "".join(f"{median(times):7.0f}{percentile(times, 0.95):7.0f}" for times in columns)
+
+
+def first_answers(root, target, args):
+    commands = {"now": [sys.executable, "-m", "freshdex", "callers", calls.place(target), "--no-service"]}
+    if args.earlier:
+        commands["earlier"] = [args.earlier, "refs", target["name"], "--no-service"]
+    if args.codegraph:
+        commands["codegraph"] = [args.codegraph, "init"]
+
+    times = {label: [] for label in commands}
+    for _ in range(RUNS):
+        for label, command in commands.items():
+            with measuring.cold():
+                times[label].append(measuring.seconds(command, cwd=root))
+            shutil.rmtree(root / ".codegraph", ignore_errors=True)
+    return ", ".join(f"{label} {median(seconds):.2f} s" for label, seconds in times.items())
+
+
+def main():
+    parser = calls.arguments(__doc__)
+    parser.add_argument("--earlier", help="the executable of another release, to compare a first answer with")
+    parser.add_argument("--codegraph", help="codegraph's executable, likewise")
+    args = parser.parse_args()
+    os.environ.update(FRESHDEX_EMBEDDING__PROVIDER="none", DO_NOT_TRACK="1", CODEGRAPH_TELEMETRY="0")
+
+    print(f"{'ms':14}{'callers':>14}{'after a save':>14}{'depth 3':>14}\n{'':14}{'    p50    p95' * 3}   first answer")
+    for name in args.names:
+        targets = calls.load(name)["targets"]
+        with measuring.cold() as scratch:
+            root = shutil.copytree(args.checkouts / name, scratch / name, symlinks=True)
+            first = first_answers(root, targets[0], args)
+            print(f"{name:14}{queries(root, targets)}   {first}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
