@@ -4,6 +4,7 @@ python bench/impls.py CHECKOUTS [NAME ...] [--errors]
 """
 
 import ast
+import re
 import subprocess
 from collections import defaultdict
 from pathlib import Path
@@ -36,7 +37,7 @@ def java_pairs(root):
 
 def is_anonymous(hit):
     """javac's list leaves out anonymous classes, but not their methods."""
-    return hit.language == "java" and hit.kind == "class" and f"class {hit.symbol.rpartition('.')[2]}" not in hit.text
+    return hit.language == "java" and hit.kind == "class" and not re.search(r"\b(class|record) \w", hit.text)
 
 
 def main():

@@ -11,6 +11,8 @@ from typing import NamedTuple
 
 from freshdex.languages import LANGUAGES, base
 
+_ALPHANUMERIC = bytes(byte for byte in range(128) if chr(byte).isalnum())
+
 
 class _Marks(NamedTuple):
     comment_starts: Sequence[int]
@@ -94,12 +96,17 @@ def uses(text: bytes, marks: bytes, name: str, language: str) -> Iterator[tuple[
 
 
 def whole_words(text: bytes, word: bytes, name_characters: str) -> Iterator[base.Span]:
-    start = text.find(word) if word else -1
+    start, name_bytes = text.find(word) if word else -1, _ALPHANUMERIC + name_characters.encode()
     while start >= 0:
         end = start + len(word)
-        before = text[max(start - 4, 0) : start].decode(errors="ignore")[-1:] or " "
-        after = text[end : end + 4].decode(errors="ignore")[:1] or " "
-        if not (before.isalnum() or after.isalnum() or before in name_characters or after in name_characters):
+        neighbours = text[start - 1 : start] + text[end : end + 1]
+        if neighbours.isascii():
+            is_whole = neighbours.translate(None, name_bytes) == neighbours
+        else:
+            letters = text[max(start - 4, 0) : start].decode(errors="ignore")[-1:]
+            letters += text[end : end + 4].decode(errors="ignore")[:1]
+            is_whole = not any(letter.isalnum() or letter in name_characters for letter in letters)
+        if is_whole:
             yield start, end
         start = text.find(word, end)
 

@@ -1,12 +1,10 @@
 """From what a user typed to symbols and files, by their names alone."""
 
-import os
 import re
 from collections.abc import Sequence
 from difflib import get_close_matches
 from typing import Any, NamedTuple
 
-from freshdex import languages
 from freshdex.core.places import KINDS
 from freshdex.core.records import TYPE_KINDS, FileRecord, Symbol
 from freshdex.core.terms import name_term, terms
@@ -92,13 +90,3 @@ def _similar_names(name: str, sources: Sequence[Source]) -> list[str]:
             if chunk.file in allowed:
                 known |= {defined.lower(): defined for defined in f"{chunk.types} {chunk.names}".split()}
     return [known[near] for near in get_close_matches(name_term(name).lower(), known, _SUGGESTIONS, 0.7)]
-
-
-def files_named(source: Source, text: str) -> set[str]:
-    """The files that `text` is the path of, or the end of the path of."""
-    if "\0" in text or (languages.language_of(text) == "text" and "." not in text):
-        return set()
-    path = os.path.realpath(text) if os.path.isabs(text) else os.path.normpath(text)
-    path = path.replace(os.sep, "/").removeprefix(source.root.replace(os.sep, "/") + "/")
-    paths = [record.path for record in source.snapshot.files()]
-    return {path} & set(paths) or {other for other in paths if other.endswith(f"/{path}")}

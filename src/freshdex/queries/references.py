@@ -34,7 +34,7 @@ def references(request: References, query: Query, sources: Sequence[Source]) -> 
         raise FreshdexError("bad_request", "depth and to need a relation: callers, callees or impls.")
 
     text, resolvers = request.name.strip(), list(map(Resolver, sources))
-    if named := [(one, paths) for one in resolvers if (paths := definitions.files_named(one.project.source, text))]:
+    if named := [(one, paths) for one in resolvers if (paths := one.project.files_named(text))]:
         hits = chain(
             (hit for resolver, paths in named for hit in _importers(resolver, paths)),
             (hit for resolver, paths in named for hit in _file_mentions(resolver, paths)),
@@ -93,7 +93,7 @@ def _of_definitions(query: Query, resolvers: list[Resolver], found: list[tuple[R
     shown = found[: relations.MAX_DEFINITIONS]
     in_code, in_strings, remarks = list[list[Row]](), list[Row](), list[str]()
     for resolver, definition in shown:
-        uses = edges.incoming(resolver, definition, False)
+        uses = edges.incoming(resolver, definition, edges.ALL_USES)
         links = relations.one_a_line(Link(use, definition, None, doubt) for use, _, doubt in uses.edges)
         in_code.append([Row(resolver, link) for link in links])
         in_strings += [Row(resolver, link) for link in relations.one_a_line(_mentions(resolver, definition))]
@@ -203,7 +203,7 @@ def _plain_uses(file: File, name: str) -> Iterator[tuple[int, int, str]]:
 def _under_aliases(resolver: Resolver, name: str) -> Iterator[Use]:
     for _, definition in targets.find([resolver], name)[: relations.MAX_DEFINITIONS]:
         places = [(file, other) for file, other in aliases.spellings(resolver, definition) if other != name]
-        yield from (edge.use for edge in edges.uses_at(resolver, definition, places, False).edges)
+        yield from (edge.use for edge in edges.uses_at(resolver, definition, places, edges.ALL_USES).edges)
 
 
 def _pack(file: File, uses: Iterator[tuple[int, int, str]]) -> Packed:

@@ -18,6 +18,8 @@ from freshdex.queries.graph.values import UNKNOWN, Foreign, Instance, Library, N
 if TYPE_CHECKING:
     from freshdex.queries.graph.resolver import Resolver
 
+CALLS, OTHER_USES, ALL_USES = ("call",), ("use",), ("call", "import", "use")
+
 _NAME = regex(rb"(?<![\w$\x80-\xff])#?[A-Za-z_$\x80-\xff][\w$\x80-\xff]*[?!]?")
 _KEYWORDS = frozenset(b"if for while switch catch return sizeof void async function".split())
 _TAG = regex(rb"(?<![\w)\]])<(?:[\w$]+\.)*\Z")
@@ -34,7 +36,6 @@ class Edge(NamedTuple):
 class Uses(NamedTuple):
     edges: list[Edge]
     other_meanings: int  # how many times its name means something else
-    not_calls: int  # how many times it is used without being called, if only calls were asked for
 
 
 def uses_in(file: File, name: str) -> Iterator[Use]:
@@ -60,32 +61,56 @@ def _is_unusual_call(file: File, start: int, end: int) -> bool:
 
 
 @remembered
-def incoming(resolver: Resolver, definition: Declaration, only_calls: bool) -> Uses:
-    """In the files that the query's paths and filters let through."""
-    return uses_at(resolver, definition, _places(resolver, definition), only_calls)
+def incoming(resolver: Resolver, definition: Declaration, kinds: tuple[str, ...]) -> Uses:
+    """Its uses of these kinds, in the files that the query's paths and filters let through."""
+    return uses_at(resolver, definition, _places(resolver, definition), kinds)
 
 
-def uses_at(resolver: Resolver, definition: Declaration, places: list[tuple[File, str]], only_calls: bool) -> Uses:
-    edges, other_meanings, not_calls = [], 0, 0
-    is_read = variables.is_property(definition)
+def uses_at(
+    resolver: Resolver, definition: Declaration, places: list[tuple[File, str]], kinds: tuple[str, ...]
+) -> Uses:
+    edges, other_meanings = [], 0
+    is_property, is_member = variables.is_property(definition), bool(types.owners(resolver, definition))
     for file, name in places:
-        if not resolver.project.is_wanted(file):
-            continue
         cancellation.check()
-        for use in uses_in(file, name):
-            use = use._replace(kind="call") if is_read and only_calls and use.kind == "use" else use
-            if (only_calls and use.kind == "import") or (file is definition.file and use.start == definition.offset):
+        for use in _wanted_uses(resolver, file, name):
+            use = use._replace(kind="call") if is_property and use.kind == "use" else use
+            if use.kind not in kinds or (file is definition.file and use.start == definition.offset):
                 continue
-            if not resolver.may_resolve(file):
-                break
-            doubt = _doubt(resolver, use, meaning.of(resolver, use), definition)
+            doubt = None
+            if name != definition.name or _has_form(use, definition, is_member):
+                if not resolver.may_resolve(file):
+                    break
+                doubt = _doubt(resolver, use, meaning.of(resolver, use), definition)
             if doubt is None:
-                other_meanings += name == definition.name and (use.kind == "call" or not only_calls)
-            elif use.kind == "call" or not only_calls:
-                edges.append(Edge(use, definition, doubt))
+                other_meanings += name == definition.name
             else:
-                not_calls += not doubt
-    return Uses(edges, other_meanings, not_calls)
+                edges.append(Edge(use, definition, doubt))
+    return Uses(edges, other_meanings)
+
+
+@remembered
+def _wanted_uses(resolver: Resolver, file: File, name: str) -> tuple[Use, ...]:
+    return tuple(uses_in(file, name)) if resolver.project.is_wanted(file) else ()
+
+
+def _has_form(use: Use, definition: Declaration, is_member: bool) -> bool:
+    """Whether a function of a static language can be used as this is written. Most uses then need not be resolved."""
+    file, semantics = use.file, use.file.semantics
+    if not (semantics.is_static and definition.file.semantics is semantics and definition.role in FUNCTIONS):
+        return True
+    is_path, has_receiver = file.code.endswith(b"::", 0, use.start), use.has_receiver
+    if use.kind != "call":  # a bare name is never a method, and only in Go can a function follow a dot
+        as_value = semantics.bases_are_embedded if has_receiver else not is_member
+        return use.kind == "import" or is_path or as_value
+
+    takes_receiver = variables.takes_receiver(definition)
+    if semantics.has_module_paths and has_receiver and not (is_path or takes_receiver):
+        return False
+    arguments = expressions.arguments(file.code, use.end)
+    if arguments is None or (semantics.bases_are_embedded and len(arguments) == 1):  # Go's f(g())
+        return True
+    return overloads.takes(definition, len(arguments) - (takes_receiver and (is_path or not has_receiver)))
 
 
 def _places(resolver: Resolver, definition: Declaration) -> list[tuple[File, str]]:
@@ -194,16 +219,8 @@ def _may_be(resolver: Resolver, use: Use, values: Values, definition: Declaratio
         return is_member or definition.scope == TOP or not semantics.has_submodules
 
     is_path = file.code.endswith(b"::", 0, use.start)
-    if not (is_member or is_path or definition.role in TYPES or semantics.bases_are_embedded):
-        return False
-    if use.kind != "call" or not is_function:
-        return is_path or use.kind == "call" or not is_function or semantics.bases_are_embedded
-    if semantics.has_module_paths and not is_path and not variables.takes_receiver(definition):
-        return False
-    arguments = expressions.arguments(file.code, use.end)
-    receiver = is_path and variables.takes_receiver(definition)
-    is_spread = semantics.bases_are_embedded and len(arguments or ()) == 1  # Go's f(g())
-    return arguments is None or is_spread or overloads.takes(definition, len(arguments) - receiver)
+    is_reachable = is_member or is_path or definition.role in TYPES or semantics.bases_are_embedded
+    return is_reachable and _has_form(use, definition, is_member)
 
 
 def outgoing(resolver: Resolver, definition: Declaration) -> list[Edge]:

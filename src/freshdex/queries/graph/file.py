@@ -89,6 +89,7 @@ class File:
         self._of_node: dict[int, list[Declaration]] = {}
         self._definitions: dict[int, Declaration] = {}
         self._parameters: dict[int, list[Declaration]] = {}
+        self._parameter_bindings: dict[int, list[Binding]] = {}
         self._signatures: dict[int, Signature] = {}
         self._attached: dict[str, list[Declaration]] = {}
 
@@ -246,9 +247,11 @@ class File:
         return self._signatures[node]
 
     def parameter_bindings(self, node: int) -> list[Binding]:
-        span = self.signature(node).parameters
-        read = self.semantics.read_bindings.get("parameter", bindings.parameters)
-        return list(read(self.code, *span)) if span else []
+        if node not in self._parameter_bindings:
+            span = self.signature(node).parameters
+            read = self.semantics.read_bindings.get("parameter", bindings.parameters)
+            self._parameter_bindings[node] = list(read(self.code, *span)) if span else []
+        return self._parameter_bindings[node]
 
     def result_bindings(self, node: int) -> list[Binding]:
         """Go's results in parentheses, which may have names."""

@@ -8,6 +8,7 @@ from freshdex.languages.base import regex
 from freshdex.languages.reading import brackets, expressions
 from freshdex.queries.graph import by_name, inference, members, names, overloads, types, variables
 from freshdex.queries.graph.file import FUNCTIONS, OWNERS, TYPES, Declaration, File
+from freshdex.queries.graph.memo import remembered
 from freshdex.queries.graph.values import OPAQUE, UNKNOWN, Instance, Library, Named, Super, Usage, Values, union
 
 if TYPE_CHECKING:
@@ -40,6 +41,7 @@ class Meaning(NamedTuple):
     variable: str = ""  # the one that it leads through, if that may be given another value
 
 
+@remembered
 def of(resolver: Resolver, use: Use) -> Meaning:
     file = use.file
     if file.rules.semantics is None:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from freshdex.languages import LANGUAGES
@@ -43,9 +45,9 @@ def member(resolver: Resolver, value: Value, name: str, usage: Usage, language: 
         return UNKNOWN
     match value:
         case Instance():
-            return _of_instance(resolver, value, name, usage, types.ancestors(resolver, value), is_virtual=True)
+            return _of_instance(resolver, value, name, usage, is_virtual=True)
         case Super(instance):
-            return _of_instance(resolver, instance, name, usage, types.ancestors(resolver, instance)[1:])
+            return _of_instance(resolver, instance, name, usage, only_bases=True)
         case Foreign():
             return _of_foreign(resolver, value, name, usage, language, semantics)
         case Library() if name == "class" and semantics.implicit_self:
@@ -89,9 +91,8 @@ def _of_definition(resolver: Resolver, named: Named, name: str, usage: Usage, la
     for value in types.instantiate(resolver, file, named, (), {}):
         if isinstance(value, Instance):
             wanted = "any" if usage == "value" and file.semantics.has_module_paths else usage
-            lineage = types.ancestors(resolver, value)
             is_virtual = value.declaration.role == "interface"
-            inherited = _of_instance(resolver, value, name, wanted, lineage, is_virtual=is_virtual)
+            inherited = _of_instance(resolver, value, name, wanted, is_virtual=is_virtual)
             container = file.semantics.class_members.get(name)
             is_added = container and not any(isinstance(other, Named) for other in inherited)
             found.append((Foreign(container, ((value,),)),) if container and is_added else inherited)
@@ -101,7 +102,13 @@ def _of_definition(resolver: Resolver, named: Named, name: str, usage: Usage, la
 
 
 def _of_instance(
-    resolver: Resolver, instance: Instance, name: str, usage: Usage, lineage: Values, *, is_virtual: bool = False
+    resolver: Resolver,
+    instance: Instance,
+    name: str,
+    usage: Usage,
+    *,
+    is_virtual: bool = False,
+    only_bases: bool = False,
 ) -> Values:
     file = instance.declaration.file
     semantics = file.semantics
@@ -109,18 +116,19 @@ def _of_instance(
         return positional(resolver, instance, int(name))
 
     found: list[Declaration] = []
-    for ancestor in lineage:
+    for ancestor in islice(types.lineage(resolver, instance), only_bases, None):
         if isinstance(ancestor, Instance):
             found += own_members(resolver, ancestor.declaration, name, usage)
             if found and not (semantics.has_overloads and usage == "call") and not _only_assigned(found):
                 break
     if found:
         # In JavaScript, a class and its instances may each have a member of one name.
-        is_class = not is_virtual and instance in lineage
+        is_class = not (is_virtual or only_bases)
         found = [one for one in found if is_static_member(one) == is_class] or found
         imported = names.follow_all(resolver, [declaration for declaration in found if declaration.imported], usage)
         return imported or tuple(Named(declaration, instance, is_virtual) for declaration in found)
 
+    lineage = types.ancestors(resolver, instance)
     if found_elsewhere := _indirect(resolver, instance, name, usage, lineage):
         return found_elsewhere
     if UNKNOWN[0] in lineage:
@@ -188,7 +196,7 @@ def own_members(resolver: Resolver, owner: Declaration, name: str, usage: Usage)
     semantics, node = file.semantics, owner.node if owner.binding else file.implementation(owner.node)
     found = list(file.declared(node, name)) if owner.role in OWNERS else []
     if semantics.has_module_paths:
-        blocks = types.extensions(resolver, owner) if usage != "value" else ()
+        blocks = _blocks_with(resolver, owner, name, usage)
         inherent = [block for block in blocks if block.file.declared(block.node, name) and not types.base_spans(block)]
         found += [declared for block in inherent or blocks for declared in block.file.declared(block.node, name)]
         found = [other for other in found if usage != "call" or other.role != "field"]
@@ -201,6 +209,17 @@ def own_members(resolver: Resolver, owner: Declaration, name: str, usage: Usage)
     is_constructor = semantics.implicit_self and name == owner.name and usage != "call"
     found = [other for other in found if other.scope == TOP or names.fits(other, usage)]
     return () if is_constructor else tuple(other for other in found if other.role != "type_parameter")
+
+
+def _blocks_with(resolver: Resolver, owner: Declaration, name: str, usage: Usage) -> Sequence[Declaration]:
+    """The `impl` blocks of a type that may hold a name. A method is found sooner by its own name than by its type's."""
+    if usage != "call":
+        return types.extensions(resolver, owner) if usage != "value" else ()
+    methods = (method for file in resolver.project.defining(name, owner.file.family) for method in file.named(name))
+    blocks = dict.fromkeys(
+        method.file.definition(method.scope) for method in methods if method.scope_role == "extension"
+    )
+    return [block for block in blocks if owner.name in block.name and types.extends(resolver, block, owner)]
 
 
 def _belongs(resolver: Resolver, declaration: Declaration, owner: Declaration) -> bool:

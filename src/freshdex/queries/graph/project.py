@@ -1,5 +1,6 @@
 """A repository's files, as one query reads them from its snapshot."""
 
+import os
 import re
 import threading
 from collections import OrderedDict
@@ -10,7 +11,7 @@ from functools import cached_property, lru_cache
 from freshdex.core import cancellation
 from freshdex.core.records import FileRecord
 from freshdex.core.terms import name_term, terms
-from freshdex.languages import has_grammar, imports
+from freshdex.languages import has_grammar, imports, language_of
 from freshdex.queries.graph.file import File
 from freshdex.queries.source import Source
 
@@ -91,6 +92,14 @@ class Project:
         texts = sorted((manifests[file], text) for file, text in self.source.snapshot.texts(list(manifests)))
         return _import_resolver(paths, tuple(texts))
 
+    def files_named(self, text: str) -> set[str]:
+        """The files that `text` is the path of, or the end of the path of."""
+        if "\0" in text or (language_of(text) == "text" and "." not in text):
+            return set()
+        path = os.path.realpath(text) if os.path.isabs(text) else os.path.normpath(text)
+        path = path.replace(os.sep, "/").removeprefix(self.source.root.replace(os.sep, "/") + "/")
+        return {path} if path in self.records else {other for other in self.records if other.endswith(f"/{path}")}
+
     def is_wanted(self, file: File) -> bool:
         return self.source.wanted(file.record)
 
@@ -131,10 +140,10 @@ class Project:
             else [one for one in self.records.values() if not one.skipped]
         )
 
-    def holding(self, name: str, family: str, *others: str) -> list[File]:
-        """The parsed files of a family of languages whose text holds the name, and perhaps holds the others."""
+    def holding(self, name: str, family: str) -> list[File]:
+        """The parsed files of a family of languages whose text holds the name."""
         word = name.encode(errors="replace")
-        return [file for file in self.load(_of_family(self.mentioning(name, *others), family)) if word in file.text]
+        return [file for file in self.load(_of_family(self.mentioning(name), family)) if word in file.text]
 
     def definers(self, name: str) -> list[FileRecord]:
         """The files that have a symbol of this name."""

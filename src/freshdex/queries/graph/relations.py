@@ -91,7 +91,7 @@ def use_hit(resolver: Resolver, use: Use, symbol: str | None = None, depth: int 
 
 
 def _callers(resolver: Resolver, definition: Declaration) -> list[Link]:
-    found = edges.incoming(resolver, definition, True).edges
+    found = edges.incoming(resolver, definition, edges.CALLS).edges
     return one_a_line(Link(use, definition, edges.caller_of(use), doubt) for use, _, doubt in found)
 
 
@@ -152,7 +152,7 @@ def _trees_answer(
     if request.relation != "callees":
         remarks += [note for one, found in shown for note in notes.blind_spots(one, found.name, found.file.family)]
     if request.relation == "callers" and len(starts) == 1:
-        remarks += _not_listed(edges.incoming(resolver, start, True), start)
+        remarks += _not_listed(resolver, start)
     if request.relation == "impls" and len(starts) == 1:
         below = len(_tree(resolver, steps[resolver], start, MAX_DEPTH)) - len(trees[0])
         remarks += [f"A greater depth lists {below:,} more, below these."] if below > 0 else []
@@ -211,13 +211,13 @@ def ambiguity(text: str, starts: list[tuple[Resolver, Declaration]], found: list
     return [f"{text.strip()[:80]} has {len(starts):,} definitions: qualify it, or give FILE:LINE. {listed}.{rest}"]
 
 
-def _not_listed(uses: edges.Uses, definition: Declaration) -> Iterator[str]:
+def _not_listed(resolver: Resolver, definition: Declaration) -> Iterator[str]:
     if definition.file.rules.semantics is None and definition.name == definition.file.rules.constructor:
         yield "A constructor is also called by the name of its class, whose uses `refs` lists."
-    if uses.not_calls:
-        yield f"Uses that are not calls, which `refs {definition.place}` lists: {uses.not_calls:,}."
-    if uses.other_meanings:
-        yield f"Left out, as they call another definition or a library: {uses.other_meanings:,}."
+    if not_calls := sum(not edge.doubt for edge in edges.incoming(resolver, definition, edges.OTHER_USES).edges):
+        yield f"Uses that are not calls, which `refs {definition.place}` lists: {not_calls:,}."
+    if other_meanings := edges.incoming(resolver, definition, edges.CALLS).other_meanings:
+        yield f"Left out, as they call another definition or a library: {other_meanings:,}."
 
 
 # Paths.

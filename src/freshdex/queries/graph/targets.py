@@ -28,9 +28,7 @@ def find(resolvers: Sequence[Resolver], text: str) -> list[tuple[Resolver, Decla
     """In each repository, whatever the query's paths and filters."""
     if place := file_and_line(text.strip()):
         path, line = place
-        files = [
-            (one, other) for one in resolvers for other in sorted(definitions.files_named(one.project.source, path))
-        ]
+        files = [(one, other) for one in resolvers for other in sorted(one.project.files_named(path))]
         if not files:
             raise FreshdexError("not_found", f"{path[:200]!r} is not an indexed file. `freshdex files` lists them.")
         return [(resolver, found) for resolver, other in files for found in _at_line(resolver, other, line)]

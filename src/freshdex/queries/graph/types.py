@@ -166,7 +166,7 @@ def seen_from(resolver: Resolver, named: Named) -> Substitution:
     given: Substitution = ((SELF, (named.receiver,)),)
     if file.roles[scope] == "extension":
         return given + substitution(named.receiver, file.definition(scope))
-    for ancestor in ancestors(resolver, named.receiver):
+    for ancestor in lineage(resolver, named.receiver):
         owner = ancestor.declaration if isinstance(ancestor, Instance) else None
         if (
             isinstance(ancestor, Instance)
@@ -238,12 +238,15 @@ def extensions(resolver: Resolver, declaration: Declaration) -> tuple[Declaratio
         return ()
     return tuple(
         block
-        for file in resolver.project.holding(declaration.name, declaration.file.family, "impl")
+        for file in resolver.project.holding(declaration.name, declaration.file.family)
         for block in file.named(declaration.name)
-        if block.role == "extension"
-        and any(
-            isinstance(found, Instance) and found.declaration is declaration for found in instance_of(resolver, block)
-        )
+        if block.role == "extension" and extends(resolver, block, declaration)
+    )
+
+
+def extends(resolver: Resolver, block: Declaration, declaration: Declaration) -> bool:
+    return any(
+        isinstance(found, Instance) and found.declaration is declaration for found in instance_of(resolver, block)
     )
 
 
@@ -269,6 +272,12 @@ def ancestors(resolver: Resolver, instance: Instance) -> Values:
     for base in bases(resolver, instance):
         listed += ancestors(resolver, base) if isinstance(base, Instance) else [base]
     return tuple(dict.fromkeys([instance, *list(dict.fromkeys(reversed(listed)))[::-1]]))[:_MAX_ANCESTORS]
+
+
+def lineage(resolver: Resolver, instance: Instance) -> Iterator[Value]:
+    """The same, but its bases are not looked up unless they are needed."""
+    yield instance
+    yield from ancestors(resolver, instance)[1:]
 
 
 def inherits(resolver: Resolver, heir: Declaration, ancestor: Declaration) -> bool:
