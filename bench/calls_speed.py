@@ -5,8 +5,11 @@ python bench/calls_speed.py CHECKOUTS [NAME ...] [--earlier FRESHDEX] [--codegra
 
 import os
 import shutil
+import subprocess
 import sys
+import tempfile
 from functools import partial
+from pathlib import Path
 from statistics import median
 
 import calls
@@ -48,9 +51,19 @@ def first_answers(root, target, args):
     for _ in range(RUNS):
         for label, command in commands.items():
             with measuring.cold():
-                times[label].append(measuring.seconds(command, cwd=root))
+                times[label].append(measuring.seconds(command, cwd=root, stdin=subprocess.DEVNULL))
             shutil.rmtree(root / ".codegraph", ignore_errors=True)
     return ", ".join(f"{label} {median(seconds):.2f} s" for label, seconds in times.items())
+
+
+def many_uses(scratch):
+    (scratch / "log.py").write_text("def log(): ...\n")
+    for number in range(100):
+        (scratch / f"user{number}.py").write_text("from log import log\n" + "log()\n" * 100)
+    with Index(scratch) as index:
+        index.wait_for_ready()
+        found = index.callers("log")
+    return f"{found.total:,} calls of one name: {len(found.results):,} listed in {found.took_ms:.0f} ms"
 
 
 def main():
@@ -67,6 +80,8 @@ def main():
             root = shutil.copytree(args.checkouts / name, scratch / name, symlinks=True)
             first = first_answers(root, targets[0], args)
             print(f"{name:14}{queries(root, targets)}   {first}", flush=True)
+    with measuring.cold(), tempfile.TemporaryDirectory() as folder:
+        print(many_uses(Path(folder)))
 
 
 if __name__ == "__main__":

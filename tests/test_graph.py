@@ -261,6 +261,12 @@ def test_circles_and_long_chains_end(repo):
         assert index.impls("C0", depth=50).total == 50
 
 
+def test_a_name_that_is_assigned_again_and_again_is_still_resolved(index, repo):
+    again = "x = Channel()\nx = Check()\nx.ping()\n" * 400
+    write(repo, {"again.py": f"from hc.models import Channel, Check\n{again}def later():\n    x.ping()\n"})
+    assert [hit.certain for hit in index.callers("Check.ping", paths="again.py").results] == [True] * 400 + [False]
+
+
 def test_refs_of_a_qualified_name_keep_what_can_mean_it(index):
     assert [(hit.start_line, hit.kind, hit.certain) for hit in index.refs("Check.ping").results] == [
         (5, "call", True),
@@ -292,7 +298,7 @@ def test_refs_list_names_in_strings_apart(index, repo):
         {
             "hc/urls.py": 'path("ping", view, name="hc-ping")\nprint("ping", "ping.txt", "we ping a.ping")\n',
             "tests/test_ping.py": 'patch("hc.views.Check.ping")\npatch("hc.models.Channel.ping")\ngetattr(x, "ping")\n',
-            "templates/front/row.html": "<p>ping</p>\n{{ check.ping }}\n{% url 'hc-ping' %} hc-ping-again\n",
+            "templates/front/row.html": "<p>ping</p>\n{{ check.ping }}\n{% url 'hc-ping' %} hc-ping-again\n{{ ping }}",
             "templates/page.html": '{% include "front/row.html" %}\n{% include "back/row.html" %}\n',
             "cron.yml": "task: hc.models.Check.ping\n",
         },
@@ -306,7 +312,7 @@ def test_refs_list_names_in_strings_apart(index, repo):
         ("templates/front/row.html", 2, False),
         ("tests/test_ping.py", 3, False),
     ]
-    assert [hit.kind for hit in index.refs("ping").results] == ["call"] * 3 + ["string"] * 5
+    assert [hit.kind for hit in index.refs("ping").results] == ["call"] * 3 + ["string"] * 6
     assert index.refs("ping", offset=4).results == index.refs("ping").results[4:]
     assert places(index.refs("hc-ping")) == [("hc/urls.py", 1), ("templates/front/row.html", 3)]
     assert places(index.refs("templates/front/row.html")) == [("templates/page.html", 1)]
@@ -349,7 +355,8 @@ def test_symbol_finds_inherited_methods_fields_and_places(index):
 def test_symbol_takes_go_as_it_is_pasted(repo):
     files = {
         "go.mod": "module example.org/app/v2\n",
-        "internal/storage/user.go": "package storage\n\ntype Storage struct{}\n\nfunc New() {}\n\nfunc (s *Storage) User() {}\n",
+        "internal/storage/user.go": "package storage\n\ntype Storage struct{}\n\n"
+        "func New() {}\n\nfunc (s *Storage) User() {}\n",
         "client/client.go": "package client\n\ntype Client struct{}\n\nfunc New() {}\n\nfunc (c Client) User() {}\n",
         "ui/ui.go": 'package ui\n\nimport "example.org/app/v2/internal/storage"\n\n'
         "type handler struct{ store *storage.Storage }\n\nfunc (h *handler) show() { h.store.User() }\n",

@@ -11,6 +11,7 @@ _OPENERS = dict(zip(b")]}>", b"([{<", strict=True))
 _CLOSERS = dict(zip(b"([{<", b")]}>", strict=True))
 _MAX_TYPE_ARGUMENTS = 2000  # bytes. Past this, a "<" is taken for an operator.
 _MAX_BRACKETS = 200_000  # bytes. Past this, a closing bracket is taken to have no partner.
+_MAX_DEPTH = 200  # likewise
 _NOT_SPACE = regex(rb"[^\s\\]")
 _ANGLE = regex(rb"<|(?<![-=])>")
 
@@ -33,7 +34,7 @@ def opening(code: bytes, end: int, closer: int = 0) -> int | None:
     lowest = max(end - (_MAX_TYPE_ARGUMENTS if closer == ord(">") else _MAX_BRACKETS), 0)
     while depth > 0:
         start = code.rfind(_OPENERS[closer], lowest, offset)
-        if start < 0:
+        if start < 0 or depth > _MAX_DEPTH:
             return None
         depth += code.count(closer, start, offset) - 1
         if closer == ord(">"):
@@ -51,7 +52,7 @@ def closing(code: bytes, start: int, limit: int) -> int | None:
     depth, offset = 1, start + 1
     while depth:
         end = code.find(_CLOSERS[opener], offset, limit)
-        if end < 0:
+        if end < 0 or depth > _MAX_DEPTH:
             return None
         depth += code.count(opener, offset, end) - 1
         offset = end + 1

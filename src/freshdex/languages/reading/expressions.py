@@ -10,6 +10,7 @@ from freshdex.languages.reading import brackets
 
 NAME = rb"[\w$\x80-\xff]+"
 MAX_STEPS = 200  # of one chain
+_MAX_QUALIFIERS = 12
 
 _NAME_BYTES = frozenset(byte for byte in range(256) if byte > 127 or chr(byte).isalnum() or chr(byte) in "_$")
 _OPERAND_ENDS = _NAME_BYTES | frozenset(b')]}"?!>')
@@ -114,8 +115,12 @@ def chain_start(code: bytes, end: int) -> int:
 
 def follows_new(code: bytes, end: int) -> bool:
     """Whether the name that ends here is the type in `new a.B(...)`."""
-    start = chain_start(code, end)
-    return bool(_ENDS_WITH_NEW.search(code, max(start - 12, 0), start)) and code.find(b"(", start, end) < 0
+    for _ in range(_MAX_QUALIFIERS):
+        step = last_step(code, end)
+        if step.kind != "name" or step.operand is None:
+            return step.kind == "name" and bool(_ENDS_WITH_NEW.search(code, max(step.start - 12, 0), step.start))
+        end = step.operand
+    return False
 
 
 def argument_span(code: bytes, name_end: int) -> Span | None:
@@ -124,7 +129,8 @@ def argument_span(code: bytes, name_end: int) -> Span | None:
     if code.startswith((b"<", b"["), offset):
         offset = brackets.closing(code, offset, len(code)) or offset
     offset += code.startswith(b" (", offset)
-    return brackets.inside(code, offset, len(code)) if code.startswith(b"(", offset) else None
+    end = brackets.closing(code, offset, len(code)) if code.startswith(b"(", offset) else None
+    return (offset + 1, end - 1) if end else None
 
 
 def arguments(code: bytes, name_end: int) -> list[Span] | None:

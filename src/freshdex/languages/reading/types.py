@@ -52,6 +52,8 @@ def read_type(code: bytes, text: bytes, span: Span, depth: int = 0) -> TypeName 
         return None
     rest = path.end() + (2 if code.startswith(b"::<", path.end()) else 0)
     has_arguments = code.startswith((b"<", b"["), rest, end)
+    if has_arguments and code.startswith(b"[", brackets.closing(code, rest, end) or end, end):
+        return None  # a part of a generic type, as in `A<T>["b"]`
     arguments = read(brackets.split(code, *brackets.inside(code, rest, end))) if has_arguments else ()
     return TypeName(_parts(path[0]), arguments, start)
 

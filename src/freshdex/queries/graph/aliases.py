@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import posixpath
 from collections.abc import Iterator
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from freshdex.languages import marks
@@ -30,16 +31,16 @@ def spellings(resolver: Resolver, definition: Declaration) -> tuple[tuple[File, 
     may_be_renamed = definition.file.rules.semantics and definition.scope_role not in OWNERS
     found: list[tuple[File, str]] = []
     known, searched = [definition.name], set[File]()
-    for name in known:  # it grows
+    for name in islice(known, _MAX_NAMES):  # it grows
         for file in project.holding(name, family):
             found.append((file, name))
             if not may_be_renamed:
                 continue
-            others = list(_renamed(resolver, file, name, definition))
+            others = list(islice(_renamed(resolver, file, name, definition), _MAX_NAMES))
             if file not in searched and _is_default_export(resolver, file, definition):
                 searched.add(file)
                 others += _default_imports(resolver, file, definition)
-            known += [other for other in dict.fromkeys(others) if other not in known and len(known) < _MAX_NAMES]
+            known += [other for other in dict.fromkeys(others) if other not in known]
     return tuple(found)
 
 

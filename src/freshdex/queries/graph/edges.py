@@ -22,6 +22,7 @@ CALLS, OTHER_USES, ALL_USES = ("call",), ("use",), ("call", "import", "use")
 
 _NAME = regex(rb"(?<![\w$\x80-\xff])#?[A-Za-z_$\x80-\xff][\w$\x80-\xff]*[?!]?")
 _KEYWORDS = frozenset(b"if for while switch catch return sizeof void async function".split())
+_ATTRIBUTE = regex(rb"[ \t]*#\[")  # Rust's, whose words look like calls
 _TAG = regex(rb"(?<![\w)\]])<(?:[\w$]+\.)*\Z")
 _DECORATOR = regex(rb"(?:^|\n)[ \t]*@(?:\w+\.)*\Z")
 _TYPE_ARGUMENTS = regex(rb"(?:\[[\w\s,.*\[\]]{1,120}\]|(?:::)?<[^;()\n]{1,300}>)\(")
@@ -165,7 +166,8 @@ def _doubt_among(found: list[Declaration], values: Values, meant: Meaning, use: 
         return f"one of {len(alternatives or found)} definitions"
     if meaning.is_open(values, use):
         return _unresolved(use)
-    if any(isinstance(value, Library) for value in values):
+    # In a static language, several types are the bounds of one value, and not alternatives.
+    if not use.file.semantics.is_static and any(isinstance(value, Library) for value in values):
         return "it may also be a library's"
     return f"through the variable {meant.variable}" if meant.variable and values is meant.reached else ""
 
@@ -192,13 +194,17 @@ def _is_only_version(resolver: Resolver, definition: Declaration) -> bool:
 
 
 def _library_base(resolver: Resolver, called: Library, method: Declaration) -> str:
-    """The library's type that the call is made on, if the method's own type extends that."""
-    if not isinstance(called.receiver, Foreign) or not called.receiver.name or called.name != method.name:
+    """The type that has the method from a library, if this method's own type extends that."""
+    receiver = called.receiver
+    if receiver is None or called.name != method.name:
         return ""
-    lineage = (
-        base for owner in hierarchy.owners(resolver, method) for base in types.ancestors(resolver, Instance(owner))
-    )
-    return next((base.name for base in lineage if isinstance(base, Foreign) and base.name == called.receiver.name), "")
+    for owner in hierarchy.owners(resolver, method):
+        if isinstance(receiver, Instance) and types.inherits(resolver, owner, receiver.declaration):
+            return receiver.declaration.name
+        bases = [base.name for base in types.ancestors(resolver, Instance(owner)) if isinstance(base, Foreign)]
+        if isinstance(receiver, Foreign) and receiver.name in bases:
+            return receiver.name
+    return ""
 
 
 def _may_be(resolver: Resolver, use: Use, values: Values, definition: Declaration) -> bool:
@@ -210,8 +216,8 @@ def _may_be(resolver: Resolver, use: Use, values: Values, definition: Declaratio
     if not (is_member or UNKNOWN[0] in values):
         return False
     if not use.has_receiver:
-        if file.line(file.line_of(use.start)).lstrip().startswith("#["):
-            return False  # a word in one of Rust's attributes
+        if _ATTRIBUTE.match(file.code, file.line_starts[file.line_of(use.start) - 1]):
+            return False
         if meaning.is_label(use):
             return not is_function and definition.role not in TYPES
         return not is_member or semantics.implicit_self or use.kind == "import"

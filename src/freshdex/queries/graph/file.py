@@ -18,8 +18,11 @@ TOP = -1  # the scope of a whole file
 TYPES = frozenset(("class", "interface", "struct", "enum", "type"))
 FUNCTIONS = frozenset(("function", "method", "prototype"))
 OWNERS = TYPES | {"extension", "object", "variant"}  # the scopes whose names are members
+SELF_HOLDERS = ("self", "this", "cls")
 _SCOPES = OWNERS | FUNCTIONS | {"module", "namespace", "block"}
 _BINDINGS = frozenset(nodes.BINDING_ROLES)
+
+_LARGE_SCOPE = 300  # nodes, from which a scope's words are indexed
 
 _NO_SEMANTICS = Semantics(lambda statement: (), {}, bindings.signature, lambda code, start, name, end: [])
 _PLAIN_HEAD = regex(rb"(?:let (?:mut )?)?[\w$.]+(?:, \w+)* :?= |export (?:default|(?![{*]|type [{*]))")
@@ -85,6 +88,7 @@ class File:
 
         # Threads share these. Entries are added with setdefault, so that all of them get the same objects.
         self._heads: dict[int, list[tuple[int, bytes]]] = {}
+        self._by_word: dict[int, dict[bytes, list[int]]] = {}
         self._in_scope: dict[tuple[int, str], list[Declaration]] = {}
         self._of_node: dict[int, list[Declaration]] = {}
         self._definitions: dict[int, Declaration] = {}
@@ -143,7 +147,9 @@ class File:
         return self._symbols_by_line[line] if line < len(self._symbols_by_line) else None
 
     def declaration_of(self, symbol: Symbol) -> Declaration | None:
-        found = [named for named in self.named(symbol.name) if named.line == symbol.start_line]
+        named = self._by_name.get(symbol.name.encode(errors="replace"), [])
+        first = bisect_left(named, self.line_starts[symbol.start_line - 1], key=self._name_starts.__getitem__)
+        found = [one for one in map(self.definition, named[first : first + 1]) if one.line == symbol.start_line]
         return next(iter(found or self.variables_on(symbol.start_line, symbol.name)), None)
 
     def variables_on(self, line: int, name: str) -> list[Declaration]:
@@ -284,17 +290,12 @@ class File:
         if (scope, name) in self._in_scope:
             return self._in_scope[scope, name]
         word = name.encode(errors="replace")
-        candidates = [
-            declaration
-            for node, head in self._heads_in(scope)
-            if word in head or (name == "*" and self.roles[node] == "import" and head.startswith(b". "))
-            for declaration in self.declarations(node)
-        ]
+        candidates = [declaration for node in self._naming(scope, word) for declaration in self.declarations(node)]
         if self._has_parameters(scope) and self.code.find(word, self.starts[scope], self.head_end(scope)) >= 0:
             candidates[:0] = self.parameters(scope)
         elif self.roles[scope] == "object" and self.code.find(word, self.starts[scope], self.ends[scope]) >= 0:
             candidates += self._keys(scope)
-        found = [declaration for declaration in candidates if declaration.name == name and not declaration.holder]
+        found = [one for one in candidates if one.name == name and not one.holder and one.role != "assignment"]
         return self._in_scope.setdefault((scope, name), found)
 
     def attached(self, name: str) -> list[Declaration]:
@@ -340,6 +341,24 @@ class File:
     def _has_parameters(self, scope: int) -> bool:
         role = self.roles[scope]
         return (role in FUNCTIONS or role in TYPES or role == "extension") and self.implementation(scope) == scope
+
+    def _naming(self, scope: int, word: bytes) -> list[int]:
+        """The nodes in a scope that may declare a name."""
+        heads = self._heads_in(scope)
+        if word == b"*":
+            return [
+                node for node, head in heads if self.roles[node] == "import" and (word in head or head[:2] == b". ")
+            ]
+        if len(heads) < _LARGE_SCOPE or not _WORD.fullmatch(word):
+            return [node for node, head in heads if word in head]
+
+        if scope not in self._by_word:
+            by_word: dict[bytes, list[int]] = {}
+            for node, head in heads:
+                for found in set(_WORD.findall(head)):
+                    by_word.setdefault(found, []).append(node)
+            self._by_word[scope] = by_word
+        return self._by_word[scope].get(word, [])
 
     def _heads_in(self, scope: int) -> list[tuple[int, bytes]]:
         """For each node, a little text that holds all that it may declare. Most nodes then need not be read."""

@@ -6,8 +6,10 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
+from freshdex.languages import marks
+from freshdex.languages.reading import expressions
 from freshdex.queries.graph import aliases, by_name, members, overloads, types
-from freshdex.queries.graph.file import FUNCTIONS, OWNERS, TYPES, Declaration, File
+from freshdex.queries.graph.file import FUNCTIONS, OWNERS, TOP, TYPES, Declaration, File
 from freshdex.queries.graph.memo import remembered
 from freshdex.queries.graph.values import UNKNOWN, Foreign, Instance, Named
 
@@ -43,19 +45,29 @@ def subtypes(resolver: Resolver, base: Declaration) -> tuple[Heir, ...]:
 def _declared_subtypes(resolver: Resolver, base: Declaration) -> list[Heir]:
     found: dict[Declaration, Heir] = {}
     for file, name in aliases.spellings(resolver, base) if base.name else ():
-        for candidate in _naming_in_head(file, name):
+        for candidate in dict.fromkeys(_naming(file, name)) if resolver.may_resolve(file) else ():
             if candidate is not base and (doubt := _extends(resolver, candidate, base, name)) is not None:
                 found.setdefault(candidate, Heir(candidate, doubt))
-    return list(found.values())
+
+    file = base.file  # an enum's constants may have bodies
+    bodies = (body for constant in file.children.get(base.node, ()) for body in file.children.get(constant, ()))
+    return [
+        *found.values(),
+        *(Heir(one) for one in map(file.definition, bodies) if one.role == "object" and one.scope_role == "variant"),
+    ]
 
 
-def _naming_in_head(file: File, name: str) -> Iterator[Declaration]:
-    word = name.encode()
-    for node, role in enumerate(file.roles):
-        if role in OWNERS and (role != "object" or file.semantics.implicit_self):
-            # An anonymous class is named before its body, and an embedded type or a mixin inside it.
-            is_named = role == "object" or file.code.find(word, file.starts[node], file.ends[node]) >= 0
-            yield from [file.definition(node)] if is_named else []
+def _naming(file: File, name: str) -> Iterator[Declaration]:
+    """The types that hold the name, and the anonymous classes that follow it."""
+    for start, end in marks.whole_words(file.code, name.encode(), "_"):
+        listed = expressions.argument_span(file.code, end) if file.semantics.implicit_self else None
+        if listed and file.roles[node := file.last_node(listed[1] + 2)] == "object" and file.starts[node] > end:
+            yield file.definition(node)
+
+        scope = next(file.scopes_at(start))
+        if file.roles[scope] in OWNERS - {"object", "variant"}:
+            outer = file.parents[scope]  # in `const A = class extends B {}`, this has the name
+            yield file.definition(outer if outer != TOP and file.implementation(outer) == scope else scope)
 
 
 def _extends(resolver: Resolver, candidate: Declaration, base: Declaration, name: str) -> str | None:
@@ -64,8 +76,6 @@ def _extends(resolver: Resolver, candidate: Declaration, base: Declaration, name
     if file.rules.semantics is None:
         spans = [span for span in by_name.base_spans(candidate) if file.spelling(span) == name]
         bases = [by_name.refer(resolver, file, *span) for span in spans]
-    elif candidate.scope_role == "variant":
-        bases = [tuple(types.bases(resolver, Instance(candidate)))]
     else:
         spans = [
             span

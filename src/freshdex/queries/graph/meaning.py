@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from freshdex.languages.base import regex
 from freshdex.languages.reading import brackets, expressions
 from freshdex.queries.graph import by_name, inference, members, names, overloads, types, variables
-from freshdex.queries.graph.file import FUNCTIONS, OWNERS, TYPES, Declaration, File
+from freshdex.queries.graph.file import FUNCTIONS, OWNERS, SELF_HOLDERS, TYPES, Declaration, File
 from freshdex.queries.graph.memo import remembered
 from freshdex.queries.graph.values import OPAQUE, UNKNOWN, Instance, Library, Named, Super, Usage, Values, union
 
@@ -58,7 +58,9 @@ def of(resolver: Resolver, use: Use) -> Meaning:
         named = inference.refer(resolver, file, use.end, usage)
     if usage == "value" and not any(isinstance(value, Named) for value in named):
         named = inference.refer(resolver, file, use.end, "any")
-    variables_named = (found for found in distinct(named) if found.binding and not _is_alias(found))
+    variables_named = (
+        found for found in distinct(named) if found.binding and not _is_alias(found) and found.name != "cls"
+    )
     return Meaning(named, _reached(resolver, use, named), next((found.name for found in variables_named), ""))
 
 
@@ -146,39 +148,35 @@ def _constructors(resolver: Resolver, use: Use, value: object) -> Values:
 
 
 def is_same(one: Declaration, other: Declaration) -> bool:
+    return one is other or (one.name == other.name and _identity(one) == _identity(other))
+
+
+def _identity(declaration: Declaration) -> object:
     """Several declarations can be one definition: its overloaded signatures, a getter and a setter, or assignments."""
-    if one is other:
-        return True
-    if one.file is not other.file or one.name != other.name:
-        return False
-    semantics = one.file.rules.semantics
-    if semantics is None:
-        return "prototype" in (one.role, other.role) and one.scope == other.scope
-    if semantics.has_overloads or semantics.bases_are_embedded or (semantics.is_static and one.binding):
-        return False
-    return _home(one) == _home(other)
+    file, semantics = declaration.file, declaration.file.rules.semantics
+    if not semantics or semantics.has_overloads or semantics.bases_are_embedded:
+        return declaration
+    if semantics.is_static and declaration.binding:
+        return declaration
 
-
-def _home(declaration: Declaration) -> tuple[int, str]:
-    file = declaration.file
-    if members.is_static_member(declaration):
-        return declaration.scope, "static"
-    if declaration.holder not in ("self", "this", "cls"):
-        return declaration.scope, declaration.holder
-    classes = (scope for scope in file.scopes_at(declaration.offset) if file.roles[scope] in OWNERS)
-    return next(classes, declaration.scope), ""
+    scope, holder = declaration.scope, "static" if members.is_static_member(declaration) else declaration.holder
+    if holder in SELF_HOLDERS:
+        scope, holder = (
+            next((one for one in file.scopes_at(declaration.offset) if file.roles[one] in OWNERS), scope),
+            "",
+        )
+    return file, scope, holder, declaration.name
 
 
 def distinct(values: Values) -> list[Declaration]:
     """The definitions among them. Of a function's several signatures, the last is the one with the body."""
-    found: list[Declaration] = []
-    for declaration in (value.declaration for value in values if isinstance(value, Named)):
-        same = next((index for index, other in enumerate(found) if is_same(declaration, other)), None)
-        if same is None:
-            found.append(declaration)
-        elif declaration.role in FUNCTIONS and not variables.is_property(declaration):
-            found[same] = declaration
-    return found
+    listed = [value.declaration for value in values if isinstance(value, Named)]
+    found: dict[object, Declaration] = {}
+    for declaration in listed if len(listed) > 1 else ():
+        key = _identity(declaration)
+        if key not in found or (declaration.role in FUNCTIONS and not variables.is_property(declaration)):
+            found[key] = declaration
+    return list(found.values()) or listed
 
 
 def is_open(values: Values, use: Use) -> bool:

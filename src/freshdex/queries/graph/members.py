@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from itertools import islice
+from operator import attrgetter
 from typing import TYPE_CHECKING
 
 from freshdex.languages import LANGUAGES
@@ -12,7 +14,7 @@ from freshdex.languages.reading import brackets
 from freshdex.languages.reading.types import FUNCTION, MAP, TUPLE
 from freshdex.languages.semantics import Semantics
 from freshdex.queries.graph import names, types
-from freshdex.queries.graph.file import FUNCTIONS, OWNERS, TOP, Declaration
+from freshdex.queries.graph.file import FUNCTIONS, OWNERS, SELF_HOLDERS, TOP, Declaration, File
 from freshdex.queries.graph.memo import remembered
 from freshdex.queries.graph.values import (
     OPAQUE,
@@ -203,7 +205,7 @@ def own_members(resolver: Resolver, owner: Declaration, name: str, usage: Usage)
     elif semantics.has_extensions and not found:
         found = _methods_beside(resolver, owner, name)
     elif not semantics.is_static:
-        found += [other for other in file.attached(name) if _belongs(resolver, other, owner)]
+        found += _attached_to(resolver, owner, name)
         found = found or _from_constructor(owner, name)
 
     is_constructor = semantics.implicit_self and name == owner.name and usage != "call"
@@ -222,16 +224,29 @@ def _blocks_with(resolver: Resolver, owner: Declaration, name: str, usage: Usage
     return [block for block in blocks if owner.name in block.name and types.extends(resolver, block, owner)]
 
 
-def _belongs(resolver: Resolver, declaration: Declaration, owner: Declaration) -> bool:
-    if declaration.holder in (owner.name, f"{owner.name}.prototype"):
-        return owner.scope in declaration.file.scopes_at(declaration.offset)
+def _attached_to(resolver: Resolver, owner: Declaration, name: str) -> list[Declaration]:
+    """By `self.name = value` inside it, or by `Owner.name = value` beside it."""
+    file, node = owner.file, owner.node
+    attached = file.attached(name)
+    first, last = (bisect_left(attached, end, key=attrgetter("offset")) for end in (file.starts[node], file.ends[node]))
+    inside = [one for one in attached[first:last] if one.holder in SELF_HOLDERS and _is_directly_in(one, owner)]
+    beside = (
+        one for one in _by_class_name(resolver, file, name) if one.holder.removesuffix(".prototype") == owner.name
+    )
+    return inside + [one for one in beside if owner.scope in file.scopes_at(one.offset)]
+
+
+@remembered
+def _by_class_name(resolver: Resolver, file: File, name: str) -> tuple[Declaration, ...]:
+    return tuple(one for one in file.attached(name) if one.holder not in SELF_HOLDERS)
+
+
+def _is_directly_in(declaration: Declaration, owner: Declaration) -> bool:
     file = declaration.file
-    if declaration.holder not in ("self", "this", "cls"):
-        return False
-    scopes = [
+    scopes = (
         scope for scope in file.scopes_at(declaration.offset) if file.roles[scope] == "class" or scope == owner.node
-    ]
-    return bool(scopes) and scopes[0] in (owner.node, file.implementation(owner.node))
+    )
+    return next(scopes, None) in (owner.node, file.implementation(owner.node))
 
 
 def _from_constructor(owner: Declaration, name: str) -> list[Declaration]:

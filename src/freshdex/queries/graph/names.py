@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import posixpath
 import re
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator
+from operator import attrgetter
 from typing import TYPE_CHECKING
 
 from freshdex.languages import lookup
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
 
 _TYPE_ROLES = TYPES | {"module", "type_parameter", "variant"}
 _ORDERED_ROLES = frozenset(("local", "loop", "case"))  # in a function of a static language, seen only below
+_MAX_DECLARATIONS = 24  # of one name in one scope. It is more than `union` keeps, so a cut list is never certain.
 Seen = set[tuple[File, int]]
 
 
@@ -62,11 +65,14 @@ def _visible(file: File, scope: int, offset: int, name: str, usage: Usage, in_fu
     declared = file.declared(scope, name)
     if not declared:
         return declared
+    if len(declared) > _MAX_DECLARATIONS:  # only the nearest are read
+        last = max(bisect_right(declared, offset, key=attrgetter("offset")), _MAX_DECLARATIONS)
+        declared = declared[last - _MAX_DECLARATIONS : last]
     role, semantics = file.roles[scope], file.semantics
     declared = [
         declaration
         for declaration in declared
-        if declaration.role != "assignment" and not (declaration.imported and declaration.imported.is_export)
+        if not (declaration.imported and declaration.imported.is_export)
         if fits(declaration, usage)
     ]
     if itself := [found for found in declared if found.offset == offset and found.role != "key"]:
@@ -269,8 +275,8 @@ def _in_module(resolver: Resolver, value: Module | Package | Named, name: str, u
         return found
     found = union(_starred(resolver, file, scope, name, usage, seen) for file, scope in scopes)
     if not found and usage == "type" and scopes and (file := scopes[0][0]).semantics.has_module_paths:
-        paths = resolver.project.imported_paths(file, f"self::{name}")  # a macro may hold its `mod` line
-        return (Module(paths, file),) if paths else ()
+        inner = resolver.project.imported_paths(file, f"self::{name}")  # a macro may hold its `mod` line
+        return (Module(inner, file),) if inner else ()
     return found
 
 
@@ -302,7 +308,7 @@ def _is_body(file: File, node: int, scope: int) -> bool:
 
 
 def _exported(resolver: Resolver, file: File, scope: int, name: str, usage: Usage) -> Values:
-    declared = [found for found in file.declared(scope, name) if fits(found, usage) and found.role != "assignment"]
+    declared = [found for found in file.declared(scope, name) if fits(found, usage)]
     if file.semantics.packages:
         declared = [declaration for declaration in declared if not declaration.imported]
     elif "export" in file.semantics.read_bindings:

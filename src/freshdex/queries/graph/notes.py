@@ -6,7 +6,7 @@ from itertools import islice
 from freshdex import languages
 from freshdex.core.records import FileRecord
 from freshdex.languages import imports, marks
-from freshdex.queries.graph.resolver import MAX_USES, Resolver
+from freshdex.queries.graph.resolver import Resolver
 from freshdex.queries.source import Source
 
 _PATHS_IN_NOTE = 2
@@ -62,4 +62,4 @@ def unread(resolvers: Sequence[Resolver]) -> list[str]:
     paths = sorted(path for resolver in resolvers for path in resolver.unread)
     if not paths:
         return []
-    return [f"Stopped after {MAX_USES:,} uses, and left out the rest, in {first_few(paths)}. Narrow it with a path."]
+    return [f"Stopped at the limit of one query, and left out the rest, in {first_few(paths)}. Narrow it with a path."]

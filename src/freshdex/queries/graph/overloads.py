@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 # How well an argument suits a parameter.
 _NO, _UNLIKELY, _PERHAPS, _CONVERTED, _YES = range(5)
+_MAX_OVERLOADS = 100
 _NUMBERS = ("byte", "short", "char", "int", "long", "float", "double")  # each widens to those after it
 _BOXES = dict(
     zip(
@@ -33,13 +34,15 @@ _BASES = {
 
 
 def choose(resolver: Resolver, file: File, name_end: int, found: Values) -> Values:
-    """Those that the call can mean. With no `name_end` of a call, only what is overridden is dropped."""
+    """Those that the call can mean. If its arguments cannot be counted, only what is overridden is dropped."""
     functions = [value for value in found if isinstance(value, Named) and value.declaration.role in FUNCTIONS]
-    if not (file.semantics.has_overloads or file.semantics.has_module_paths) or not functions:
+    if not (functions and (file.semantics.has_overloads or file.semantics.has_module_paths)):
         return found
+    if len(functions) > _MAX_OVERLOADS:
+        return UNKNOWN
     arguments = expressions.arguments(file.code, name_end)
     if file.semantics.has_overloads:
-        functions = _without_overridden(resolver, functions)
+        functions = list(_without_overridden(resolver, tuple(functions)))
         if arguments is not None:
             functions = [function for function in functions if takes(function.declaration, len(arguments))]
         if not functions:
@@ -82,7 +85,8 @@ def _erased(value: Value) -> object:
     return value.declaration if isinstance(value, Instance) else value.name if isinstance(value, Foreign) else value
 
 
-def _without_overridden(resolver: Resolver, functions: list[Named]) -> list[Named]:
+@remembered
+def _without_overridden(resolver: Resolver, functions: tuple[Named, ...]) -> tuple[Named, ...]:
     """They come in the order of their owners, from the receiver's type to its bases."""
     kept: list[Named] = []
     for function in functions:
@@ -90,7 +94,7 @@ def _without_overridden(resolver: Resolver, functions: list[Named]) -> list[Name
         heirs = (other for other in kept if (other.declaration.file, other.declaration.scope) != owner)
         if not any(heir.receiver == function.receiver and same_parameters(resolver, heir, function) for heir in heirs):
             kept.append(function)
-    return kept
+    return tuple(kept)
 
 
 def _by_types(resolver: Resolver, functions: list[Named], arguments: list[Values]) -> list[Named]:

@@ -1,6 +1,5 @@
 """The answers of `callers`, `callees` and `impls`: trees of links, and the shortest paths along them."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
@@ -21,7 +20,8 @@ from freshdex.queries.graph.resolver import Resolver
 from freshdex.queries.graph.values import Instance
 from freshdex.queries.source import Source, page
 
-MAX_DEFINITIONS = 20  # of an ambiguous name
+MAX_DEFINITIONS = 50  # of an ambiguous name
+_DEFINITIONS_IN_NOTE = 12
 _NAMED_IN_REASON = 2
 
 
@@ -203,12 +203,13 @@ def ambiguity(text: str, starts: list[tuple[Resolver, Declaration]], found: list
     """`found` has the rows of each definition that was looked at."""
     if len(starts) == 1:
         return []
-    counts = (Counter(row.depth for row in rows if not row.link.doubt)[1] for rows in found)
-    listed = "; ".join(
-        f"{start.qualified} ({start.place}) has {count:,}" for (_, start), count in zip(starts, counts, strict=False)
-    )
-    rest = f" The other {len(starts) - len(found):,} were left out." if len(starts) > len(found) else ""
-    return [f"{text.strip()[:80]} has {len(starts):,} definitions: qualify it, or give FILE:LINE. {listed}.{rest}"]
+    counts = [sum(row.depth == 1 and not row.link.doubt for row in rows) for rows in found[:_DEFINITIONS_IN_NOTE]]
+    listed = [f"{one.qualified} ({one.place}) has {count:,}" for (_, one), count in zip(starts, counts, strict=False)]
+    listed += ["`symbol` lists the rest"] if len(starts) > len(listed) else []
+    cut = f" Only the first {len(found)} were followed." if len(starts) > len(found) else ""
+    return [
+        f"{text.strip()[:80]} has {len(starts):,} definitions: qualify it, or give FILE:LINE.{cut} {'; '.join(listed)}."
+    ]
 
 
 def _not_listed(resolver: Resolver, definition: Declaration) -> Iterator[str]:

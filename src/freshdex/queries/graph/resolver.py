@@ -1,5 +1,6 @@
 """Names, types, members and expressions are each defined by the others. Their modules reach upwards through here."""
 
+import time
 from typing import Any
 
 from freshdex.languages.base import Span
@@ -9,7 +10,8 @@ from freshdex.queries.graph.project import Project
 from freshdex.queries.graph.values import Usage, Value, Values
 from freshdex.queries.source import Source
 
-MAX_USES = 20_000  # that one query resolves, which takes a few seconds
+MAX_USES = 30_000  # that one query resolves, which takes several seconds
+_MAX_SECONDS = 15  # of CPU time, for generated code in which each use is slow
 
 
 class Resolver:
@@ -21,13 +23,15 @@ class Resolver:
         self.depth = 0
         self.unread: set[str] = set()  # the files that hold uses past the limit
         self._uses = 0
+        self._deadline = time.thread_time() + _MAX_SECONDS
 
     def may_resolve(self, file: File) -> bool:
-        """Counts one more use against the limit."""
+        """Counts one more use against the limits."""
         self._uses += 1
-        if self._uses > MAX_USES:
+        is_within = self._uses <= MAX_USES and time.thread_time() < self._deadline
+        if not is_within:
             self.unread.add(file.path)
-        return self._uses <= MAX_USES
+        return is_within
 
     def member(self, value: Value, name: str, usage: Usage, user: File) -> Values:
         return members.member(self, value, name, usage, user.language)

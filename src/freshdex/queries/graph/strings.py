@@ -6,8 +6,8 @@ from typing import NamedTuple
 from freshdex.languages import has_grammar, lookup, marks
 from freshdex.languages.base import regex
 from freshdex.languages.names import split_name
-from freshdex.languages.reading import brackets, expressions
-from freshdex.queries.graph import meaning, names
+from freshdex.languages.reading import expressions
+from freshdex.queries.graph import meaning, names, types
 from freshdex.queries.graph.file import Declaration, File
 from freshdex.queries.graph.meaning import Use
 from freshdex.queries.graph.resolver import Resolver
@@ -75,7 +75,8 @@ def of_name(resolver: Resolver, name: str) -> Iterator[Mention]:
 
 def _is_taken_as_name(file: File, quote: int) -> bool:
     code = file.code
-    if code.endswith((b"__all__ = ", b"__all__ += "), 0, brackets.opening(code, quote + 1, ord("]")) or 0):
+    listing = code.rfind(b"[", 0, quote)
+    if code.endswith((b"__all__ = [", b"__all__ += ["), 0, listing + 1) and code.find(b"]", listing, quote) < 0:
         return True
     if (opener := expressions.enclosing_call(code, quote)) is None:
         return False
@@ -94,6 +95,9 @@ def of_file(resolver: Resolver, path: str) -> Iterator[Mention]:
 def doubt(resolver: Resolver, mention: Mention, definition: Declaration) -> str | None:
     """None if it names something else. A dotted path is followed as Python would import it."""
     file, parts = definition.file, split_name(mention.written)
+    is_variable = not has_grammar(mention.use.file.language) and definition.name not in parts[1:]
+    if is_variable and file.rules.semantics and types.owners(resolver, definition):
+        return None  # a template writes a member after a dot
     parts = parts[: parts.index(definition.name) + 1] if definition.name in parts else parts
     for length in range(len(parts) - 1, 0, -1) if file.semantics.has_submodules else ():
         module = ".".join(parts[:length])

@@ -12,7 +12,7 @@ from freshdex.languages.names import bare_name, split_name
 from freshdex.languages.reading import expressions
 from freshdex.queries import definitions
 from freshdex.queries.graph import by_name, meaning
-from freshdex.queries.graph.file import FUNCTIONS, OWNERS, TYPES, Declaration, File
+from freshdex.queries.graph.file import FUNCTIONS, OWNERS, SELF_HOLDERS, TYPES, Declaration, File
 from freshdex.queries.graph.meaning import Use
 from freshdex.queries.graph.resolver import Resolver
 from freshdex.queries.graph.values import Instance, Named
@@ -66,7 +66,7 @@ def first_line(file: File, symbol: Symbol) -> int:
 
 def _is_field(declaration: Declaration) -> bool:
     is_member = declaration.scope_role in OWNERS and declaration.role not in ("key", "type_parameter")
-    return declaration.holder in ("self", "this") or (is_member and not declaration.imported)
+    return declaration.holder in SELF_HOLDERS or (is_member and not declaration.imported)
 
 
 def _named(resolver: Resolver, text: str) -> list[Declaration]:

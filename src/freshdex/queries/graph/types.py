@@ -9,7 +9,7 @@ from freshdex.languages.base import Span, regex
 from freshdex.languages.reading import bindings, brackets
 from freshdex.languages.reading.types import FUNCTION, LIST, MAP, OBJECT, TUPLE, TYPEOF, UNION, TypeName, read_type
 from freshdex.queries.graph import names
-from freshdex.queries.graph.file import FUNCTIONS, OWNERS, TYPES, Declaration, File
+from freshdex.queries.graph.file import FUNCTIONS, OWNERS, SELF_HOLDERS, TYPES, Declaration, File
 from freshdex.queries.graph.memo import remembered
 from freshdex.queries.graph.values import UNKNOWN, Foreign, Instance, Library, Named, Package, Value, Values, union
 
@@ -40,6 +40,13 @@ def _values(resolver: Resolver, file: File, written: TypeName | None, given: Map
         node = file.last_node(written.offset)
         return (Instance(file.definition(node)),) if file.roles[node] == "object" else UNKNOWN
 
+    if (
+        semantics.has_globals
+        and written.arguments
+        and file.code.startswith(b"[", written.offset + len(".".join(written.parts)))
+    ):
+        return _indexed(resolver, file, written, given)
+
     arguments = tuple(_values(resolver, file, argument, given) for argument in written.arguments)
     if first == UNION:
         return union(arguments)
@@ -56,6 +63,13 @@ def _values(resolver: Resolver, file: File, written: TypeName | None, given: Map
 
     found = _named(resolver, file, written)
     return union(instantiate(resolver, file, value, arguments, given) for value in found) if found else UNKNOWN
+
+
+def _indexed(resolver: Resolver, file: File, written: TypeName, given: Mapping[str, Values]) -> Values:
+    """TypeScript's `Type["member"]`."""
+    key, owners = written.arguments[0], _values(resolver, file, written._replace(arguments=()), given)
+    found = union(resolver.member(owner, key.parts[0], "value", file) for owner in owners) if key else ()
+    return resolver.contents(found) or UNKNOWN
 
 
 def _named(resolver: Resolver, file: File, written: TypeName, *, is_value: bool = False) -> Values:
@@ -198,7 +212,7 @@ def owners(resolver: Resolver, member: Declaration) -> Values:
         receiver = file.signature(member.node).receiver
         if receiver and receiver.type:
             return declared_type(resolver, file, receiver.type, ())
-    if member.holder in ("self", "this", "cls"):
+    if member.holder in SELF_HOLDERS:
         return enclosing_instance(resolver, file, member.offset)
     if member.holder and member.holder not in ("exports", "module", "module.exports"):
         holder = names.look_up(resolver, file, member.offset, member.holder.removesuffix(".prototype"), "value")
