@@ -18,13 +18,11 @@ from measuring import percentile, timings
 
 from freshdex import Index
 
-RUNS = 3
 
-
-def save_and_ask(index, root, target):
+def save_and_ask(ask, root, target):
     with (root / target["path"]).open("a") as file:
         file.write("\n")
-    index.callers(calls.place(target))
+    ask(calls.place(target))
 
 
 def queries(root, targets):
@@ -34,7 +32,8 @@ def queries(root, targets):
         index.wait_for_ready()
         columns = [
             timings(index.callers, places),
-            timings(partial(save_and_ask, index, root), targets),
+            timings(partial(save_and_ask, index.callers, root), targets),
+            timings(partial(save_and_ask, lambda place: index.wait_for_ready(), root), targets),
             timings(partial(index.callers, depth=3), places),
         ]
     return "".join(f"{median(times):7.0f}{percentile(times, 0.95):7.0f}" for times in columns)
@@ -48,7 +47,7 @@ def first_answers(root, target, args):
         commands["codegraph"] = [args.codegraph, "init"]
 
     times = {label: [] for label in commands}
-    for _ in range(RUNS):
+    for _ in range(args.runs):
         for label, command in commands.items():
             with measuring.cold():
                 times[label].append(measuring.seconds(command, cwd=root, stdin=subprocess.DEVNULL))
@@ -69,11 +68,13 @@ def many_uses(scratch):
 def main():
     parser = calls.arguments(__doc__)
     parser.add_argument("--earlier", help="the executable of another release, to compare a first answer with")
+    parser.add_argument("--runs", type=int, default=3, help="of each first answer; the median is shown")
     parser.add_argument("--codegraph", help="codegraph's executable, likewise")
     args = parser.parse_args()
     os.environ.update(FRESHDEX_EMBEDDING__PROVIDER="none", DO_NOT_TRACK="1", CODEGRAPH_TELEMETRY="0")
 
-    print(f"{'ms':14}{'callers':>14}{'after a save':>14}{'depth 3':>14}\n{'':14}{'    p50    p95' * 3}   first answer")
+    print(f"{'ms':14}" + "".join(f"{title:>14}" for title in ("callers", "after a save", "a save alone", "depth 3")))
+    print(f"{'':14}{'    p50    p95' * 4}   first answer")
     for name in args.names:
         targets = calls.load(name)["targets"]
         with measuring.cold() as scratch:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, NoReturn
 from freshdex import __version__
 from freshdex.api.operations import COMMANDS, RANKED_K, Command, Operation
 from freshdex.api.options import Flag, Parameter
-from freshdex.api.query import SHARED
+from freshdex.api.query import MAX_K, SHARED
 from freshdex.core.errors import FreshdexError
 
 AGENTS = ("claude", "cursor", "vscode", "codex", "gemini")
@@ -103,8 +103,10 @@ def _query(top: Parser, operation: Operation, command: Command) -> None:
     arguments = [_positional("argument", metavar, about, nargs="?" if syntax == "optional_path" else None)]
     if not operation.path_description:
         arguments.append(_PATHS)
+    is_graph = command.preset.get("relation", "refs") != "refs"
+    default_k = str(RANKED_K) if operation.ranked else f"{MAX_K:,}" if is_graph else "all"
     arguments += [
-        _flag(operation, parameter, flag)
+        _flag(parameter, flag, default_k)
         for name, parameter in (operation.parameters | SHARED).items()
         if name not in command.preset
         for flag in parameter.option.flags
@@ -114,8 +116,8 @@ def _query(top: Parser, operation: Operation, command: Command) -> None:
     parser.advice = command.advice
 
 
-def _flag(operation: Operation, parameter: Parameter, flag: Flag) -> _Argument:
-    about = flag.help.format(default_k=RANKED_K if operation.ranked else "all")
+def _flag(parameter: Parameter, flag: Flag, default_k: str) -> _Argument:
+    about = flag.help.format(default_k=default_k)
     if parameter.value_type is bool:
         return _option(flag.names, about, dest=destination(flag), action="store_true", default=None)
     return _option(

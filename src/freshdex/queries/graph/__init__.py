@@ -3,9 +3,10 @@
 | module | job |
 |---|---|
 | `file`, `project` | what one file declares; which files there are |
-| `names`, `types`, `members`, `inference`, `results` | what a name, a type, a member, an expression or a call gives |
-| `resolver` | ties those together, as each needs the others, and remembers their answers |
-| `overloads`, `by_name`, `meaning` | the definitions that one use can mean |
-| `hierarchy`, `edges`, `targets`, `strings` | subtypes, callers and callees; what a user's NAME is; names in strings |
-| `relations` | the answers of `callers`, `callees` and `impls` |
+| `names`, `types`, `members`, `variables` | the `values` of a bare name, a written type, a member and a variable |
+| `inference`, `results`, `overloads` | those of an expression and of a call; which overload a call means |
+| `resolver`, `memo` | tie those together, as each needs the others, and remember their answers |
+| `meaning`, `by_name` | the definitions that one use can mean, in the languages with `Semantics` and in the rest |
+| `aliases`, `edges`, `hierarchy`, `strings` | a definition's other names, its uses, its subtypes, and it in strings |
+| `targets`, `relations`, `notes` | what a user's NAME is; the answers; and what they cannot vouch for |
 """
