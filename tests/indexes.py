@@ -54,6 +54,10 @@ def paths(results):
     return list(dict.fromkeys(hit.path for hit in results.results))
 
 
+def places(results):
+    return [(hit.path, hit.start_line) for hit in results.results]
+
+
 def python(code, *args, **options):
     """Another process, with `root` and `index` ready."""
     start = "import sys, freshdex\nroot = sys.argv[1]\nindex = freshdex.Index(root)\n"

@@ -162,6 +162,8 @@ text.shout(); // => shout
 text.pad(); // => text.pad
 fill(); // => other.pad
 tools.grow();
+{ var hoisted = new Line(); }
+hoisted.grow(); // ?> Queue.grow
 let late;
 late = new Line();
 late.grow(); // => Queue.grow
@@ -194,6 +196,10 @@ func (g Game) Open() (disk *Disk, err error) {
 	return nil, disk.Save("a") // => Disk.Save
 }
 
+type Stack[T any] struct{}
+
+func (s *Stack[E]) Pop() E { panic(1) }
+
 func First[T any](all []T) T { return all[0] }
 """,
     "store/more.go": "package store\n\nfunc more() { Open() } // => store/store.go:8\n",
@@ -207,7 +213,7 @@ import (
 	db "example.org/shop/v2/store"
 )
 
-func serve(saver db.Saver, cached db.Cached, anything any, games []db.Game) {
+func serve(saver db.Saver, cached db.Cached, anything any, games []db.Game, queue chan db.Stack[db.Game]) {
 	Open() // => web.Open
 	os.Open("a")
 	disk, _ := db.Open() // => store/store.go:8
@@ -220,6 +226,13 @@ func serve(saver db.Saver, cached db.Cached, anything any, games []db.Game) {
 	if disk, ok := anything.(db.Game); ok {
 		disk.Save() // => Game.Save
 	}
+	switch it := anything.(type) {
+	case db.Game:
+		it.Save() // => Game.Save
+	default:
+		it.Save() // ?> Game.Save
+	}
+	(<-queue).Pop().Save() // => Game.Save
 	db.First(games).Save() // => Game.Save First
 	db.First[db.Game](games) // => First
 	(&db.Disk{}).Save("a") // => Disk.Save
@@ -276,7 +289,8 @@ enum Slot { Full(Game), Empty }
 
 fn open() {}
 
-fn run<S: Save>(any: S, boxed: Box<dyn Save>, games: Vec<Game>, slot: Slot, maybe: Option<&Disk>) -> Option<()> {
+fn run<S: Save>(any: S, boxed: Box<dyn Save>, games: Vec<Game>, slot: Slot, maybe: Option<&Disk>,
+    rest: impl Iterator<Item = Game>) -> Option<()> {
     open(); // => main::open
     disk::open().unwrap().save(); // => disk::open Disk::save
     start()?.twice(); // => disk::open Save::twice
@@ -287,6 +301,9 @@ fn run<S: Save>(any: S, boxed: Box<dyn Save>, games: Vec<Game>, slot: Slot, mayb
     let game = unsafe { Disk };
     game.save(); // => Disk::save
     games.iter().for_each(|each| each.save()); // => Game::save
+    for each in rest {
+        each.save(); // => Game::save
+    }
     if let Some(found) = maybe {
         found.save(); // => Disk::save
     }
@@ -339,6 +356,12 @@ import shop.Store;
 class Main {
   private Disk disk;
 
+  record Pair(Item item) {}
+
+  interface Visitor { void visit(Pair pair); }
+
+  void each(Visitor visitor) {}
+
   void run(Store<shop.Item> store, List<Item> own, Object any) {
     reset(); // => reset
     disk.load().put(1); // => Disk.load shop/Item.java:10
@@ -350,6 +373,7 @@ class Main {
       item.put(1); // => app/Item.java:4
     }
     own.forEach(item -> item.put(1)); // => app/Item.java:4
+    each(pair -> pair.item().put(1)); // => app/Item.java:4
     new Disk() {
       void again() { load(); } // => Disk.load
     };

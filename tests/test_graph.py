@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from indexes import places
 from services import cli
 from support import write
 
@@ -83,10 +84,6 @@ FILES = {
 def index(repo):
     with Index(write(repo, FILES)) as opened:
         yield opened
-
-
-def places(results):
-    return [(hit.path, hit.start_line) for hit in results.results]
 
 
 def tree(results):

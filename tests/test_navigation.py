@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from indexes import function, paths
+from indexes import function, paths, places
 from support import write
 
 from freshdex import FreshdexError, Index
@@ -49,10 +49,6 @@ FILES = {
 def index(repo):
     with Index(write(repo, FILES)) as opened:
         yield opened
-
-
-def places(results):
-    return [(hit.path, hit.start_line) for hit in results.results]
 
 
 def test_grep_lines_equal_git_greps(repo):

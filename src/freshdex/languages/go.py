@@ -13,7 +13,7 @@ _REPLACED_BY_FOLDER = base.regex(r"(?m)^(?:replace)?[ \t]+(\S+)(?: v\S+)? => (\.
 _IMPORT = base.regex(r'([\w.]*) ?["`](.+)["`]')
 _NAMES_BEFORE_TYPE = base.regex(rb"(?!chan\b|func\b)%b(?:\s*,\s*%b)*(?=\s+[^\s\"])" % ((expressions.NAME,) * 2))
 _TYPE_NAME = base.regex(rb"\*?(?:\w+\.)?(%b)" % expressions.NAME)
-_TYPE_SWITCH = base.regex(rb"(%b) := " % expressions.NAME)
+_TYPE_SWITCH = base.regex(rb"(%b) := [^;]*\.\(type\)" % expressions.NAME)
 _METHOD_RECEIVER = base.regex(rb"func\s*\(")
 _POINTER_RECEIVER = base.regex(r"\(\*?(\w+)(?:\[[^\]]*\])?\)(?=\.)")
 _CLOSURE_OR_ARGUMENTS = base.regex(r"(?:\.func\d+(?:\.\d+)*|-fm|\[\.\.\.\]|\((?:\{?0x[^()]*|\.\.\.)\))+$")
@@ -109,17 +109,21 @@ def _read_range(code: bytes, start: int, end: int) -> list[Binding]:
 
 
 def _read_type_switch(code: bytes, start: int, end: int) -> list[Binding]:
-    """Each case gives the variable another type."""
-    guard = code.find(b".(type)", start, end)
-    names = list(_TYPE_SWITCH.finditer(code, start, max(guard, start)))
-    return [Binding(name.span(1), None, (name.end(), guard), ("unknown",)) for name in names[-1:]]
+    """One case. If it lists one type, that is the type of the switch's variable there."""
+    brace = brackets.opening(code, start + 1, ord("}")) or 0
+    name = _TYPE_SWITCH.search(code, code.rfind(b"\n", 0, brace) + 1, brace)
+    colon = brackets.find(code, rb":", start, end)
+    listed = brackets.split(code, start + len("case"), colon[0]) if colon and code.startswith(b"case", start) else []
+    return [Binding(name.span(1), listed[0] if len(listed) == 1 else None)] if name else []
 
 
 def _read_signature(code: bytes, start: int, name: base.Span | None, end: int) -> Signature:
     signature = bindings.signature(code, start, name, end)
     if name and (opener := _METHOD_RECEIVER.match(code, start, name[0])):
         receivers = _read_parameters(code, *brackets.inside(code, opener.end() - 1, end))
-        return signature._replace(receiver=receivers[0] if receivers else None)
+        listed = code.find(b"[", opener.end(), name[0])  # the T of `func (s *Stack[T]) Pop() T`
+        generic = bindings.type_parameters(code, listed, name[0]) if listed > 0 else ()
+        return signature._replace(type_parameters=generic, receiver=receivers[0] if receivers else None)
     return signature
 
 

@@ -16,5 +16,5 @@
 [(expression_case) (type_case) (default_case) (communication_case)] @block
 [(short_var_declaration) (var_spec) (const_spec) (receive_statement)] @local
 (range_clause) @loop
-(type_switch_statement) @case
+[(type_case) (default_case)] @case
 [(field_declaration) (type_elem)] @field

@@ -88,7 +88,7 @@ _SEMANTICS = Semantics(
     callbacks=words("forEach map flatMap filter find findLast findIndex some every sort"),
     common_methods=words(
         "push set has add delete clear keys entries includes indexOf join split replace trim toString then catch test "
-        "match on off once emit write end close remove focus call apply"
+        "match on off once emit write end close remove focus call apply log warn error"
     ),
     property_marker=base.regex(rb"\b[gs]et\s+\Z"),
 )

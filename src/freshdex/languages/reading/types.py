@@ -11,7 +11,7 @@ _MAX_DEPTH = 8
 
 # What changes nothing about which members a value has: references, pointers, annotations, wildcards and lifetimes.
 _PREFIX = regex(
-    rb"[&*|]|'\w+\b(?!')|\? extends\b|@[\w.]+\(?|for ?<"
+    rb"[&*|]|'\w+\b(?!')|\? extends\b|@[\w.]+\(?|for ?<|\w+ = "
     rb"|(?:mut|const|dyn|impl|readonly|final|unique|new)\b(?=\s+[^\s|&])"
 )
 _PATH = regex(rb"(?:::)?[\w$\x80-\xff]+(?:(?:\s*\.|::)[\w$\x80-\xff]+)*")

@@ -164,7 +164,7 @@ def owners(resolver: Resolver, member: Declaration) -> list[Declaration]:
         named = by_name.definitions(resolver, member.file.family, by_name.owner_name(member))
         around = [found for found in named if found.file is member.file and found.node == member.scope]
         return around or [found for found in named if found.role in TYPES]
-    return [value.declaration for value in types.owners(resolver, member) if isinstance(value, Instance)]
+    return types.owner_types(resolver, member)
 
 
 @remembered

@@ -65,6 +65,8 @@ def _compound(resolver: Resolver, file: File, start: int, end: int) -> Values:
     code, semantics = file.code, file.semantics
     if len(parts := brackets.split(code, start, end)) > 1:
         return (Foreign(TUPLE, tuple(evaluate(resolver, file, part) for part in parts[:_MAX_PARTS])),)
+    if code.startswith(b"<-", start):
+        return union(members.element(resolver, one, semantics) for one in evaluate(resolver, file, (start + 2, end)))
     if semantics.implicit_self and (cast := _CAST.match(code, start, end)):
         return types.declared_type(resolver, file, cast.span(1), ())
     if branches := _branches(code, start, end):
@@ -210,6 +212,8 @@ def _call(resolver: Resolver, file: File, step: Step, inner: Span) -> Values:
         return refer(resolver, file, end, "value")
 
     found = callees(resolver, file, name_end) if callee.kind == "name" else _chain(resolver, file, end)
+    if file.semantics.implicit_self and any(isinstance(one, Named) and one.declaration.binding for one in found):
+        return variables.contents(resolver, found)  # a record's accessor
     arguments = brackets.split(code, *inner)
     return union(
         results.call(resolver, held, file, arguments)

@@ -318,11 +318,17 @@ def positional(resolver: Resolver, value: Value, position: int) -> Values:
 
 def element(resolver: Resolver, value: Value, semantics: Semantics | None, *, by_loop: bool = False) -> Values:
     """What indexing or unwrapping a value gives, or else a loop over it."""
+    if isinstance(value, Instance) and (file := value.declaration.file).semantics.has_module_paths:
+        trait, name = (b"Iterator", "Item") if by_loop else (b"Index", "Output")
+        named = own_members(resolver, value.declaration, name, "type")
+        associated = [
+            one for one in named if trait in one.file.code[one.file.starts[one.scope] : one.file.bodies[one.scope]]
+        ]
+        return union(types.instantiate(resolver, file, Named(one), (), {}) for one in associated) or UNKNOWN
     if isinstance(value, Instance):
         lineage = types.underlying(resolver, value) or types.ancestors(resolver, value)
         held = [base for base in lineage if isinstance(base, Foreign) and base.arguments and base.name[:4] != "From"]
-        is_plain = len(held) == 1 and not value.declaration.file.semantics.has_module_paths
-        return element(resolver, held[0], semantics, by_loop=by_loop) if is_plain else UNKNOWN
+        return element(resolver, held[0], semantics, by_loop=by_loop) if len(held) == 1 else UNKNOWN
     if not isinstance(value, Foreign) or not value.arguments:
         return OPAQUE if value == OPAQUE[0] else UNKNOWN
 

@@ -134,7 +134,7 @@ def _outside(resolver: Resolver, file: File, scope: int, name: str, usage: Usage
         return found
 
     may_be_hidden = file.has_errors or (semantics.prelude and name not in semantics.prelude)
-    return UNKNOWN if may_be_hidden and _anywhere(resolver, file, name, usage) else (Library(name),)
+    return UNKNOWN if may_be_hidden and _anywhere(resolver, file, name, usage) else (Library(name, steps=1),)
 
 
 def _anywhere(resolver: Resolver, file: File, name: str, usage: Usage) -> Values:

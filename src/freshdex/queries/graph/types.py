@@ -9,7 +9,7 @@ from freshdex.languages.base import Span, regex
 from freshdex.languages.reading import bindings, brackets
 from freshdex.languages.reading.types import FUNCTION, LIST, MAP, OBJECT, TUPLE, TYPEOF, UNION, TypeName, read_type
 from freshdex.queries.graph import names
-from freshdex.queries.graph.file import FUNCTIONS, OWNERS, SELF_HOLDERS, TYPES, Declaration, File
+from freshdex.queries.graph.file import FUNCTIONS, OWNERS, SELF_HOLDERS, TOP, TYPES, Declaration, File
 from freshdex.queries.graph.memo import remembered
 from freshdex.queries.graph.values import UNKNOWN, Foreign, Instance, Library, Named, Package, Value, Values, union
 
@@ -180,6 +180,9 @@ def seen_from(resolver: Resolver, named: Named) -> Substitution:
     given: Substitution = ((SELF, (named.receiver,)),)
     if file.roles[scope] == "extension":
         return given + substitution(named.receiver, file.definition(scope))
+    if file.semantics.bases_are_embedded and named.declaration.scope == TOP:  # its receiver names them
+        is_own = named.receiver.declaration in owner_types(resolver, named.declaration)
+        return given + (substitution(named.receiver, named.declaration) if is_own else ())
     for ancestor in lineage(resolver, named.receiver):
         owner = ancestor.declaration if isinstance(ancestor, Instance) else None
         if (
@@ -218,6 +221,10 @@ def owners(resolver: Resolver, member: Declaration) -> Values:
         holder = names.look_up(resolver, file, member.offset, member.holder.removesuffix(".prototype"), "value")
         return tuple(Instance(value.declaration) for value in holder if isinstance(value, Named)) or UNKNOWN
     return instance_of(resolver, file.definition(member.scope)) if member.scope_role in OWNERS else ()
+
+
+def owner_types(resolver: Resolver, member: Declaration) -> list[Declaration]:
+    return [value.declaration for value in owners(resolver, member) if isinstance(value, Instance)]
 
 
 # Inheritance.

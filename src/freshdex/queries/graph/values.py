@@ -65,7 +65,7 @@ class Library:
 
     name: str
     receiver: Foreign | Instance | None = None
-    steps: int = 0  # how many members lead to it from a module or a global
+    steps: int = 0  # how many names lead to it from a module. A global is one.
 
     @property
     def last_name(self) -> str:

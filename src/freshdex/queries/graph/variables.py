@@ -147,7 +147,7 @@ def _from_callee(resolver: Resolver, function: Declaration, position: int) -> Va
                 members.element(resolver, callee.receiver, file.semantics, by_loop=True) if is_element else UNKNOWN
             )
         elif isinstance(callee, Named) and callee.declaration.role in FUNCTIONS:
-            found += [_passed(value, position) for value in _parameter_type(resolver, callee, index)]
+            found += [_passed(resolver, value, position) for value in _parameter_type(resolver, callee, index)]
         else:
             found.append(UNKNOWN)
     return union(found)
@@ -162,7 +162,13 @@ def _parameter_type(resolver: Resolver, callee: Named, index: int) -> Values:
     )
 
 
-def _passed(callback: Value, position: int) -> Values:
+def _passed(resolver: Resolver, callback: Value, position: int) -> Values:
+    if isinstance(callback, Instance) and (file := callback.declaration.file).semantics.implicit_self:
+        # An interface with one abstract method.
+        inside = file.children.get(callback.declaration.node, ())
+        abstract = [file.definition(node) for node in inside if file.roles[node] == "method" and not file.bodies[node]]
+        return _parameter_type(resolver, Named(abstract[0], callback), position) if len(abstract) == 1 else UNKNOWN
+
     is_function = isinstance(callback, Foreign) and callback.name == FUNCTION
     parameters = callback.arguments[:-1] if isinstance(callback, Foreign) and is_function else ()
     return parameters[position] if position < len(parameters) else UNKNOWN
