@@ -267,6 +267,34 @@ impl Game {
     }
 }
 
+pub trait Shout {
+    fn shout(&self);
+    fn whisper(&self) {}
+}
+
+impl Shout for str {
+    fn shout(&self) {}
+}
+
+pub struct Held<T>(T);
+
+impl<T> std::ops::Deref for Held<T> {
+    type Target = T;
+}
+
+fn greet<B: Clone + Save>(name: &str, held: Held<Game>, bound: B) {
+    held.save(); // => Game::save
+    bound.twice(); // => Save::twice
+    name.shout(); // => str::shout
+    name.whisper(); // ?> whisper
+}
+
+macro_rules! saved {
+    ($game:expr) => {
+        $game.twice() // ?> Save::twice
+    };
+}
+
 pub fn open() -> Result<Disk, String> {
     Ok(Disk)
 }

@@ -245,7 +245,8 @@ def test_circles_and_long_chains_end(repo):
         "a.py": "from b import B, loop\n\n\nclass A(B): ...\n\n\nA().hit()\nloop.hit()\nx = y\ny = x\ny.hit()\n",
         "b.py": "from a import A, loop\n\n\nclass B(A): ...\n",
         "c.py": f"class C0:\n    def hit(self): ...\n    def same(self): return self\nv0 = C0()\n{chain}v399.hit()\n",
-        "d.py": f"from c import C0\n{heirs}C399().hit()\n{'(' * 150}C0(){')' * 150}.hit()\nC0(){'.same()' * 900}.hit()\n",
+        "d.py": f"from c import C0\n{heirs}C399().hit()\n"
+        f"{'(' * 150}C0(){')' * 150}.hit()\nC0(){'.same()' * 900}.hit()\n",
         "e.py": "from c import C0\n"
         + "".join(f"def f{number}(): return f{number + 1}()\n" for number in range(300))
         + "f0().hit()\n",

@@ -166,8 +166,7 @@ def _doubt_among(found: list[Declaration], values: Values, meant: Meaning, use: 
         return f"one of {len(alternatives or found)} definitions"
     if meaning.is_open(values, use):
         return _unresolved(use)
-    # In a static language, several types are the bounds of one value, and not alternatives.
-    if not use.file.semantics.is_static and any(isinstance(value, Library) for value in values):
+    if any(isinstance(value, Library) for value in values):
         return "it may also be a library's"
     return f"through the variable {meant.variable}" if meant.variable and values is meant.reached else ""
 

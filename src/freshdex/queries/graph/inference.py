@@ -238,8 +238,12 @@ def refer(resolver: Resolver, file: File, end: int, usage: Usage) -> Values:
     if step.operand is None:
         return _bare(resolver, file, step.start, name, usage)
 
-    found = (resolver.member(value, name, usage, file) for value in receivers(resolver, file, step))
-    return tuple(dict.fromkeys(value for values in found for value in values)) or UNKNOWN  # with every overload
+    owners = receivers(resolver, file, step)
+    found = tuple(dict.fromkeys(member for owner in owners for member in resolver.member(owner, name, usage, file)))
+    if file.semantics.is_static and UNKNOWN[0] not in owners:
+        # Its several types are the bounds of one value, so it is enough that one has the member.
+        return tuple(member for member in found if isinstance(member, Named)) or found or UNKNOWN
+    return found or UNKNOWN
 
 
 def receivers(resolver: Resolver, file: File, step: Step) -> Values:

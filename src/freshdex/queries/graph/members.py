@@ -50,6 +50,10 @@ def member(resolver: Resolver, value: Value, name: str, usage: Usage, language: 
             return _of_instance(resolver, value, name, usage, is_virtual=True)
         case Super(instance):
             return _of_instance(resolver, instance, name, usage, only_bases=True)
+        case Foreign() if semantics.has_module_paths and usage == "call":
+            found = _of_foreign(resolver, value, name, usage, language, semantics)
+            is_inner = any(isinstance(other, Named) for other in found)
+            return found if is_inner else _from_own_trait(resolver, value, name, language, semantics) or found
         case Foreign():
             return _of_foreign(resolver, value, name, usage, language, semantics)
         case Library() if name == "class" and semantics.implicit_self:
@@ -161,7 +165,7 @@ def _indirect(resolver: Resolver, instance: Instance, name: str, usage: Usage, l
     if usage == "call" and (found := _from_blanket(resolver, instance, name, lineage)):
         return found
     targets = own_members(resolver, instance.declaration, file.semantics.deref[1], "type")
-    inner = union(types.instantiate(resolver, file, Named(target), instance.arguments, {}) for target in targets)
+    inner = union(types.associated(resolver, instance, target) for target in targets)
     found = union(member(resolver, value, name, usage, file.language) for value in inner)
     return () if name == "clone" else found
 
@@ -298,6 +302,20 @@ def _of_foreign(
     return (Library(name, value),)
 
 
+def _from_own_trait(resolver: Resolver, value: Foreign, name: str, language: str, semantics: Semantics) -> Values:
+    """The repository may implement a trait for a library's type, or for all types."""
+    methods = [method for file in resolver.project.defining(name, language) for method in file.named(name)]
+    implemented = (
+        Named(method)
+        for method in methods
+        if method.scope_role == "extension"
+        and not method.file.declared(method.scope, method.file.definition(method.scope).name)
+        if any(isinstance(owner, Foreign) and owner.name == value.name for owner in types.owners(resolver, method))
+    )
+    in_trait = not semantics.is_common(name) and any(method.scope_role == "interface" for method in methods)
+    return tuple(implemented) or (UNKNOWN if in_trait else ())
+
+
 def positional(resolver: Resolver, value: Value, position: int) -> Values:
     """A part of a tuple, of a tuple struct or of a variant."""
     if isinstance(value, Foreign) and value.name in (TUPLE, "tuple", "Tuple"):
@@ -318,13 +336,13 @@ def positional(resolver: Resolver, value: Value, position: int) -> Values:
 
 def element(resolver: Resolver, value: Value, semantics: Semantics | None, *, by_loop: bool = False) -> Values:
     """What indexing or unwrapping a value gives, or else a loop over it."""
-    if isinstance(value, Instance) and (file := value.declaration.file).semantics.has_module_paths:
+    if isinstance(value, Instance) and value.declaration.file.semantics.has_module_paths:
         trait, name = (b"Iterator", "Item") if by_loop else (b"Index", "Output")
         named = own_members(resolver, value.declaration, name, "type")
         associated = [
             one for one in named if trait in one.file.code[one.file.starts[one.scope] : one.file.bodies[one.scope]]
         ]
-        return union(types.instantiate(resolver, file, Named(one), (), {}) for one in associated) or UNKNOWN
+        return union(types.associated(resolver, value, one) for one in associated) or UNKNOWN
     if isinstance(value, Instance):
         lineage = types.underlying(resolver, value) or types.ancestors(resolver, value)
         held = [base for base in lineage if isinstance(base, Foreign) and base.arguments and base.name[:4] != "From"]

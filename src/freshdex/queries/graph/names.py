@@ -126,6 +126,8 @@ def _outside(resolver: Resolver, file: File, scope: int, name: str, usage: Usage
         return _anywhere(resolver, file, name, usage) or (Library(name),)
     if semantics.has_module_paths and usage == "type" and (paths := resolver.project.imported_paths(file, name)):
         return (Module(paths, file),)
+    if semantics.has_module_paths and usage == "value" and name.islower():
+        return UNKNOWN  # a variable that a macro declares
     if semantics.packages == "named" and name.islower() and usage != "call":
         return (Package(name, file),)
     if semantics.packages == "folder" and usage == "value" and (found := _by_package_name(resolver, file, name)):

@@ -125,6 +125,14 @@ def _of_library(resolver: Resolver, file: File, name: str, arguments: tuple[Valu
     return (Foreign(name, arguments),)
 
 
+def associated(resolver: Resolver, instance: Instance, alias: Declaration) -> Values:
+    """What `type Target = T`, in an `impl` block of its type, is for this instance."""
+    span, file = _aliased(alias), alias.file
+    return (
+        declared_type(resolver, file, span, substitution(instance, file.definition(alias.scope))) if span else UNKNOWN
+    )
+
+
 def type_variable(declaration: Declaration) -> Span | None:
     """The arguments in Python's `T = TypeVar(...)`."""
     code, value = declaration.file.code, declaration.binding.value if declaration.binding else None
