@@ -189,6 +189,11 @@ def test_a_bad_request_says_what_is_wrong(index, name, options, message):
         index.callers(name, **options)
 
 
+def test_a_depth_needs_a_relation(index):
+    with pytest.raises(FreshdexError, match="need a relation"):
+        shown(index, "main", "refs", depth=2)
+
+
 @pytest.mark.parametrize("name", ["::", "a.\0.b", "\ud800.x", "x." * 5000, "a/b.c:", "(*).", ":1", "é.ü", "a b.c d"])
 def test_an_odd_name_is_answered(index, name):
     for ask in (index.callers, index.callees, index.impls, index.symbol, index.refs):

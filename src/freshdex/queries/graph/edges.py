@@ -118,10 +118,8 @@ def _places(resolver: Resolver, definition: Declaration) -> list[tuple[File, str
     """A constructor is called by the name of its class, or of a subclass."""
     file = definition.file
     found = list(aliases.spellings(resolver, definition))
-    is_constructor = definition.role in FUNCTIONS and definition.name in (
-        file.rules.constructor,
-        by_name.owner_name(definition),
-    )
+    constructor_names = file.rules.constructor, by_name.owner_name(definition)
+    is_constructor = definition.role in FUNCTIONS and definition.name in constructor_names
     classes = hierarchy.owners(resolver, definition) if is_constructor and file.rules.semantics else []
     for owner in classes:  # it grows
         keywords = ("cls",) if file.semantics.explicit_self else ("this", "super")

@@ -47,7 +47,7 @@ def related(request: References, query: Query, sources: Sequence[Source]) -> Res
     starts = targets.find(resolvers, request.name)
     goals = targets.find(resolvers, request.to) if request.to is not None else []
     if not starts or (request.to is not None and not goals):
-        return undefined(query, request.to or "" if starts else request.name, resolvers)
+        return undefined(query, (request.to or "") if starts else request.name, resolvers)
 
     steps: dict[Resolver, Step] = {
         resolver: cache(partial(_STEPS[request.relation], resolver)) for resolver in resolvers
