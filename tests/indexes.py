@@ -28,7 +28,7 @@ def contents(root):
             found[record.path] = record._replace(id=0, stamp=""), [chunk[2:] for chunk in chunks], parts, text
             for chunk in chunks[:3]:
                 for term in chunk.terms.split()[:1]:
-                    assert chunk.id in snapshot.keywords.top({term: 1.0}, [record.id], len(chunks))
+                    assert chunk.id in snapshot.keywords.top([{term: 1.0}], [record.id], len(chunks))
         assert snapshot.keywords.size == sum(len(each[1]) for each in found.values()) == store.totals().chunks
         return found
 

@@ -114,7 +114,10 @@ def test_a_file_in_a_new_folder_is_found_at_once(fd, repo):
 
 def test_nothing_found_is_exit_1_with_an_empty_stdout(fd):
     done = fd("symbol", "Signr", code=1)
-    assert (done.stdout, done.stderr) == ("", "No definition.\nSimilar names: Signer, sign.\n")
+    assert (done.stdout, done.stderr) == (
+        "",
+        "No definition.\nSimilar names: Signer (src/sessions.py:4), Signer.sign (src/sessions.py:7).\n",
+    )
 
 
 def test_nothing_found_in_an_incomplete_index_is_exit_3(repo):

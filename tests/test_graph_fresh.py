@@ -99,3 +99,15 @@ def test_a_save_outside_the_paths_asked_for_is_seen(repo):
             assert index.callers("lib.pay", paths="app").total == 1
             write(repo, {"api.py": "def pay(): ...\n"})
             assert index.callers("lib.pay", paths="app").total == 0
+
+
+def test_a_large_file_is_waited_for_though_it_does_not_hold_the_name(repo):
+    table = "from models import Check, Channel\n" + "".join(f"row_{number} = {number}\n" for number in range(12_000))
+    files = {
+        "models.py": "class Check:\n    def ping(self): ...\n\n\nclass Channel:\n    def ping(self): ...\n",
+        "main.py": "from table import chosen\n\nchosen.ping()\n",
+    }
+    with Index(write(repo, files | {"table.py": f"{table}chosen = Check()\n"})) as index:
+        assert index.refs("ping").results[0].target == "models.py:2"
+        write(repo, {"table.py": f"{table}chosen = Channel()\n"})
+        assert index.refs("ping").results[0].target == "models.py:6"

@@ -119,6 +119,7 @@ def test_no_command_route_or_tool_sends_a_refused_file_from_any_root(recorder, s
     private = make_repo(outer / "libs" / "private", REFUSAL | PRIVATE)
     file = str(private / "src/keys.py")
     queries = {"search": "sign cookie", "grep": "sign", "symbol": "sign_cookie", "refs": "value"}
+    queries |= dict.fromkeys(("callers", "callees", "impls"), "sign_cookie")
     commands = [[name, text] for name, text in queries.items()]
     commands += [["outline", file], ["related", f"{file}:1"], ["index"], ["index", "--force"], ["status"], ["files"]]
     assert {command[0] for command in commands} >= COMMANDS.keys()

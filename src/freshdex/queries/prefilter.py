@@ -1,5 +1,6 @@
 """Whether a query needs to wait for a changed file. A wrong "no" would be a stale answer, so doubt is "yes"."""
 
+import posixpath
 from collections.abc import Callable
 from itertools import pairwise
 
@@ -90,11 +91,20 @@ def _may_define(source: Source, record: FileRecord, new_text: bytes) -> bool:
 
 
 def _may_refer(source: Source, record: FileRecord, new_text: bytes) -> bool:
-    """Any source file or manifest can change what a name means."""
-    text = source.query.text.strip()
-    if languages.has_grammar(record.language) or imports.is_manifest(record.path) or file_and_line(text):
+    """A source file or a manifest can change what a name means, though it does not hold the name."""
+    if imports.is_manifest(record.path) or file_and_line(source.query.text.strip()):
         return True
-    return _may_hold_the_name(source, record, new_text)
+    is_linked = languages.has_grammar(record.language) and not _stands_alone(source, record, new_text)
+    return is_linked or _may_hold_the_name(source, record, new_text)
+
+
+def _stands_alone(source: Source, record: FileRecord, new_text: bytes) -> bool:
+    """Whether it imports nothing and no other file names it, in a language whose files share names in no other way."""
+    semantics, stem = languages.LANGUAGES[record.language].semantics, posixpath.basename(record.path).partition(".")[0]
+    if not (semantics and semantics.has_submodules and stem.isidentifier() and not stem.startswith("__")):
+        return False
+    naming = set[int]().union(*(source.snapshot.keywords.files_with("body", term) for term in terms(stem).split()[:1]))
+    return naming <= {record.id} and not any(b"import" in text for text in _versions(source, record, new_text))
 
 
 def _versions(source: Source, record: FileRecord, new_text: bytes) -> list[bytes]:

@@ -86,13 +86,8 @@ def _references(view: View, hits: Hits) -> Iterator[str]:
 
 
 def _no_reference(request: References) -> str:
-    return (
-        {"refs": "No reference", "callers": "No caller", "callees": "No callee", "impls": "No implementation"}[
-            request.relation
-        ]
-        if request.to is None
-        else "No path"
-    )
+    nouns = {"refs": "reference", "callers": "caller", "callees": "callee", "impls": "implementation"}
+    return f"No {nouns[request.relation]}" if request.to is None else "No path"
 
 
 def _outline_forms(request: Outline, query: Query, hits: Hits, view: View, bounded: bool) -> list[Form]:
