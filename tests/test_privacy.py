@@ -119,8 +119,8 @@ def test_no_command_route_or_tool_sends_a_refused_file_from_any_root(recorder, s
     private = make_repo(outer / "libs" / "private", REFUSAL | PRIVATE)
     file = str(private / "src/keys.py")
     queries = {"search": "sign cookie", "grep": "sign", "symbol": "sign_cookie", "refs": "value"}
-    queries |= dict.fromkeys(("callers", "callees", "impls"), "sign_cookie")
-    commands = [[name, text] for name, text in queries.items()]
+    relations = dict.fromkeys(("callers", "callees", "impls"), "sign_cookie")
+    commands = [[name, text] for name, text in (queries | relations).items()]
     commands += [["outline", file], ["related", f"{file}:1"], ["index"], ["index", "--force"], ["status"], ["files"]]
     assert {command[0] for command in commands} >= COMMANDS.keys()
     tools = {
@@ -153,7 +153,8 @@ def test_no_command_route_or_tool_sends_a_refused_file_from_any_root(recorder, s
             for tool, given in tools.items():
                 relay.call(tool, **given)
         for command in commands:
-            run(*command, "--root", root, code=1 if command[0] == "related" and root.name == "src" else 0)
+            finds_nothing = command[0] in relations or (command[0] == "related" and root.name == "src")
+            run(*command, "--root", root, code=1 if finds_nothing else 0)
         run("index", "--no-service", "--root", root)
     assert "published" in recorder.sent
     assert "classified" not in recorder.sent and "keys.py" not in recorder.sent
