@@ -24,6 +24,7 @@ SAMPLE = {
     "src/flask/sessions.py": "def sign(cookie):\n    # TODO: the session cookie is signed here; see node->next\n"
     + "    cookie = mix(cookie)\n" * 330,
     "src/flask/app.py": "class Flask:\n    def run(self, cookie):\n        return url_for(mix(cookie))\n",
+    "src/flask/cli.py": "from .app import Flask\n\nFlask().run(None)\n",
 }
 
 

@@ -272,12 +272,12 @@ def test_the_longest_prefix_fits_the_default_model_and_a_longer_is_refused(defau
 
 
 def test_only_a_document_prefix_changes_a_stored_key(tmp_path):
-    assert embedder().name == embedder(query_prefix="q").name == "local:Xenova/all-MiniLM-L6-v2:26"
-    assert embedder(dimensions=8).name == "local:Xenova/all-MiniLM-L6-v2:26:8:''"
-    assert embedder(document_prefix="d").name == "local:Xenova/all-MiniLM-L6-v2:26+:0:'d'"
+    assert embedder().name == embedder(query_prefix="q").name == "local:Xenova/all-MiniLM-L6-v2:128"
+    assert embedder(dimensions=8).name == "local:Xenova/all-MiniLM-L6-v2:128:8:''"
+    assert embedder(document_prefix="d").name == "local:Xenova/all-MiniLM-L6-v2:128+:0:'d'"
     remote = embedder(provider="ollama", pooling="cls")
     assert remote.name == "ollama:nomic-embed-text@127.0.0.1:11434:0:'search_document: '"
-    for prompts, ending in [({"query": "query "}, ":26"), ({"passage": "passage "}, ":26+:0:'passage '")]:
+    for prompts, ending in [({"query": "query "}, ":128"), ({"passage": "passage "}, ":128+:0:'passage '")]:
         write(tmp_path, encoder_files() | prompts_file(**prompts))
         assert embedder(tmp_path).name == f"local:{files.identity(str(tmp_path))}{ending}"
 
@@ -458,7 +458,7 @@ print(model.name)
 def test_a_hub_model_claims_no_stored_key_until_its_prefix_is_known(hub, prefix):
     hub.revisions["a" * 40] = encoder_files() | (prompts_file(passage=prefix) if prefix else {})
     unknown = "local:owner/tiny (not loaded)"
-    name = "local:owner/tiny:26+:0:'passage '" if prefix else "local:owner/tiny:26"
+    name = "local:owner/tiny:128+:0:'passage '" if prefix else "local:owner/tiny:128"
     assert hub.load(code=NAMES).splitlines() == [unknown, name]
     assert hub.load(code=NAMES).splitlines() == [name, name]
     assert hub.load(code=NAMES, cache="emptied").splitlines() == [unknown if prefix else name, name]

@@ -81,10 +81,12 @@ def unpack(archive, home, root):
 @pytest.mark.parametrize("archive", sorted(FORMATS.glob("*.tar.gz")), ids=lambda path: path.name)
 def test_a_released_state_folder_opens_whole(archive, home, repo, monkeypatch):
     monkeypatch.setenv("FRESHDEX_EMBEDDING__PROVIDER", "local")
-    monkeypatch.setattr(LocalEmbedder, "embed", lambda *_: pytest.fail("a stored vector was lost"))
+    if archive != FIRST_ARCHIVE:  # the local model reads more of a chunk than it did for format 1
+        monkeypatch.setattr(LocalEmbedder, "embed", lambda *_: pytest.fail("a stored vector was lost"))
     unpack(archive, home, repo)
     with closing(sqlite3.connect(folder(repo) / "records.sqlite")) as db:
         stored_horizon = db.execute("SELECT horizon FROM state").fetchone()
+        paid_keys = sorted(db.execute("SELECT text_key FROM chunks"))
     with Index(write(repo, FILES)) as index:
         assert index.index().vector_coverage == 1
         assert index.search("scale down photos").results[0].symbol == "thumbnail"
@@ -93,6 +95,7 @@ def test_a_released_state_folder_opens_whole(archive, home, repo, monkeypatch):
         assert_clean(index, repo)
     with closing(sqlite3.connect(folder(repo) / "records.sqlite")) as db:
         rebuilt = db.execute("SELECT horizon FROM state").fetchone() != stored_horizon  # it starts at random
+        assert sorted(db.execute("SELECT text_key FROM chunks")) == paid_keys, "a provider would be paid again"
     assert rebuilt == (archive != ARCHIVE)
     assert Cache(home).summaries("chat", [b"digest"]) == {b"digest": SUMMARY}
     assert repos.registered() == [Repo("projects", "/projects", discover=True), Repo("sample", "/projects/sample")]

@@ -38,7 +38,7 @@ def test_what_is_committed_is_read_back(stores):
         assert dict(snapshot.texts([big.id, record.id])) == {record.id: change.parsed.text}
         assert snapshot.facts([record.id]) == {record.id: change.parsed.facts}
         chunks = snapshot.chunks_of(record.id)
-        assert [chunk[2:] for chunk in chunks] == [chunk[:8] for chunk in change.parsed.chunks]
+        assert [chunk[2:] for chunk in chunks] == [chunk[:9] for chunk in change.parsed.chunks]
         assert list(snapshot.chunks_after(chunks[0].id)) == [(chunk, "src/a.py", "code") for chunk in chunks[1:]]
         assert lines(snapshot) == {"big.bin": [], "src/a.py": ["one", "two\0nul", "drei ü"]}
     commit(store)
