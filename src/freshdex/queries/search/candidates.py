@@ -1,7 +1,9 @@
 """The chunks that are worth ranking: by keyword, by hint, by name, by vector, and by a stack trace's lines."""
 
+import heapq
 import math
 from collections.abc import Sequence, Set
+from concurrent.futures import ThreadPoolExecutor
 from itertools import groupby
 from typing import Literal, NamedTuple
 
@@ -15,11 +17,12 @@ from freshdex.queries.search.meaning import Meaning
 from freshdex.queries.source import Source
 from freshdex.store import Floats, StoredChunk
 
-BY_KEYWORD = 100
-BY_VECTOR = 40
+BY_KEYWORD = 80
+BY_VECTOR = 30
 BY_NAME = 30
 BY_PART = 40  # for the hints, and for a report's title and its identifiers
 OTHER_ROLES = 20  # tests and docs are fetched apart, so that they cannot crowd out the code, nor it them
+_NEAR_WORDS = 6  # for each word. All of them would take four times as long, and find 4% more of the best chunks.
 
 
 class Candidate(NamedTuple):
@@ -36,14 +39,18 @@ def gather(
     intent: Intent, sources: Sequence[Source], meaning: Meaning, wanted: int, by: Literal["vector", "both"] = "both"
 ) -> list[Candidate]:
     """Each source's candidates in turn, by path. Fewer than `wanted` means that there are no more."""
-    by_keyword = _by_keyword(intent, sources, wanted) if by == "both" else [set() for _ in sources]
+    files = [source.file_ids for source in sources]  # read here, as a snapshot's records are for one thread
+    with ThreadPoolExecutor(1, "freshdex-keywords") as thread:
+        # Neither the keyword index nor the scan of the vectors holds Python's lock, so they run side by side.
+        looked_up = thread.submit(_by_keyword, intent, sources, files, wanted) if by == "both" else None
+        by_vector = [meaning.nearest(source, max(BY_VECTOR, wanted)) for source in sources]
+        by_keyword = looked_up.result() if looked_up else [set() for _ in sources]
     lacking = sum(map(len, by_keyword)) < wanted
 
     candidates = []
-    for source, ids in zip(sources, by_keyword, strict=True):
+    for source, ids, nearest in zip(sources, by_keyword, by_vector, strict=True):
         frames = _frames(intent, source) if intent.places and by == "both" else {}
-        nearest = meaning.nearest(source, max(BY_VECTOR, wanted) if lacking else math.ceil(BY_VECTOR / len(sources)))
-        found = read(source, ids.union(frames, nearest))
+        found = read(source, ids.union(frames, nearest if lacking else nearest[: math.ceil(BY_VECTOR / len(sources))]))
         candidates += [
             each._replace(frame=frames[each.chunk.id]) if each.chunk.id in frames else each for each in found
         ]
@@ -71,7 +78,9 @@ def _role(record: FileRecord, chunk: StoredChunk) -> str:
     return "test" if record.role == "code" and is_test(chunk.symbol) else record.role
 
 
-def _by_keyword(intent: Intent, sources: Sequence[Source], wanted: int) -> list[set[int]]:
+def _by_keyword(
+    intent: Intent, sources: Sequence[Source], files: list[list[int] | None], wanted: int
+) -> list[set[int]]:
     """Each source's share of the best chunks of them all."""
     ids_by_source = [set[int]() for _ in sources]
 
@@ -80,7 +89,7 @@ def _by_keyword(intent: Intent, sources: Sequence[Source], wanted: int) -> list[
             (score, number, chunk)
             for number, source in enumerate(sources)
             if words and any(map(source.snapshot.keywords.count, roles))
-            for chunk, score in source.snapshot.keywords.top(words, source.file_ids, limit, roles).items()
+            for chunk, score in source.snapshot.keywords.top(words, files[number], limit, roles).items()
         ]
         for _, number, chunk in sorted(scored, reverse=True)[:limit]:
             ids_by_source[number].add(chunk)
@@ -94,17 +103,26 @@ def _by_keyword(intent: Intent, sources: Sequence[Source], wanted: int) -> list[
     main = ["code", *intent.kinds]
     others = [role for role in ROLES if role not in main]
 
-    wanted -= add(literal, main, max(BY_KEYWORD // 2 if intent.near and not intent.is_report else BY_KEYWORD, wanted))
-    add(literal, others, max(OTHER_ROLES, wanted))
-    add(list(intent.near.values()), ["code"], BY_PART if intent.is_report else BY_KEYWORD)
+    near = [dict(heapq.nlargest(_NEAR_WORDS, word.items(), key=lambda pair: pair[1])) for word in intent.near.values()]
+    # Near words include the query's own, so one search serves a plain question.
+    is_plain = near and not (intent.is_report or intent.forms or intent.kinds) and wanted < BY_KEYWORD
+    joined = [{term: weight * _total(near) / 2} for term, weight in intent.joined.items()]
+    found = add(near + joined if near else [], ["code"], BY_PART if intent.is_report else BY_KEYWORD)
+    if not is_plain:
+        found = add(literal, main, max(BY_KEYWORD, wanted))
+    add(literal, others, max(OTHER_ROLES, wanted - found))
     add([{term: weight} for term, weight in intent.identifiers.items()], main, BY_PART)
     add(hinted, main, BY_PART)
     add(hinted, others, OTHER_ROLES // 4)
 
-    for ids, source in zip(ids_by_source, sources, strict=True):
+    for ids, source, source_files in zip(ids_by_source, sources, files, strict=True):
         for names in (intent.names, intent.hinted_names):
-            ids.update(source.snapshot.keywords.defining(sorted(names), source.file_ids, BY_NAME) if names else ())
+            ids.update(source.snapshot.keywords.defining(sorted(names), source_files, BY_NAME) if names else ())
     return ids_by_source
+
+
+def _total(words: list[Weights]) -> float:
+    return sum(max(word.values(), default=0) for word in words)
 
 
 def _frames(intent: Intent, source: Source) -> dict[int, float]:

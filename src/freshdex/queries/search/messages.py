@@ -32,7 +32,7 @@ _AFTER_KEY = re.compile(r"\s*[:=]\s*")
 _CLOSES = re.compile(rf"{_QUOTE}|<|\n")
 _CONTINUATION = re.compile(r"""["'][ \t+\\]{0,20}\n[\s+]{0,200}f?["']""")  # of a string on the next line
 # What a log puts between a message and its time, level or cause.
-_SEPARATOR = re.compile(r"""[:=\[\]()"`|\n]|\s[-']|'\s""")
+SEPARATOR = re.compile(r"""[:=\[\]()"`|\n]|\s[-']|'\s""")
 
 
 class _Token(NamedTuple):
@@ -106,7 +106,7 @@ class Message:
             (before, first_position, start < first),
             (after, after.start, end > last + 1),
         ):
-            if rest and _SEPARATOR.search(_gap(self._text, self._tokens, edge)):
+            if rest and SEPARATOR.search(_gap(self._text, self._tokens, edge)):
                 is_whole_query = is_whole_query and has_placeholder
             elif rest and has_placeholder:
                 values += rest

@@ -1,5 +1,6 @@
 """What a hit is called. A chunk may hold several definitions, and goes by the one in which the match lies."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from freshdex.core.lines import is_preamble
@@ -7,7 +8,6 @@ from freshdex.core.records import FUNCTION_KINDS, TYPE_KINDS, Symbol
 from freshdex.core.terms import terms
 from freshdex.queries.search.candidates import Candidate
 from freshdex.queries.search.intent import Intent
-from freshdex.queries.search.pool import Counts
 from freshdex.queries.source import enclosing
 
 
@@ -16,7 +16,8 @@ def label(candidate: Candidate, lines: list[str], intent: Intent) -> str:
     chunk = candidate.chunk
     defined = f"{chunk.types} {chunk.names}".split()
     wanted = intent.names.keys() & defined
-    if not defined or not wanted.isdisjoint(chunk.symbol.split(".")):
+    is_one_function = len(defined) == 1 and len(chunk.functions.split()) == 2 and chunk.symbol.endswith(defined[0])
+    if not defined or is_one_function or not wanted.isdisjoint(chunk.symbol.split(".")):
         return chunk.symbol
 
     symbols = candidate.source.facts(chunk.file).symbols
@@ -32,6 +33,8 @@ def label(candidate: Candidate, lines: list[str], intent: Intent) -> str:
 
 def _owners(symbols: Sequence[Symbol], lines: list[str], first_line: int) -> list[str]:
     """The name of the definition that each line is in, or that it introduces. Empty for none."""
+    last_line = first_line + len(lines) - 1
+    symbols = [symbol for symbol in symbols if symbol.start_line <= last_line and symbol.end_line >= first_line]
     # A field or a local constant is too small a thing to name a hit for.
     units = [
         symbol
@@ -53,14 +56,22 @@ def _best_match(owners: list[str], lines: list[str], intent: Intent) -> str:
     for owner, line in zip(owners, lines, strict=True):
         if owner:
             texts.setdefault(owner, []).append(line)
-    if not texts:
-        return ""
+    if len(texts) < 2:
+        return next(iter(texts), "")
 
-    hinted = [{term: weight / 2} for hint in intent.hints for term, weight in hint.items()]
-    words = (
-        [*intent.near.values(), *hinted] if intent.near else [{term: weight} for term, weight in intent.weights.items()]
-    )
-    bodies = Counts(intent, [terms(" ".join(own_lines)) for own_lines in texts.values()])
-    names = Counts(intent, [terms(owner.rpartition(".")[2]) for owner in texts])
-    scores = bodies.total_of_best(words, 0.5) + names.total_of_best(words) / 2
-    return list(texts)[int(scores.argmax())] if scores.any() else ""
+    scores = {
+        owner: _score(terms(" ".join(own_lines)), intent) + _score(terms(owner.rpartition(".")[2]), intent) / 2
+        for owner, own_lines in texts.items()
+    }
+    best = max(scores, key=scores.__getitem__)
+    return best if scores[best] else ""
+
+
+def _score(text_terms: str, intent: Intent) -> float:
+    """Each word of the query counts once, through its best near word, and a little more if that is repeated."""
+    counts = Counter(text_terms.split())
+    words = intent.near.values() or [{term: weight} for term, weight in intent.weights.items()]
+    total = 0.0
+    for word in words:
+        total += max((word[term] * counts[term] / (counts[term] + 0.3) for term in word.keys() & counts), default=0)
+    return total + sum(hint[term] / 2 for hint in intent.hints for term in hint.keys() & counts)

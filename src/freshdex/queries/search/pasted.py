@@ -9,17 +9,15 @@ from freshdex.core.terms import STOP_TERMS, terms
 from freshdex.languages.roles import ROLES
 from freshdex.queries.search import translations
 from freshdex.queries.search.candidates import Candidate, read
-from freshdex.queries.search.messages import Match, Message
+from freshdex.queries.search.messages import SEPARATOR, Match, Message
 from freshdex.queries.source import Source
 
 _MOST_TERMS = 120  # anything longer is a report
-_FETCHED, _READ = 80, 32  # chunks whose terms, and whose text, are looked at
+_FETCHED, _READ = 60, 24  # chunks whose terms, and whose text, are looked at
 _PLACEHOLDER_TERMS = 3  # `{user_name}` is three terms
 _MOST_PLACES, _MOST_USES = 4, 4
 _SHOWN_ROLES = ("code", "markup", "translation")  # where the text that a user sees comes from
 ROLES_THAT_USE_KEYS = ("code", "markup", "config")  # an app's layouts and menus count as config
-# Each of fifty locales may have the words, as may each use of an identifier.
-_FETCHED_APART = (["translation"], [role for role in ROLES if role != "translation"])
 _VALUE = re.compile(r"\d|\w[./@]\w")
 
 
@@ -51,9 +49,14 @@ def _places(text: str, sources: Sequence[Source]) -> list[Candidate]:
         return []
 
     message, found = Message(text), []
+    plain_words = [word for word in text.casefold().split() if word.isalpha()]
+    may_lack = len(plain_words) if SEPARATOR.search(text) else len(plain_words) // 3
     for candidate in _likeliest(text, sources):
         source = candidate.source.snapshot.excerpt(candidate.chunk).decode()
-        for match in message.matches(source):
+        # Most chunks have the words only in other forms, which is much quicker to see than where they stand.
+        lower = source.casefold()
+        is_spelt_so = sum(word not in lower for word in plain_words) <= may_lack
+        for match in message.matches(source) if is_spelt_so else ():
             if _is_telling(match, candidate.role):
                 line = candidate.chunk.start_line + source.count("\n", 0, match.start)
                 found.append((_merit(match, candidate), candidate._replace(line=line)))
@@ -68,22 +71,33 @@ def _likeliest(text: str, sources: Sequence[Source]) -> list[Candidate]:
     plain_pairs = set(pairwise(terms(" ".join([word for word in text.split() if not _VALUE.search(word)])).split()))
     pairs = plain_pairs.union(pairwise(terms(text).split()))
     needed = len(plain_pairs or pairs)
-    telling = sorted(pair for pair in pairs if not STOP_TERMS.issuperset(pair)) or sorted(pairs)
+    runs: list[tuple[str, ...]] = sorted(pair for pair in pairs if not STOP_TERMS.issuperset(pair)) or sorted(pairs)
+    least = 1 if needed < 5 else 2
+
+    # A log's line may hold a message among other things. Any other text is nearly all message, or is none.
+    is_log_line = bool(SEPARATOR.search(text))
+    words = sorted({word for pair in plain_pairs for word in pair} - STOP_TERMS)
+    if not is_log_line and len(words) >= 4:
+        runs, least = [(word,) for word in words], len(words) - len(words) // 4
+
+    # Each of fifty locales may have the words, as may each use of an identifier. Only a longer text counts in a test.
+    searched = ROLES if len(pairs) >= 3 else _SHOWN_ROLES
+    fetched_apart = (["translation"], [role for role in searched if role != "translation"])
 
     scored = []
     for source in sources:
-        keywords, least = source.snapshot.keywords, 1 if needed < 5 else 2
+        keywords = source.snapshot.keywords
         ids = {
             chunk
-            for roles in _FETCHED_APART
+            for roles in fetched_apart
             if any(map(keywords.count, roles))
             for chunk in keywords.with_phrases(
-                telling, source.file_ids, _FETCHED, roles, slop=_PLACEHOLDER_TERMS, least=least
+                runs, source.file_ids, _FETCHED, roles, slop=_PLACEHOLDER_TERMS, least=least
             )
         }
         for candidate in read(source, ids):
             side_by_side, close = _shared_pairs(pairs, candidate.chunk.terms)
-            if side_by_side >= 2 or 2 * close >= needed:
+            if 2 * close >= needed or (is_log_line and side_by_side >= 2):
                 is_shown = candidate.role in _SHOWN_ROLES and not _is_foreign(candidate)
                 # Code has the words as an identifier more often than as a text.
                 scored.append(((side_by_side + close + is_shown, candidate.role != "code"), candidate))

@@ -36,23 +36,18 @@ class Counts:
         self._counts = cells.reshape(len(texts), width)
         self._lengths = 1 - _LENGTH_NORM + _LENGTH_NORM * np.array([*map(len, texts)]) / _USUAL_LENGTH
 
-    def of(self, some_terms: Iterable[str]) -> NDArray[np.intp]:
-        """A row for each text, and a column for each term."""
-        return self._counts[:, [self._columns[term] for term in some_terms]]
-
-    def weighted(self, weights: Weights, saturation: float) -> Column:
-        """The same as BM25 scores, where `saturation` is its k1. At 0, a term is only there or not."""
-        counts = self.of(weights)
-        damped = counts + saturation * self._lengths[:, None] if saturation else np.maximum(counts, 1)
-        return np.asarray(counts / damped * np.array([*weights.values()]))
-
     def total(self, weights: Weights, saturation: float = 0) -> Column:
-        return np.asarray(self.weighted(weights, saturation).sum(axis=1))
+        """Each text's BM25 score, where `saturation` is its k1. At 0, a term is only there or not."""
+        return np.asarray(self._scores([*weights], [*weights.values()], saturation).sum(axis=1))
 
     def total_of_best(self, groups: Iterable[Weights], saturation: float = 0) -> Column:
         """Of each group of terms, only the one that scores best counts."""
-        best = (self.weighted(group, saturation).max(axis=1, initial=0) for group in groups)
-        return sum(best, np.zeros(len(self._counts)))
+        groups = [group for group in groups if group]
+        if not groups:
+            return np.zeros(len(self._counts))
+        scores = self._scores([*chain(*groups)], [*chain(*(group.values() for group in groups))], saturation)
+        starts = np.cumsum([0, *map(len, groups[:-1])])
+        return np.asarray(np.maximum.reduceat(scores, starts, axis=1).sum(axis=1))
 
     def total_of_pairs(self, pairs: Weights) -> Column:
         """The weight of the pairs of terms that stand side by side in each text."""
@@ -63,6 +58,12 @@ class Counts:
             first, second = map(self._columns.__getitem__, pair.split())
             total[self._owners[adjacent[(firsts == first) & (seconds == second)]]] += weight
         return total
+
+    def _scores(self, some_terms: list[str], weights: list[float], saturation: float) -> Column:
+        """A row for each text, and a column for each term."""
+        counts = self._counts[:, [self._columns[term] for term in some_terms]]
+        shares = counts / (counts + saturation * self._lengths[:, None]) if saturation else counts > 0
+        return np.asarray(shares * np.array(weights))
 
 
 class Pool:
