@@ -17,7 +17,7 @@ import samples as sampling
 
 from freshdex.queries.search import ranking
 
-FOLDS = 5
+FOLDS = 9
 BEHAVIOUR = ("behaviour", "roust", "more behaviour")
 HINTED, MISLED = ([f"{name}, {hints}" for name in BEHAVIOUR] for hints in ("hints", "wrong hints"))
 READING_OF = {"questions": "topic", "commits": "change", **dict.fromkeys(BEHAVIOUR, "behaviour")}
@@ -89,10 +89,8 @@ def fit_hints(samples, weights, dropped):
 
 
 def fit_weak(samples):
-    judged = [sample for sample in samples if sample.set in ("questions", "off-topic")]
-    weights = regression.logistic(
-        [sample.evidence.fit for sample in judged], [sample.set == "questions" for sample in judged]
-    )
+    judged = [sample for sample in samples if sample.set in ("questions", "commits", "off-topic")]
+    weights = regression.logistic([sample.evidence.fit for sample in judged], [bool(sample.right) for sample in judged])
     margins = defaultdict(list)
     for sample in samples:
         margins[sample.set].append(sum(sample.evidence.fit[name] * weights[name] for name in weights))

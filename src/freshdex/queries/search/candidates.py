@@ -105,7 +105,8 @@ def _by_keyword(
 
     near = [dict(heapq.nlargest(_NEAR_WORDS, word.items(), key=lambda pair: pair[1])) for word in intent.near.values()]
     # Near words include the query's own, so one search serves a plain question.
-    is_plain = near and not (intent.is_report or intent.forms or intent.kinds) and wanted < BY_KEYWORD
+    has_all_words = near and intent.weights.keys() <= intent.near.keys()
+    is_plain = has_all_words and not (intent.is_report or intent.forms or intent.kinds) and wanted < BY_KEYWORD
     joined = [{term: weight * _total(near) / 2} for term, weight in intent.joined.items()]
     found = add(near + joined if near else [], ["code"], BY_PART if intent.is_report else BY_KEYWORD)
     if not is_plain:

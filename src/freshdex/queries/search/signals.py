@@ -121,7 +121,12 @@ def wording(intent: Intent, signals: Signals) -> dict[str, float]:
 def fit(intent: Intent, signals: Signals) -> dict[str, float]:
     """Evidence on whether anything here answers the query at all."""
     covered = np.minimum(signals["coverage"] / intent.total_weight, 1)
-    evidence = {"prior": 1.0, "covered": float(covered.max()), "terms": math.log(min(len(intent.weights), 8) + 1)}
+    evidence = {
+        "prior": 1.0,
+        "covered": float(covered.max()),
+        "terms": math.log(min(len(intent.weights), 8) + 1),
+        "phrase": float(signals["phrase"].max()),
+    }
     return evidence | ({"meaning": float(signals["meaning"].max())} if "meaning" in signals else {})
 
 
