@@ -39,6 +39,7 @@ def search(repo):
         ("a.py", 'fail(f"Feed unable for {seconds}s")', "Feed unable for 30s"),
         ("a.rb", 'fail("Unable to fetch " \\\n  "#{url}")', "Unable to fetch example.org"),
         ("a.sh", 'printf "\\e[31mUnable to fetch the feed\\e[0m"', "Unable to fetch the feed"),
+        ("a.py", 'fail("Feed fu\u0308r alle")', "Feed für alle"),
         ("a.html", "<button>Mark as read</button>", "Mark as read"),
         ("a.html", "<p>Your feed is <b>over</b> its\r\n   disk quota</p>", "Your feed is over its disk quota"),
         ("a.py", 'fail("磁盘配额已满")', "磁盘配额已满"),
@@ -63,6 +64,9 @@ def test_the_hit_is_named_for_the_function_that_has_the_line(search):
         ('log("%s is required", name)', "where do we check that a feed url is required"),
         ('log("%s in the %s", a, b)', "required url in the feed"),
         ("// so the feed url is kept", "feed url"),
+        ('link("/new") // the feed url is kept', "the feed url"),
+        ('option("is_url_kept")', "respect `is_url_kept` when a required feed is fetched"),
+        ('option("is_url_kept")', "required feed fetch: is_url_kept"),
         ('log("feed url")', "how is a required feed url fetched"),
     ],
 )
@@ -96,6 +100,12 @@ def test_a_translation_is_followed_by_the_code_that_uses_its_key(search, path, t
     assert use in user.text and user.end_line - user.start_line < 5
     assert after.path != "longer_key.py"
     assert "under the key" in results.notes[0]
+
+
+def test_another_texts_key_is_not_taken_for_this_ones(search):
+    files = {"locales/en.json": '{\n  "menu.add": "Add", "menu.done": "Mark as read"\n}\n', "a.py": 't("menu.add")\n'}
+    results = search(files, "Mark as read")
+    assert (results.results[0].path, results.notes) == ("locales/en.json", ())
 
 
 def test_filters_and_paging_apply_to_a_pasted_message(search):

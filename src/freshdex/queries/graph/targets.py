@@ -29,7 +29,7 @@ def find(resolvers: Sequence[Resolver], text: str) -> list[tuple[Resolver, Decla
     if place := file_and_line(text.strip()):
         path, line = place
         files = [(one, other) for one in resolvers for other in sorted(one.project.files_named(path))]
-        if not files:
+        if not files and len(path.split()) == 1:  # words that end in a number are just a name that nothing has
             raise FreshdexError("not_found", f"{path[:200]!r} is not an indexed file. `freshdex files` lists them.")
         return [(resolver, found) for resolver, other in files for found in _at_line(resolver, other, line)]
     return [(resolver, found) for resolver in resolvers for found in _named(resolver, text)]

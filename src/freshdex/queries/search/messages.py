@@ -32,7 +32,7 @@ _AFTER_KEY = re.compile(r"\s*[:=]\s*")
 _CLOSES = re.compile(rf"{_QUOTE}|<|\n")
 _CONTINUATION = re.compile(r"""["'][ \t+\\]{0,20}\n[\s+]{0,200}f?["']""")  # of a string on the next line
 # What a log puts between a message and its time, level or cause.
-SEPARATOR = re.compile(r"""[:=\[\]()"`|\n]|\s[-']|'\s""")
+SEPARATOR = re.compile(r"""[:=\[\]()"|\n]|\s[-']|'\s""")
 
 
 class _Token(NamedTuple):
@@ -122,16 +122,20 @@ class Message:
         line_start = source.rfind("\n", 0, tokens[first].start) + 1
         return Match(
             start=tokens[first].start,
-            words=len(run),
+            words=sum(not self._continues_a_word(position) for _, position in run[1:]) + 1,
             is_whole_string=bool((_OPENS.search(opening) or _AFTER_KEY.fullmatch(opening)) and _CLOSES.search(closing)),
             is_whole_query=is_whole_query,
-            is_in_quotes=bool(re.search(_QUOTE, source[line_start : tokens[first].start + 1])),
+            is_in_quotes=any(source.count(quote, line_start, tokens[first].start) % 2 for quote in "\"'`"),
             is_exact=source.startswith(self._endings, tokens[first].start),
             is_same_case=all(
                 _spelling(source, tokens[index]) == _spelling(self._text, self._tokens[position])
                 for index, position in run
             ),
         )
+
+    def _continues_a_word(self, position: int) -> bool:
+        """Whether it is a later part of an identifier, which would otherwise pass for several words."""
+        return _gap(self._text, self._tokens, position) in ("_", ".")
 
     def _is_prose(self, position: int) -> bool:
         """Whether it is a plain word, and no part of a path, an address, a name or a quotation."""

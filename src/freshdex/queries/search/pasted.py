@@ -1,6 +1,7 @@
 """The lines that hold a pasted message, and the code that uses it by its key. They come before all ranked hits."""
 
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from itertools import islice, pairwise
 from typing import NamedTuple
@@ -27,7 +28,7 @@ class Pasted(NamedTuple):
 
 
 def find(text: str, sources: Sequence[Source]) -> Pasted:
-    places = _places(text, sources)
+    places = _places(unicodedata.normalize("NFC", text), sources)
     translation = next((place for place in places if place.role == "translation"), None)
     # Other locales only repeat the text.
     places = [place for place in places if place.role != "translation" or place is translation][:_MOST_PLACES]
@@ -52,7 +53,7 @@ def _places(text: str, sources: Sequence[Source]) -> list[Candidate]:
     plain_words = [word for word in text.casefold().split() if word.isalpha()]
     may_lack = len(plain_words) if SEPARATOR.search(text) else len(plain_words) // 3
     for candidate in _likeliest(text, sources):
-        source = candidate.source.snapshot.excerpt(candidate.chunk).decode()
+        source = unicodedata.normalize("NFC", candidate.source.snapshot.excerpt(candidate.chunk).decode())
         # Most chunks have the words only in other forms, which is much quicker to see than where they stand.
         lower = source.casefold()
         is_spelt_so = sum(word not in lower for word in plain_words) <= may_lack

@@ -11,6 +11,7 @@ _KEY = re.compile(
     r"""\s*(?:<[^>]*?\b(?:name|id)="([^"]+)"|msgid "(.+)"|"""
     r"""["]((?:[^"\\]|\\.)+)"\s*[:=]|'([^']+)'\s*[:=]|([\w.-]+)\s*[:=])"""
 )
+_JSON_KEY = re.compile(r'(?<!\\)"\s*:\s*["{\[]')
 _PLURAL_OR_FIELD = re.compile(r"(?:^|[._])(?:zero|one|two|few|many|other|plural|message|defaultMessage)$")
 
 
@@ -20,6 +21,8 @@ def is_english(path: str) -> bool:
 
 def keys(lines: list[str]) -> list[str]:
     """How code may spell the key of the text on the last of these lines, the fullest way first."""
+    if len(_JSON_KEY.findall(lines[-1])) > 1:  # which of them is the text's cannot be told
+        return []
     whole = ".".join(reversed([*_enclosing_keys(lines)]))
     if " " in whole:  # the key is the text in another language
         return [whole]
