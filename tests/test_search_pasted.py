@@ -65,8 +65,6 @@ def test_the_hit_is_named_for_the_function_that_has_the_line(search):
         ('log("%s in the %s", a, b)', "required url in the feed"),
         ("// so the feed url is kept", "feed url"),
         ('link("/new") // the feed url is kept', "the feed url"),
-        ('option("is_url_kept")', "respect `is_url_kept` when a required feed is fetched"),
-        ('option("is_url_kept")', "required feed fetch: is_url_kept"),
         ('log("feed url")', "how is a required feed url fetched"),
     ],
 )
@@ -100,6 +98,11 @@ def test_a_translation_is_followed_by_the_code_that_uses_its_key(search, path, t
     assert use in user.text and user.end_line - user.start_line < 5
     assert after.path != "longer_key.py"
     assert "under the key" in results.notes[0]
+
+
+@pytest.mark.parametrize("question", ["respect `is_url_kept` when a feed is fetched", "feed fetch: is_url_kept"])
+def test_an_identifier_is_ranked_and_not_taken_for_a_message(search, question):
+    assert search({"a.go": 'option("is_url_kept")\n'}, question).results[0].score < 1
 
 
 def test_another_texts_key_is_not_taken_for_this_ones(search):
