@@ -78,15 +78,15 @@ def diagnose(error: BaseException, proxy: str) -> Diagnosis | None:
             where = f"its address or in {proxy}" if proxy else "its address"
             return Diagnosis(f"the reply was not TLS. Write http:// for https:// in {where}.", permanent=True)
 
+    # httpx2 may wrap this in a ProxyError, which says less.
+    if any(isinstance(cause, SOCKSError) for cause in causes):
+        return Diagnosis(f"{_describe_proxy(proxy)} gave no SOCKS5 reply. Check its scheme and port.", permanent=False)
+
     for cause in causes:
         if isinstance(cause, httpx2.ProxyError):
             return _proxy_refusal(str(cause), proxy)
         if isinstance(cause, httpx2.HTTPStatusError) and cause.response.status_code == 407:
             return login_needed(proxy)
-        if isinstance(cause, SOCKSError):
-            return Diagnosis(
-                f"{_describe_proxy(proxy)} gave no SOCKS5 reply. Check its scheme and port.", permanent=False
-            )
         if proxy and isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout):
             cure = "Check the proxy, or list this host in NO_PROXY."
             return Diagnosis(f"no connection could be made through {_describe_proxy(proxy)}. {cure}", permanent=False)
