@@ -43,7 +43,7 @@ def plain(screen):
 
 
 def test_a_flag_of_the_usual_grep_gets_advice(fd):
-    assert "For context use -C" in fd("grep", "-A3", "sign", code=2).stderr
+    assert "those of grep -E" in fd("grep", "-P", "sign", code=2).stderr
 
 
 def test_search_prints_the_place_the_symbol_and_numbered_lines(fd):

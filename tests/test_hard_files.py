@@ -175,7 +175,8 @@ def test_secrets_and_binaries_are_skipped_with_their_reason(repo):
         reasons = {each.path: each.reason for each in index.files()}
         assert reasons == dict.fromkeys([".env", ".npmrc", "deploy/key"], "holds secrets") | {"blob": "binary"}
         found = index.grep("hunter2")
-        assert (found.total, found.notes[0][:25]) == (0, "3 text files were skipped")
+        assert found.total == 0
+        assert found.notes == ("Skipped, so not searched: .env (holds secrets), .npmrc (holds secrets) and more.",)
 
 
 def test_comments_stay_with_their_code():

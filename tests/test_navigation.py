@@ -102,9 +102,9 @@ def test_grep_labels_counts_and_pages(index):
     assert (some.results, some.total, some.truncated, every.truncated) == (every.results[3:5], 8, True, False)
 
 
-def test_grep_says_how_to_see_what_it_skipped(index, repo):
+def test_grep_names_what_it_skipped(index, repo):
     write(repo, {".env": "KEY=1\n"})
-    assert index.grep("KEY").notes == ("1 text file was skipped. `freshdex files --skipped` says why.",)
+    assert index.grep("KEY").notes == ("Skipped, so not searched: .env (holds secrets).",)
 
 
 def test_grep_knows_where_a_file_begins_and_ends(index):

@@ -122,6 +122,13 @@ class Operations(Generic[R]):
         multiline: bool = False,
         context: int = 0,
         per_file: bool = False,
+        before_context: int | None = None,
+        after_context: int | None = None,
+        invert: bool = False,
+        only_matching: bool = False,
+        max_count: int | None = None,
+        whole_line: bool = False,
+        smart_case: bool = False,
         **common: Unpack[Common],
     ) -> R:
         """Every line that matches an RE2 pattern; with `per_file`, every such file and its count."""
@@ -135,6 +142,13 @@ class Operations(Generic[R]):
             multiline=multiline,
             context=context,
             per_file=per_file,
+            before_context=before_context,
+            after_context=after_context,
+            invert=invert,
+            only_matching=only_matching,
+            max_count=max_count,
+            whole_line=whole_line,
+            smart_case=smart_case,
         )
 
     def symbol(self, name: str, *, body: bool = False, **common: Unpack[Common]) -> R:

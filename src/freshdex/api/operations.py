@@ -15,6 +15,7 @@ RANKED_K = 10  # how many results a ranked query gives by default
 
 Mode = Literal["auto", "keyword", "semantic"]
 Relation = Literal["refs", "callers", "callees", "impls"]
+_CONTEXT = Limits(0, MAX_CONTEXT, f"context must be from 0 to {MAX_CONTEXT} lines.")
 
 
 # The requests. The first field, if it has no default, is the text of the query.
@@ -66,7 +67,7 @@ class Grep(NamedTuple):
         Option(
             "Lines to show before and after each match.",
             (Flag("-C --context", "show N lines around each match", "N"),),
-            Limits(0, MAX_CONTEXT, f"context must be from 0 to {MAX_CONTEXT} lines."),
+            _CONTEXT,
         ),
     ] = 0
     per_file: Annotated[
@@ -78,6 +79,38 @@ class Grep(NamedTuple):
                 Flag("-c --count", "print each file's number of matching lines"),
             ),
         ),
+    ] = False
+    before_context: Annotated[
+        int | None,  # None, here and below: as `context` says
+        Option(None, (Flag("-B --before-context", "show N lines before each match", "N"),), _CONTEXT),
+    ] = None
+    after_context: Annotated[
+        int | None,
+        Option(None, (Flag("-A --after-context", "show N lines after each match", "N"),), _CONTEXT),
+    ] = None
+    invert: Annotated[
+        bool,
+        Option(None, (Flag("-v --invert-match", "print the lines that do not match"),)),
+    ] = False
+    only_matching: Annotated[
+        bool,
+        Option(None, (Flag("-o --only-matching", "print each match without the rest of its line"),)),
+    ] = False
+    max_count: Annotated[
+        int | None,
+        Option(
+            "Lines per file.",
+            (Flag("-m --max-count", "give at most N matching lines of each file", "N"),),
+            Limits(0, None, "max_count must be 0 or more."),
+        ),
+    ] = None
+    whole_line: Annotated[
+        bool,
+        Option(None, (Flag("-x --line-regexp", "match whole lines only"),)),
+    ] = False
+    smart_case: Annotated[
+        bool,
+        Option(None, (Flag("-S --smart-case", "match in any letter case if the pattern is in lower case"),)),
     ] = False
 
 
@@ -137,7 +170,7 @@ class Argument(NamedTuple):
 
     metavar: str
     help: str
-    syntax: Literal["text", "name", "name_or_file", "optional_path", "file_and_line"] = "text"
+    syntax: Literal["text", "name", "name_or_file", "optional_path", "file_and_line", "pattern"] = "text"
 
 
 class Command(NamedTuple):
@@ -227,9 +260,9 @@ _TABLE = (
             Command(
                 "grep",
                 "print every line that matches a pattern",
-                Argument("PATTERN", "a regular expression in RE2 syntax"),
+                Argument("PATTERN", "a regular expression in RE2 syntax", "pattern"),
                 ("grep -w TODO -g '!tests/'", "grep -F -C 2 -- '->next' src"),
-                advice="It always recurses and numbers lines. For context use -C, and for a type of file --lang or -g.",
+                advice="It searches the indexed text files, and its patterns are those of grep -E.",
             ),
         ),
     ),

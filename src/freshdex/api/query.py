@@ -37,7 +37,10 @@ class Query:
     ] = 0
     languages: Annotated[
         tuple[str, ...],
-        Option("Only these languages, such as python or rust.", (Flag("--lang", "only this language", "NAME"),)),
+        Option(
+            "Only these languages, such as python. A leading ! excludes.",
+            (Flag("--lang", "only this language, or with a leading ! any other", "NAME"),),
+        ),
     ] = ()
     globs: Annotated[
         tuple[str, ...],

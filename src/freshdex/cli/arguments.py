@@ -69,6 +69,8 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
         if not words:
             parser.exit(2, parser.format_help())
         parser.parse_args(words[:1])  # help, the version, or an error
+    if "--regexp" in parser._option_string_actions:
+        words = _with_patterns_attached(words)
     if "--" in words:  # argparse forgets it between the two passes of an intermixed parse
         separator = words.index("--")
         words[separator:] = [_LITERAL + word for word in words[separator + 1 :]]
@@ -76,6 +78,20 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     if not may_ask_for_help:
         parser.usage = ""  # or an intermixed parse would lay it out, in case it is needed
     return parser.parse_intermixed_args(words, argparse.Namespace(command=parser.prog.partition(" ")[2]))
+
+
+def _with_patterns_attached(words: list[str]) -> list[str]:
+    """What follows -e is a pattern, even if it looks like a flag. argparse knows that only of --regexp=PATTERN."""
+    attached, rest = list[str](), iter(words)
+    for word in rest:
+        if word == "--":
+            return [*attached, word, *rest]
+        takes_next = word == "--regexp" or (word[:1] == "-" and word[1:].lstrip("EFHSUcilnorvwx") == "e")
+        if takes_next and (pattern := next(rest, None)) is not None:
+            attached += [word[:-1]] if word not in ("-e", "--regexp") else []
+            word = f"--regexp={_LITERAL}{pattern}"
+        attached.append(word)
+    return attached
 
 
 def build(first: str = "") -> Parser:
@@ -100,7 +116,7 @@ def destination(flag: Flag) -> str:
 
 def _query(top: Parser, operation: Operation, command: Command) -> None:
     metavar, about, syntax = command.argument
-    arguments = [_positional("argument", metavar, about, nargs="?" if syntax == "optional_path" else None)]
+    arguments = [_positional("argument", metavar, about, nargs="?" if syntax in ("optional_path", "pattern") else None)]
     if not operation.path_description:
         arguments.append(_PATHS)
     is_graph = command.preset.get("relation", "refs") != "refs"
@@ -111,6 +127,8 @@ def _query(top: Parser, operation: Operation, command: Command) -> None:
         if name not in command.preset
         for flag in parameter.option.flags
     ]
+    if syntax == "pattern":
+        arguments += _GREP_HABITS
 
     parser = top.command(command.name, command.summary, command.examples, (*arguments, *_PLACE, *_OUTPUT))
     parser.advice = command.advice
@@ -165,6 +183,24 @@ _PLACE = (
 _OUTPUT = (
     _switch("--json", "print JSON"),
     _switch("--no-service", "work in this process, without the background service"),
+)
+# Flags of grep and ripgrep that say in another way what a request can already say. See cli/grep_flags.py.
+_GREP_HABITS = (
+    *(
+        _option(names, f"{about}; may be repeated", action="append", default=[], metavar=metavar, type=_literal)
+        for names, metavar, about in (
+            ("-e --regexp", "PATTERN", "a pattern, in place of the first argument"),
+            ("-t --type", "NAME", "only this language"),
+            ("-T --type-not", "NAME", "any language but this"),
+            ("--include", "GLOB", "only files whose names match"),
+            ("--exclude", "GLOB", "no files whose names match"),
+            ("--exclude-dir", "GLOB", "no folders whose names match"),
+        )
+    ),
+    _switch("-r --recursive", "search folders (always on)"),
+    _switch("-n --line-number", "print line numbers (always on)"),
+    _switch("-H --with-filename", "print paths (always on)"),
+    _switch("-E --extended-regexp", "take the pattern as an extended one (always on)"),
 )
 _TCP = (
     _option("--host", "the address to listen on over TCP", metavar="HOST"),

@@ -8,7 +8,7 @@ from typing import Any
 from freshdex import render
 from freshdex.api.operations import COMMANDS
 from freshdex.api.query import SHARED, Query, make_query
-from freshdex.cli import arguments, backend, output
+from freshdex.cli import arguments, backend, grep_flags, output
 from freshdex.core.errors import FreshdexError
 from freshdex.core.places import file_and_line
 from freshdex.core.results import Results
@@ -51,6 +51,9 @@ def _query(args: Namespace, settings: Settings) -> Query:
             argument = _from_here(argument, may_be_file=command.argument.syntax == "name_or_file")
             if "to" in values:
                 values["to"] = _from_here(values["to"], may_be_file=False)
+        case "pattern":
+            argument, paths = grep_flags.pattern_and_paths(args, values)
+            values |= grep_flags.filters(args, values)
         case "optional_path":
             paths = [] if argument is None else [argument]
         case "file_and_line":

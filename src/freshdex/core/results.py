@@ -51,13 +51,14 @@ class Hit(_JsonValue):
     docstring: str | None = _optional(None)
     summary: str | None = _optional(None)  # a file's, written by a model
     depth: int | None = _optional(None)  # nesting in an outline; steps from the name asked about, in the call graph
-    column: int | None = _optional(None)  # where in `text` the match begins, in characters from 1
+    column: int | None = _optional(None)  # where in its line the match begins, in characters from 1
     count: int | None = _optional(None)  # a file's matching lines
     before: tuple[str, ...] = _optional(())
     after: tuple[str, ...] = _optional(())
     certain: bool | None = _optional(None)  # of a use of a name: False if it only possibly means the definition
     target: str | None = _optional(None)  # that definition's path:line, if it is certain
     reason: str | None = _optional(None)  # why it is only possible
+    cell: int | None = _optional(None)  # in a notebook, the cell that it starts in, counted from 1
 
 
 @dataclass(frozen=True)

@@ -72,7 +72,9 @@ def _shares_a_term(question: bytes, path: str, new_text: bytes) -> bool:
 
 def _matches_the_pattern(source: Source, record: FileRecord, new_text: bytes) -> bool:
     pattern = pattern_of(source.query)
-    return any(pattern.search(text, 0) for text in _versions(source, record, new_text))
+    return getattr(source.query.request, "invert", False) or any(
+        pattern.search(text, 0) for text in _versions(source, record, new_text)
+    )
 
 
 def _may_hold_the_name(source: Source, record: FileRecord, new_text: bytes) -> bool:

@@ -46,7 +46,8 @@ class Source:
     @cached_property
     def wanted(self) -> Callable[[FileRecord], bool]:
         query = self.query
-        language_names = {language for name in query.languages for language in languages.canonical(name)}
+        language_names = {one for name in query.languages if name[:1] != "!" for one in languages.canonical(name)}
+        other_names = {one for name in query.languages if name[:1] == "!" for one in languages.canonical(name[1:])}
         excluded = [glob[1:] for glob in query.globs if glob.startswith("!")]
         by_glob = globs.selector([glob for glob in query.globs if not glob.startswith("!")], excluded)
         folders = tuple(f"{prefix}/" for prefix in self.prefixes)
@@ -57,6 +58,7 @@ class Source:
             return (
                 (not folders or f"{record.path}/".startswith(folders))
                 and (not language_names or language in language_names)
+                and language not in other_names
                 and (not query.kinds or (record.kind or languages.kind_of(record.path, language)) in query.kinds)
                 and (not query.globs or by_glob(record.path))
             )

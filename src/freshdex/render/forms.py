@@ -61,11 +61,14 @@ def _grep_forms(request: Grep, query: Query, hits: Hits, view: View, bounded: bo
             )
         ]
 
-    lines = partial(_matches, view, _labeller(hits, view) if bounded else str)
+    label = _labeller(hits, view) if bounded else str
+    in_parts = request.only_matching
+    lines = partial(_matches, view, (lambda symbol: "") if in_parts and view.flat else label, in_parts=in_parts)
+    has_more = request.context or request.before_context or request.after_context or request.multiline
     omits = "Context and the rest of long matches are left out: ask for fewer results to see them."
     return [
         Form(partial(lines, True)),
-        Form(partial(lines, False), omits if request.context or request.multiline else ""),
+        Form(partial(lines, False), omits if has_more else ""),
     ]
 
 
@@ -117,7 +120,7 @@ def _by_file(hits: Hits) -> Iterator[list[Hit]]:
 
 def _heading(view: View, hit: Hit) -> str:
     place = view.paint("path", view.path(hit)) + ":" + view.paint("number", _span(hit))
-    title = " ".join(filter(None, (hit.kind, hit.symbol)))
+    title = " ".join(filter(None, (hit.kind, hit.symbol, f"(cell {hit.cell})" if hit.cell else "")))
     return f"{place} {view.paint('symbol', _short(view, title))}" if title else place
 
 
@@ -193,8 +196,13 @@ def _labeller(hits: Hits, view: View) -> Callable[[str], str]:
     return next(fitting, lambda symbol: "")
 
 
-def _matches(view: View, label: Callable[[str], str], in_full: bool, hits: Hits) -> Iterator[str]:
-    """As ripgrep prints them: a colon after the number of a matching line, a dash after that of a context line."""
+def _matches(
+    view: View, label: Callable[[str], str], in_full: bool, hits: Hits, in_parts: bool = False
+) -> Iterator[str]:
+    """As ripgrep prints them: a colon after the number of a matching line, a dash after that of a context line.
+
+    `in_parts`: each hit is only part of its line, which can so give several.
+    """
     context = in_full and any(hit.before or hit.after for hit in hits)
     for rank, group in enumerate(_by_file(hits)):
         path = view.path(group[0])
@@ -212,11 +220,12 @@ def _matches(view: View, label: Callable[[str], str], in_full: bool, hits: Hits)
             if context:
                 rows[:0] = [(number, "-", line) for number, line in enumerate(hit.before, start - len(hit.before))]
                 rows += [(number, "-", line) for number, line in zip(range(end, following), hit.after, strict=False)]
-            rows = [row for row in rows if row[0] > last_printed]
+            rows = [row for row in rows if row[0] > last_printed or (in_parts and row[1] == ":")]
             if context and last_printed and rows and rows[0][0] > last_printed + 1:
                 yield "--"
 
             name = label(hit.symbol) if hit.symbol else ""
+            name = ", ".join(filter(None, (name, f"cell {hit.cell}" if hit.cell else "")))
             for number, mark, line in rows:
                 is_first, last_printed = number == start, number
                 text = safe(clip(line, view.width, (hit.column or 1) - 1 if is_first else 0))
