@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self, TypeVar
 
-from freshdex.core.records import Import, Symbol
+from freshdex.core.records import Cell, Import, Symbol
 
 Row = TypeVar("Row", bound=NamedTuple)
 
@@ -25,9 +25,17 @@ class Facts:
 
     @classmethod
     def of(
-        cls, symbols: Sequence[Symbol] = (), imports: Sequence[Import] = (), marks: bytes = b"", nodes: bytes = b""
+        cls,
+        symbols: Sequence[Symbol] = (),
+        imports: Sequence[Import] = (),
+        marks: bytes = b"",
+        nodes: bytes = b"",
+        errors: Sequence[tuple[int, int]] = (),
+        cells: Sequence[Cell] = (),
     ) -> Self:
         parts = {"imports": _encode_table(imports), "symbols": _encode_table(symbols), "marks": marks, "nodes": nodes}
+        parts |= {"errors": json.dumps(errors).encode()} if errors else {}
+        parts |= {"cells": _encode_table(cells)} if cells else {}
         header = json.dumps({name: len(part) for name, part in parts.items()})
         return cls(b"".join([header.encode(), b"\n", *parts.values()]))
 
@@ -48,6 +56,15 @@ class Facts:
     def nodes(self) -> bytes:
         """Where the definitions, scopes and variables are. See languages.nodes."""
         return self._part("nodes")
+
+    @property
+    def errors(self) -> list[tuple[int, int]]:
+        """The byte spans of the lines that did not parse."""
+        return [(start, end) for start, end in json.loads(self._part("errors") or "[]")]
+
+    @cached_property
+    def cells(self) -> list[Cell]:
+        return _decode_table(Cell, self._part("cells"))
 
     def _part(self, wanted: str) -> bytes:
         start = self.encoded.index(b"\n") + 1

@@ -46,6 +46,15 @@ class Import(NamedTuple):
     line: int
 
 
+class Cell(NamedTuple):
+    """A notebook's cell. Its lines in the stored text are those in the file, unless the file's JSON is compact."""
+
+    number: int
+    start_line: int  # in the stored text
+    file_start_line: int
+    file_end_line: int
+
+
 class Chunk(NamedTuple):
     start_line: int
     end_line: int

@@ -24,6 +24,7 @@ class IndexSettings(NamedTuple):
     parse_seconds: float = 5.0
     workers: int = 0  # 0: one for each core, up to eight
     batch_chunks: int = 4000
+    languages: tuple[tuple[str, str], ...] = ()  # a glob, and the language of the files that it matches
 
 
 class EmbeddingSettings(NamedTuple):
@@ -123,9 +124,10 @@ class Settings:
 
 
 class RepoSettings(NamedTuple):
-    """What a repository may say about itself: which files to leave out, and that its code stays here."""
+    """What a repository may say about itself: which files to leave out, their languages, and that they stay here."""
 
     include: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
     allow_remote: bool = True
+    languages: tuple[tuple[str, str], ...] = ()
     warnings: tuple[str, ...] = ()

@@ -25,7 +25,7 @@ _WAIT_SECONDS = 10.0
 def fingerprint(settings: IndexSettings, summary_model: str) -> str:
     """Differs between two processes if they could store different records for the same files."""
     inputs = settings.include, settings.exclude, settings.max_file_bytes, settings.parse_seconds, summary_model
-    return _digest(ascii((inputs, rules.git_environment())).encode())
+    return _digest(ascii((inputs, settings.languages, rules.git_environment())).encode())
 
 
 class Lease:

@@ -14,7 +14,7 @@ from freshdex.core.errors import FreshdexError
 from freshdex.core.records import Parsed
 
 Worker = subprocess.Popen[bytes]
-Job = tuple[str, bytes]  # a file's path and content
+Job = tuple[str, bytes, str]  # a file's path and content, and the language that the settings give it, if any
 Outcome = tuple[str, Parsed] | None  # its language and what was parsed, or None if it is binary
 
 _MAX_WORKERS = 8  # past this, the one writer is the limit

@@ -13,6 +13,7 @@ from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
+from zlib import crc32
 
 import numpy as np
 
@@ -37,9 +38,12 @@ _MIN_BATCH_WEIGHT = 500
 _RETRY_PAUSES = (0.1, 0.2, 0.4)
 
 
-def _extractor_version(language: str) -> int:
+@cache
+def _extractor_version(language: str, conditions: str) -> int:
     """Another release may have stored a language that this one lacks. It gets a version that no record has."""
-    return languages.extractor_version(language) if language in languages.LANGUAGES else -1
+    if language not in languages.LANGUAGES:
+        return -1
+    return crc32(conditions.encode(), languages.extractor_version(language)) & 0x7FFFFFFF
 
 
 @dataclass
@@ -61,8 +65,21 @@ class Run:
     done: int = 0  # how many of `todo` have been dealt with
     changed: list[str] = field(default_factory=list)  # those of them that got a new record
     problems: Problems = field(default_factory=Problems)
-    # Cached, as a sweep asks once for each file.
-    extractor_version: Callable[[str], int] = field(default_factory=lambda: cache(_extractor_version))
+
+    def set_language(self, path: str) -> str:
+        """The one that `index.languages` gives the file, if any."""
+        if not (rule := self.policy.language_rule(path)):
+            return ""
+        if not (language := languages.named(rule.language)):
+            self.problems.warn(
+                f"{rule.language[:40]!r}, in {rule.source}, is no language. docs/languages.md lists them."
+            )
+        return language or ""
+
+    def extractor_version(self, record: FileRecord) -> int:
+        """It also stands for the settings that the file was parsed under."""
+        limit = str(self.settings.parse_seconds) if record.parse_status == "failed" else ""
+        return _extractor_version(record.language, self.set_language(record.path) + limit)
 
     def summarizes(self, path: str) -> bool:
         return bool(self.summary_model) and self.policy.allows_remote(path)
@@ -223,10 +240,11 @@ def _is_outdated(run: Run, record: FileRecord) -> bool:
     """Whether the settings or its language's extractor have changed in a way that matters to this file."""
     too_large = record.size > run.settings.max_file_bytes
     if record.skipped:
-        return record.skipped.startswith(reading.TOO_LARGE) and not too_large
+        is_small_enough = record.skipped.startswith(reading.TOO_LARGE) and not too_large
+        return is_small_enough or record.extractor_version != reading.RULES_VERSION
     return (
         too_large
-        or record.extractor_version != run.extractor_version(record.language)
+        or record.extractor_version != run.extractor_version(record)
         or bool(record.summary and not run.summarizes(record.path))
     )
 
@@ -244,6 +262,7 @@ def _examine(run: Run) -> Iterator[Finding]:
                 continue
 
             record = FileRecord(path, content.stamp, content.digest, content.size, skipped=content.skipped)
+            record = record._replace(extractor_version=reading.RULES_VERSION)  # it stays so if the file is skipped
             if run.summarizes(path) and not content.skipped:
                 summaries = run.store.summaries(run.summary_model, [content.digest])
                 record = record._replace(summary=summaries.get(content.digest, ""))
@@ -254,7 +273,7 @@ def _examine(run: Run) -> Iterator[Finding]:
                 yield Change(record)
             else:
                 records.append(record)
-                jobs.append((path, content.data))
+                jobs.append((path, content.data, run.set_language(path)))
                 job_bytes += record.size + 500  # even an empty file is some work
 
             if job_bytes >= _JOB_BYTES:
@@ -286,11 +305,13 @@ def _read_todo(run: Run) -> Iterator[tuple[str, reading.Content | None, FileReco
 
 def _still_holds(run: Run, old: FileRecord, new: FileRecord) -> bool:
     """Whether the stored record is right for a file that was just read, and is not yet parsed."""
+    if _is_outdated(run, old):
+        return False
     if new.skipped:
         return (old.skipped, old.size) == (new.skipped, new.size)
     if old.skipped:
         return (old.skipped, old.digest) == (reading.BINARY, new.digest)
-    return (old.digest, old.summary) == (new.digest, new.summary) and not _is_outdated(run, old)
+    return (old.digest, old.summary) == (new.digest, new.summary)
 
 
 def _collect(run: Run, job: tuple[list[FileRecord], int, Future[list[Outcome]]]) -> Iterator[Change]:
@@ -316,9 +337,8 @@ def _collect(run: Run, job: tuple[list[FileRecord], int, Future[list[Outcome]]])
                 chunks=len(parsed.chunks),
                 guess=parsed.guess,
                 parse_status=parsed.status,
-                extractor_version=run.extractor_version(language),
             )
-            yield Change(parsed_record, parsed)
+            yield Change(parsed_record._replace(extractor_version=run.extractor_version(parsed_record)), parsed)
 
 
 def _commit(run: Run, batch: _Batch, progress: float) -> None:

@@ -44,13 +44,13 @@ def main() -> None:
         while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
             seconds, plain, files = pickle.load(sys.stdin.buffer)
             _cap_memory(None if plain else MEMORY_BYTES)
-            for path, data in files:
+            for path, data, language in files:
                 extension = os.path.splitext(path)[1]
                 allowed_seconds = seconds if extension in seen_extensions else seconds + START_SECONDS
                 seen_extensions.add(extension)
 
                 _die_after(0 if plain else allowed_seconds)
-                pickle.dump(parse(path, data, plain=plain), replies, pickle.HIGHEST_PROTOCOL)
+                pickle.dump(parse(path, data, plain=plain, language=language), replies, pickle.HIGHEST_PROTOCOL)
                 _die_after(0)
                 replies.flush()
             gc.collect(0)

@@ -1,6 +1,6 @@
 """Which language a file is in, and what it is for.
 
-A language is two files in this folder: NAME.py, which sets `LANGUAGE`, and its query, NAME.scm. Nothing lists them.
+A language is NAME.py in this folder, which sets `LANGUAGE`, and its grammar's query, NAME.scm. Nothing lists them.
 """
 
 from functools import cache
@@ -13,7 +13,10 @@ from freshdex.languages import base, plain
 
 _FOLDER = Path(__file__).parent
 _FACTS_VERSION = 2  # raise it when what is stored changes for every language with a grammar
-_SHARED_MODULES = ("base", "imports", "js_modules", "lookup", "marks", "names", "nodes", "plain", "roles", "semantics")
+_SHARED_MODULES = (
+    *("base", "imports", "js_modules", "lookup", "marks", "markup", "names", "nodes", "plain", "roles", "scanning"),
+    "semantics",
+)
 
 LANGUAGES: dict[str, base.Language] = plain.LANGUAGES | {
     path.stem: import_module(f"{__name__}.{path.stem}").LANGUAGE
@@ -61,8 +64,14 @@ def language_of(path: str, head: bytes = b"") -> str:
     return _BY_STEM.get(stem, "text")
 
 
+def is_notebook(path: str) -> bool:
+    """By its name it is JSON. What is stored is the text of its cells, in its kernel's language."""
+    return path[-6:].lower() == ".ipynb"
+
+
 def has_grammar(language: str) -> bool:
-    return bool(LANGUAGES[language].grammar)
+    """Whether its definitions are found, by a grammar or by a reader."""
+    return bool(LANGUAGES[language].grammar or LANGUAGES[language].read)
 
 
 def query_text(language: str) -> str:
@@ -81,10 +90,14 @@ def extractor_version(language: str) -> int:
     )
 
 
+def named(name: str) -> str | None:
+    """The language with this name, alias or extension."""
+    return _BY_NAME.get(name.strip().lower().lstrip("."))
+
+
 def canonical(name: str) -> tuple[str, ...]:
-    """The languages that a user means by a name, an alias or an extension."""
-    language = _BY_NAME.get(name.strip().lower().lstrip("."))
-    if language is None:
+    """The languages that a user means by a name: that one, and its dialects."""
+    if (language := named(name)) is None:
         raise FreshdexError(
             "bad_request", f"Unknown language {name[:40]!r}. Use one of: {', '.join(sorted(LANGUAGES))}."
         )

@@ -36,6 +36,19 @@ def regex(pattern: AnyStr) -> re.Pattern[AnyStr]:
     return cast("re.Pattern[AnyStr]", _LazyPattern(pattern))
 
 
+NO_CALL = regex(rb"(?!)")
+
+
+class Found(NamedTuple):
+    """What a reader finds in the text, as a query would capture it in a tree."""
+
+    role: str  # a capture's name, or "error" for text that could not be read
+    span: Span
+    name: Span = (0, 0)  # of a definition, or of an import's module
+    body: int = 0  # where a definition's signature ends, if it has a body
+    owner: str = ""  # what qualifies its name, besides the definitions around it
+
+
 class Definition(NamedTuple):
     """A definition as a query finds it, before it becomes a symbol."""
 
@@ -75,7 +88,11 @@ class Language(NamedTuple):
 
     # How it is parsed.
     grammar: str = ""  # "package:function", after the tree_sitter_ prefix
+    read: Callable[[bytes], Iterable[Found]] | None = None  # a reader of the text, in place of a grammar or beside one
     extends: str = ""  # the language whose queries come before its own
+    script_language: Callable[[bytes], str] | None = None  # for markup: whose grammar and query read its scripts
+    is_component: bool = False  # each file is a definition, which is named after it
+    is_template: bool = False  # a server may fill it in, so its strings can hold names from any language
     version: int = 1  # raise it when a change to the module changes what is stored: its files are then parsed again
     is_minified: Callable[[bytes], bool] = lambda source: False  # such a file is cut by lines, with no grammar
     # From the source to the text for the parser, with the same offsets and lines, and the spans that it hides.
@@ -100,10 +117,12 @@ class Language(NamedTuple):
 
     # References.
     name_characters: str = ""  # besides letters, digits and underscores
+    ignores_case: bool = False
     call: re.Pattern[bytes] = regex(CALL)  # what follows a callee
     interpolated_name: re.Pattern[bytes] | None = None  # matches where a name in a string is code, and no @code says so
 
     semantics: Semantics | None = None  # without them, the call graph goes by names, files and enclosing types
+    has_folder_scope: bool = False  # names are always qualified, and mean the definitions of their own folder
     self_names: tuple[str, ...] = ("self", "this")
     super_names: tuple[str, ...] = ("super",)
     constructor: str = ""  # the method that calling a class runs, if it does not have the class's name

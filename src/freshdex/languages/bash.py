@@ -7,6 +7,6 @@ LANGUAGE = base.Language(
     aliases="shell dash ash",
     test_files=base.regex(r"(?i)\.bats$"),
     grammar="bash:language",
-    call=base.regex(rb"(?!)"),  # never: only the query can tell a command from a word
+    call=base.NO_CALL,  # only the query can tell a command from a word
     resolve_import=lookup.by_path,
 )

@@ -5,13 +5,15 @@ from collections.abc import Iterator
 from freshdex.languages import base, lookup
 
 CONDITIONAL = base.regex(rb"\n[ \t]*+#[ \t]*+(if|el|endif)(?:.*\\\n)*+.*+")
+OBJC_LINE = base.regex(rb"\n(?:@(?:interface|protocol|implementation|class|import) |#import [<\"].*\.h)")
 TO_BLANKS = bytes(byte if byte == ord("\n") else ord(" ") for byte in range(256))  # for bytes.translate
 
 _HEAD_BYTES = 1 << 16  # a header may open with pages of comments
 _SHORT_BRANCH = 1000  # bytes
 _CPP_LINE = base.regex(
     rb"\n[ \t]*(?:namespace(?: [\w:]+)?\s{0,9}\{|template ?<|class \w[\w ]{0,80}(?:[:;{]|\n\{)|using namespace "
-    rb"|enum class "
+    rb"|enum class |struct \w[\w ]{0,80}:\s|struct [A-Z][A-Z0-9]*_[A-Z0-9_]+ \w+\s{0,9}\{|virtual [\w~]|extern \"C\+\+"
+    rb"|U(?:CLASS|STRUCT|ENUM|INTERFACE)\("
     rb"|(?:public|private|protected):|#include <[a-z_]+>)"
 )
 _LITERAL = base.regex(rb"""//.*|/\*(?s:.*?)(?:\*/|\Z)|"(?:[^"\\\n]|\\.)*+"?|'\\?.'""")
@@ -20,8 +22,11 @@ _COMPLETE_END = base.regex(rb"(?:[;}]|\b[A-Z_]{4,}(?:\(.*\))?|\A)\Z")
 _MACRO_ARGUMENTS = base.regex(rb"\( ?(?:(\w{1,99}),\s{0,40})?(\w{1,99})\)")
 
 
-def _detect_cpp(name: str, head: bytes) -> str | None:
-    return "cpp" if name.endswith(".h") and _CPP_LINE.search(b"\n" + head[:_HEAD_BYTES]) else None
+def _detect_other(name: str, head: bytes) -> str | None:
+    if not name.endswith(".h"):
+        return None
+    lines = b"\n" + head[:_HEAD_BYTES]
+    return "objc" if OBJC_LINE.search(lines) else "cpp" if _CPP_LINE.search(lines) else None
 
 
 def _preprocess(source: bytes) -> tuple[bytes, list[base.Span]]:
@@ -118,7 +123,7 @@ def _resolve_include(files: lookup.Files, folder: str, module: str) -> list[str]
 
 LANGUAGE = base.Language(
     files=".c .h",
-    detect_other=_detect_cpp,
+    detect_other=_detect_other,
     grammar="c:language",
     preprocess=_preprocess,
     find_literals=_find_literals,

@@ -19,7 +19,18 @@ _NULLABILITY = base.regex(rb"_(?:[nN]onnull|[nN]ullable|nullability_unknown)\b(?
 _DECLARATION = base.regex(
     rb"\s+(?:\[\[|~|(?:::)?[A-Za-z_]\w*+(?:\s++[A-Za-z_]|\s*+(?:[*&<(]|::))|operator\b|(?:auto|void|int|bool)\b)"
 )
-_TYPE_HEAD = base.regex(rb"(?:class|struct)(?: [A-Z]++_[A-Z0-9_]*+(?:\([^()]*\))?)*+\Z")
+_TYPE_HEAD = base.regex(rb"(?:class|struct)(?: [A-Z][A-Z0-9]*+_[A-Z0-9_]*+(?:\([^()]*\))?)*+\Z")
+# Any word between the keyword and the name of a type that has a body is a macro, however it is spelt.
+_EXPORT = base.regex(rb"(?:class|struct) ([A-Za-z]\w*+) (?!final\b)[A-Z]\w*+(?: final)?\s*+(?::\s|\{\s*+[^\s\d.}])")
+_ANY_ARGUMENTS = rb"""\s*+\((?:[^()"]|"(?:[^"\\\n]|\\.)*+"|\((?:[^()"]|"[^"\n]*+"|\([^()]*+\))*+\))*+\)"""
+_UNREAL = base.regex(
+    rb"U(?<!\w.)(?<!define .)(?:CLASS|STRUCT|ENUM|INTERFACE|PROPERTY|FUNCTION|DELEGATE|META|PARAM)" + _ANY_ARGUMENTS
+)
+_QT = base.regex(rb"s(?<=[ced] s)lots(?=:)|Q_SLOTS(?=:)|(?:s(?<!\w.)ignals|Q_SIGNALS):(?=\n)")
+# Unreal's, which declare a type. Its name is the first argument that begins with F.
+_DELEGATE = base.regex(
+    rb"\nDECLARE_\w*?DELEGATE(?:\w*?RetVal\w*+\([^,()]++,|\w*+\()\s*+(F\w++)(?:[^()]|\([^()]*+\))*+\)"
+)
 _TYPE_NAME = base.regex(rb"\s+[A-Za-z_]\w*+\s*+(?:[{:<]|\w)")
 _STATEMENT = base.regex(rb" *(?://.*)?\n\s*+(?:[\w~#/]|\[\[|\}(?! ?\w*[;,]))")
 _BEFORE_TRAILER = base.regex(rb"(?:\)|\bconst|noexcept|override|&|\b[A-Z]+_[A-Z_]+)\Z")
@@ -32,8 +43,17 @@ def _preprocess(source: bytes) -> tuple[bytes, list[base.Span]]:
         text[argument.start(1)] = ord("T")  # so that a type such as int is no longer a keyword
 
     attributes = [macro.span() for macro in _MACRO.finditer(source) if _is_attribute(source, *macro.span())]
+    attributes += [found.span(1) for found in _EXPORT.finditer(source)]
+    attributes += [found.span() for pattern in (_UNREAL, _QT) for found in pattern.finditer(source)]
     hidden = [*c.partial_branches(source), *attributes, *_nullability(source)]
-    return c.blank(text, hidden), hidden
+    c.blank(text, hidden)
+
+    for delegate in _DELEGATE.finditer(source):  # it becomes `typedef T Name;`
+        start, (name_start, name_end), end = delegate.start() + 1, delegate.span(1), delegate.end()
+        c.blank(text, [(start, end)])
+        text[start : start + len(b"typedef T")], text[name_start:name_end] = b"typedef T", delegate[1]
+        text[end - 1] = ord(";")
+    return bytes(text), hidden
 
 
 def _is_attribute(source: bytes, start: int, end: int) -> bool:

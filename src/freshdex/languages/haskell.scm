@@ -2,6 +2,8 @@
 (class) @interface
 (instance patterns: (_) @name) @extension
 [(data_type) (newtype) (type_synonym) (type_family) (data_family)] @type
+(data_constructor constructor: [(prefix name: (_) @name @constant) (record name: (_) @name @constant)])
+(gadt_constructor name: (_) @name) @constant
 (signature names: (binding_list name: (_) @name)) @clause
 (signature name: (_) @name) @clause
 (function name: (_) @name) @clause

@@ -9,7 +9,50 @@ from freshdex.languages.semantics import Binding, Imported, Semantics, effects, 
 _MINIFIED_LINE = 1000  # a bundle's mean line is longer than this. It is slow to parse, and its names mean nothing.
 _STATEMENT = base.regex(r"""(import|export) ?(?:type (?=[{*]|\w+ from))?([^"'`]*?) ?(?:from ?["'](.*?)["'].*)?;?$""")
 _REQUIRE = base.regex(r"""(?:import )?([\w$]+) ?= ?require\(["']([^"']*)["']\);?""")
+_EXPORTS = (b"exports.", b"module.exports.")
+_PASSED_ON = base.regex(rb"(?m)void 0|exports\.|require\(|(?!true|false|null)[A-Za-z_$][\w$.]*+(?=;|,|$)")
+_HANDLER = base.regex(r"(?:on|handle)[A-Z]|.*Handler$")
+_WRAPPER = base.regex(
+    rb"(?:(?i:callback|handler|debounced?|throttled?|wrap(?:per)?|async|thunk|memoize\w*|promisify)(?:Fn)?"
+    rb"|\b(?:memo|once|curry|action|flow|forwardRef|observer|cache|guard|use(?:Effect)?Event|useMemoizedFn|with[A-Z]\w*))\Z"
+)
+_GIVES_VALUE = base.regex(
+    rb"(?:\.(?:map|flatMap|filter|find\w*|reduce|some|every|sort|then|catch|from|replace|subscribe|pipe|on|listen)"
+    rb"|\b(?:set[A-Z]\w*|use[A-Z]\w*|computed|effect|watch|signal|require)|[)}])\Z"
+)
 _DEFAULT_EXPORT = base.regex(rb"export\s+(default)\b")
+
+
+def _refine_definition(source: bytes, definition: base.Definition) -> base.Definition | None:
+    node = definition.node
+    if definition.role != "wrapped":
+        return definition
+
+    value = node.child_by_field_name("right" if node.type == "assignment_expression" else "value")
+    is_export = source.startswith(_EXPORTS, node.start_byte)
+    is_member = node.type not in ("variable_declarator", "pair", "assignment_expression")
+    if value and _wraps_function(source, value, is_export or is_member or bool(_HANDLER.match(definition.name))):
+        return definition
+
+    # `exports.a = a` only passes on what is defined elsewhere, and a compiler begins with `exports.a = void 0`.
+    if is_export and value and not _PASSED_ON.match(source, value.start_byte):
+        return definition._replace(role="variable")
+    return None
+
+
+def _wraps_function(source: bytes, call: "base.Node", is_likely: bool) -> bool:
+    """Whether it is a call such as `guard(() => ...)`, which gives a function, and not one such as `items.map(...)`."""
+    callee, arguments = call.child_by_field_name("function"), call.child_by_field_name("arguments")
+    if call.type != "call_expression" or callee is None or arguments is None:
+        return False
+
+    written = source[max(callee.start_byte, callee.end_byte - base.MAX_NAME) : callee.end_byte]
+    is_wrapper = _WRAPPER.search(written) or (is_likely and not _GIVES_VALUE.search(written))
+    return bool(is_wrapper) and any(
+        argument.type in ("arrow_function", "function_expression", "generator_function")
+        or _wraps_function(source, argument, is_likely=True)
+        for argument in arguments.named_children[:4]
+    )
 
 
 def _read_imports(statement: str) -> Iterator[Imported]:
@@ -99,6 +142,7 @@ LANGUAGE = base.Language(
     config_files=base.regex(r"\.config\.[cm]?js$"),
     grammar="javascript:language",
     is_minified=lambda source: len(source) > _MINIFIED_LINE * (source.count(b"\n") + 10),
+    refine_definition=_refine_definition,
     name_characters="$",
     semantics=_SEMANTICS,
     self_names=("this",),
@@ -106,4 +150,5 @@ LANGUAGE = base.Language(
     resolve_import=js_modules.resolve,
     manifests=base.regex(r"(?:^|/)package\.json$|[tj]sconfig[^/]*(?:/[^/]*)?\.json$"),
     folder_stems=("index",),
+    never_imported=(".html", ".htm"),
 )

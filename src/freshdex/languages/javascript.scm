@@ -10,10 +10,27 @@
   left: [(identifier) (member_expression)] @name
   right: [(arrow_function body: (_) @body) (function_expression body: (_) @body)]) @function
 (pair key: (_) @name value: [(arrow_function body: (_) @body) (function_expression body: (_) @body)]) @method
-(class_body (_ (property_identifier) @name value: (arrow_function body: (_) @body)) @method)
+(class_body
+  (_
+    [(property_identifier) (private_property_identifier)] @name
+    value: [(arrow_function body: (_) @body) (function_expression body: (_) @body)]) @method)
+(assignment_expression left: (member_expression) @name right: (class !name body: (_) @body)) @class
+; The module keeps those that hold a wrapped function, or are exported.
+(variable_declarator name: (identifier) @name value: (call_expression)) @wrapped
+(assignment_expression left: (member_expression) @name) @wrapped
+(pair key: (_) @name value: (call_expression)) @wrapped
+(class_body (_ [(property_identifier) (private_property_identifier)] @name value: (call_expression)) @wrapped)
 ; Those with no name make no symbol, but what they declare is local.
 [(function_expression) (generator_function) (arrow_function)] @function
 (variable_declarator name: (identifier) @name) @variable
+(variable_declarator
+  name: (_
+    [
+      (identifier) @name
+      (shorthand_property_identifier_pattern) @name
+      (pair_pattern value: (identifier) @name)
+      (object_assignment_pattern left: (_) @name)
+    ])) @variable
 
 (import_statement source: (_) @path) @import
 (export_statement source: (_) @path) @import

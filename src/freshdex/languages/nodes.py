@@ -19,6 +19,7 @@ ROLES = (
     *UNNAMED_ROLES,
     *BINDING_ROLES,
     "import",
+    "component",
 )
 ROLE_NUMBERS = {role: number for number, role in enumerate(ROLES)}
 

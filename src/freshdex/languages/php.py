@@ -18,8 +18,15 @@ def _resolve_import(files: lookup.Files, folder: str, module: str) -> list[str]:
     return resolve(files, folder, module)
 
 
+def _detect_text(name: str, head: bytes) -> str | None:
+    """Drupal's extensions are other tools' too."""
+    is_php = name.endswith((".php", ".phtml")) or not head or b"<?" in head[:1000]
+    return None if is_php else "text"
+
+
 LANGUAGE = base.Language(
-    files=".php .phtml",
+    files=".php .phtml .module .install .theme .profile .engine .inc",
+    detect_other=_detect_text,
     grammar="php:language_php",
     constructor="__construct",
     import_keywords=base.regex(r"^(?:(?:use|function|const) )+"),

@@ -14,7 +14,30 @@ _ROOTS_SETTING = base.regex(
     r"(\s*\[[^\]]*\]|\s*=?.*)"
 )
 _FOLDER_NAME = base.regex(r"[\w./-]+")
+_QUOTED_TYPE = base.regex(rb"""["']([A-Za-z_\x80-\xff][\w\x80-\xff.\[\], |]*+)["']""")
+_TAKES_VALUES = base.regex(rb"(?:Literal\[|Annotated\[(?:[^\[\],]|\[[^\[\]]*+\])*+,)(?:[^\[\]]|\[[^\[\]]*+\])*+\Z")
+_MAX_ANNOTATION = 2000  # bytes
+_ENUM_BASE = base.regex(rb"(?:Enum|Flag|Choices)\s*+[,)]")
 _IMPORT = base.regex(r"(?:from ?([\w.]+) ?)?import\b(.*)")
+
+
+def _find_quoted_type(source: bytes, span: base.Span) -> Iterator[tuple[str, base.Span]]:
+    """A string in an annotation is a type, unless it is a value of Literal or an argument of Annotated."""
+    quoted = _QUOTED_TYPE.fullmatch(source, *span)
+    if quoted and not _TAKES_VALUES.search(source, max(span[0] - _MAX_ANNOTATION, 0), span[0]):
+        yield "code", quoted.span(1)
+
+
+def _mark_enum_member(source: bytes, definition: base.Definition) -> base.Definition:
+    """A member in lower case is told from a plain field by its class's bases."""
+    if definition.role != "variable" or not definition.in_type or definition.name.startswith("_"):
+        return definition
+    owner = definition.node.parent
+    while owner is not None and owner.type != "class_definition":
+        owner = owner.parent
+    bases = owner.child_by_field_name("superclasses") if owner else None
+    is_member = bases and _ENUM_BASE.search(source, *bases.byte_range) and definition.node.child_by_field_name("right")
+    return definition._replace(role="constant") if is_member else definition
 
 
 def _member_modules(module: str, member: str, source: bytes) -> list[str]:
@@ -143,6 +166,8 @@ LANGUAGE = base.Language(
     test_files=base.regex(r"(?i)^conftest\.py$"),
     config_files=base.regex(r"^setup\.py$"),
     grammar="python:language",
+    find_literals=_find_quoted_type,
+    refine_definition=_mark_enum_member,
     leading_nodes=("unary_operator",),
     doc_opener=base.regex(r"""[rRuU]?(?:"{3}|'{3}|["'])"""),
     doc_closer=base.regex(r"""(?:"{3}|'{3}|["'])\Z"""),

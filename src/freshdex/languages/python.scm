@@ -11,6 +11,7 @@
 (expression_statement . (string (string_start) . (string_content) . (string_end)) @docstring)
 (string) @string
 (interpolation) @code
+(type [(string) @unparsed (subscript (string) @unparsed) (binary_operator (string) @unparsed)])
 
 [(list_comprehension) (set_comprehension) (dictionary_comprehension) (generator_expression)] @block
 [(assignment) (named_expression)] @local

@@ -18,7 +18,7 @@ _MARKUP_LANGUAGES = ("html", "css", "text")
 # Programming languages that are plain text to us.
 _OTHER_PROGRAMS = base.regex(
     r"(?i)\.(?:f|f\d\d|for|nim|elm|fsx?|vb|cuh?|glsl|hlsl|wgsl|sol|s?v|vhdl?|pas|d|cr|el|lisp|scm|rkt|coffee|pyx|gd"
-    r"|astro|ad[ab]|cob|cbl|hx|ino|purs|gleam|y|awk|bat|fish)$"
+    r"|ad[ab]|cob|cbl|hx|ino|purs|gleam|y|awk|bat|fish)$"
 )
 _TRANSLATION = base.regex(
     r"(?i)\.(?:pot?|xlf|xliff|resx|arb|ftl|strings|stringsdict|xcstrings)$|(?:^|/)(?:strings|plurals)\.xml$"

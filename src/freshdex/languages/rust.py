@@ -17,6 +17,10 @@ _AS_TRAIT = base.regex(r"^<([\w:]+) as [\w:]+>")
 _BACKTRACE_PART = base.regex(r"::(?:\{\{closure\}\}|\{[\w#]+\}|h[0-9a-f]{16}$)")
 _CRATE_NAME = base.regex(r'(?m)^\[(?:package|lib)\][^\[]*?^name *= *"([^"]+)"')
 _USE = base.regex(r"(?:pub(?: ?\([^)]*\))? )?(use|extern crate|mod) ?(.*?) ?;?$")
+_FORMAT_ARGUMENT = base.regex(
+    rb"\{\{|\\u\{|\{(?:([A-Za-z_]\w*+)|\d*+)"
+    rb"(?::(?:.?[<^>])?[+#0]*+(?:([A-Za-z_]\w*+)\$)?\d*+(?:\.([A-Za-z_]\w*+)\$)?[\w.?*$]*+)?\}"
+)
 _ANGLE = base.regex(rb"<")
 _TARGET_FOLDERS = ("tests", "examples", "benches", "bin")  # each file in one is the root of a crate
 
@@ -30,6 +34,13 @@ def _expose_items(source: bytes) -> tuple[bytes, list[base.Span]]:
         if (line_start or bang < _MAX_LINE) and (macro := _MACRO_NAME.fullmatch(source, line_start, bang)):
             text[macro.start(1) : bang + 1] = b"extern".ljust(bang + 1 - macro.start(1))
     return bytes(text), []
+
+
+def _find_captures(source: bytes, span: base.Span) -> Iterator[tuple[str, base.Span]]:
+    """The names in a macro's format string, as in `println!("{count:>width$}")`. A route's path is not one."""
+    if source.find(b"{", *span) >= 0 and not source.startswith(b'"/', span[0]):
+        for found in _FORMAT_ARGUMENT.finditer(source, *span):
+            yield from (("code", found.span(group)) for group in (1, 2, 3) if found[group])
 
 
 def _find_module(files: lookup.Files, importer: str, parts: list[str]) -> list[str]:
@@ -183,6 +194,7 @@ LANGUAGE = base.Language(
     files=".rs",
     grammar="rust:language",
     preprocess=_expose_items,
+    find_literals=_find_captures,
     leading_nodes=("signature",),
     call=base.regex(rb"! ?[(\[{]|" + base.CALL),
     semantics=_SEMANTICS,

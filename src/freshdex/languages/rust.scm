@@ -5,7 +5,7 @@
 [(type_item) (associated_type)] @type
 (impl_item type: (_) @name) @extension
 (mod_item) @module
-[(const_item) (static_item)] @constant
+[(const_item) (static_item) (enum_variant)] @constant
 (macro_definition) @macro
 
 (use_declaration argument: (_) @path) @import
@@ -14,6 +14,7 @@
 
 [(line_comment) (block_comment)] @comment
 [(string_literal) (raw_string_literal) (char_literal)] @string
+(token_tree [(string_literal) (raw_string_literal)] @unparsed)
 
 [(block) (if_expression) (while_expression) (for_expression) (match_expression) (match_arm)] @block
 [(let_declaration) (let_condition) (const_item) (static_item)] @local

@@ -8,7 +8,7 @@
 (subscript_declaration "subscript" @name) @method
 [(typealias_declaration) (associatedtype_declaration)] @type
 [(property_declaration) (protocol_property_declaration)] @property
-(enum_entry) @constant
+(enum_entry name: (_) @name) @constant
 
 (import_declaration (identifier) @path) @import
 

@@ -34,7 +34,7 @@ def spans(source: bytes, tree: Tree | None, symbols: list[Symbol], language: str
     """Byte ranges that together hold every line that is not blank."""
     cuts: Cuts = {}
     if len(source) > MAX_BYTES:
-        cuts = _syntax_cuts(source, tree, symbols, language) if tree else _heading_cuts(source, symbols)
+        cuts = _syntax_cuts(source, tree, symbols, language) if tree else _symbol_cuts(source, symbols)
         for start, end in pairwise([0, *sorted(cuts), len(source)]):
             if end - start > MAX_BYTES:
                 _add_line_cuts(source, start, end, cuts)
@@ -82,18 +82,32 @@ def _leads_into_next(node_type: str, language: str) -> bool:
     return any(word in node_type for word in _LEADING_NODES + LANGUAGES[language].leading_nodes)
 
 
-def _heading_cuts(source: bytes, sections: list[Symbol]) -> Cuts:
+def _symbol_cuts(source: bytes, symbols: list[Symbol]) -> Cuts:
+    """Before each heading; and before each definition, with the comments and annotations just above it."""
     cuts: Cuts = {}
     offset, line, enclosing_ends = 0, 1, list[int]()
-    for section in sections:
-        for _ in range(section.start_line - line):
+    for symbol in symbols:
+        if symbol.start_line == line and enclosing_ends:
+            continue
+        for _ in range(symbol.start_line - line):
             offset = source.index(b"\n", offset) + 1
-        line = section.start_line
+        taken = max([line, *(end for end in enclosing_ends if end < symbol.start_line)])
+        line = symbol.start_line
 
-        enclosing_ends = [end for end in enclosing_ends if end >= line] + [section.end_line]
-        if offset:
-            cuts[offset] = len(enclosing_ends) * _LEVEL + crc32(_line_at(source, offset))
+        cut = offset if symbol.kind == "section" else _paragraph_start(source, offset, line - taken - 1)
+        enclosing_ends = [end for end in enclosing_ends if end >= line] + [symbol.end_line]
+        if cut:
+            cuts[cut] = len(enclosing_ends) * _LEVEL + crc32(_line_at(source, offset))
     return cuts
+
+
+def _paragraph_start(source: bytes, offset: int, most_lines: int) -> int:
+    for _ in range(most_lines):
+        above = source.rfind(b"\n", 0, offset - 1) + 1
+        if not source[above:offset].strip():
+            break
+        offset = above
+    return offset
 
 
 def _add_line_cuts(source: bytes, start: int, end: int, cuts: Cuts) -> None:

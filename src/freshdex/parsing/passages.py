@@ -7,7 +7,9 @@ from freshdex.parsing import cards
 _MOST_FUNCTIONS = 40  # only a chunk of one-line functions has more
 
 
-def describe(source: bytes, spans: list[tuple[int, int]], symbols: list[Symbol], is_program: bool) -> list[Chunk]:
+def describe(
+    source: bytes, spans: list[tuple[int, int]], symbols: list[Symbol], is_program: bool, ignores_case: bool
+) -> list[Chunk]:
     """A chunk for each span. Spans and symbols are in the file's order."""
     file_chunks = []
     card_words = cards.PROGRAM_WORDS if is_program else cards.OTHER_WORDS
@@ -33,6 +35,8 @@ def describe(source: bytes, spans: list[tuple[int, int]], symbols: list[Symbol],
         card = cards.card([label, *(symbol.name for symbol in defined[:6])], text, card_words)
         types = " ".join([name_term(symbol.name) for symbol in defined if symbol.kind in TYPE_KINDS])
         names = " ".join([name_term(symbol.name) for symbol in defined if symbol.kind not in TYPE_KINDS])
+        if ignores_case:  # a name in any letter case is looked up in lower case too
+            types, names = (" ".join(dict.fromkeys(f"{one} {one.lower()}".split())) for one in (types, names))
         keywords = terms(label.encode() + b" " + text)
         keys = cards.key(card.encode()), cards.key(cards.full_text(label, text))
         file_chunks.append(

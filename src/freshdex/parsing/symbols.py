@@ -8,12 +8,14 @@ from tree_sitter import Node
 from freshdex.core.records import Symbol
 from freshdex.languages.base import MAX_NAME, Definition, Language, node_text, regex
 from freshdex.languages.nodes import ROLE_NUMBERS, Row
+from freshdex.languages.reading.brackets import skip_back
+from freshdex.parsing.text_nodes import TextNode
 from freshdex.parsing.wording import Wording
 
 _TYPES = frozenset(("class", "interface", "struct", "enum", "extension"))
-_VALUES = frozenset(("constant", "variable", "property", "declaration"))
-_FUNCTIONS = frozenset(("function", "method", "clause", "prototype"))
-ROLES = _TYPES | _VALUES | _FUNCTIONS | {"type", "module", "namespace", "macro"}
+VALUES = frozenset(("constant", "variable", "property", "declaration"))
+_FUNCTIONS = frozenset(("function", "method", "clause", "prototype", "wrapped"))
+ROLES = _TYPES | VALUES | _FUNCTIONS | {"type", "module", "namespace", "macro"}
 
 _QUALIFIER = regex(r"::|[.:\\]")
 _NOT_NAME = regex(r"<[^<>]*>|\[[^\[\]]*\]|&(?:'\w+ )?|\b(?:dyn|mut) |[*()\"]")
@@ -40,14 +42,14 @@ def collect(
     name_ends: set[int] = set()
     latest_clauses: dict[str, int] = {}  # for each scope, the index in symbols of its latest function
     scopes = [_Scope(len(source) + 1, "", is_type=False, is_local=False)]
-    previous_node = None
+    previous_span = None
     for start, negated_end, _, role, node, captures in sorted(matches, key=itemgetter(0, 1, 2)):
         end = -negated_end
         while scopes[-1].end <= start:
             scopes.pop()
-        if node != previous_node:  # one declaration may have several names
-            outer, previous_node = scopes[-1], node
-        if outer.is_local and role in _VALUES:
+        if (start, end) != previous_span:  # one declaration may have several names
+            outer, previous_span = scopes[-1], (start, end)
+        if outer.is_local and role in VALUES:
             continue
 
         name_node = captures["name"][0] if "name" in captures else node.child_by_field_name("name")
@@ -65,7 +67,7 @@ def collect(
         if name_end in name_ends:  # an earlier pattern took it
             continue
         definition = language.refine_definition(source, _read(source, node, name_node, role, captures, outer.is_type))
-        if definition is None:
+        if definition is None or (outer.is_local and definition.role in VALUES):
             continue
 
         role, name, body = definition.role, definition.name, definition.body
@@ -82,18 +84,20 @@ def collect(
 
         name_ends.add(definition.name_end)
         if definition.is_scope:
-            scopes.append(_Scope(end, _join(scope, name), role in _TYPES, role in _FUNCTIONS or role in _VALUES))
+            scopes.append(_Scope(end, _join(scope, name), role in _TYPES, role in _FUNCTIONS or role in VALUES))
         if not definition.is_symbol:
             continue
 
         end_row, end_column = node.end_point
+        if end < node.end_byte:  # it lacks its closing bracket, and was cut off
+            end_row, end_column = source.count(b"\n", 0, skip_back(source, end)), 1
         last_line = max(definition.line, end_row + 1 if end_column else end_row)
         head_end = body_start
         if head_end < definition.name_end:
             head_end = wording.head_end(definition.name_end if name_start - start < MAX_NAME else start, end)
         docstring = wording.docstring(start, head_end)
 
-        if role not in _VALUES or not language.semantics:  # which has its own captures for values
+        if not (language.semantics and (role in VALUES or role == "wrapped")):  # which has its own captures for values
             number = ROLE_NUMBERS[role if role == "prototype" else kind]
             name_end = definition.name_end
             rows.append((start, negated_end, number, max(name_end - len(name.encode()), start), name_end, body_start))
@@ -115,6 +119,8 @@ def _read(source: bytes, node: Node, name_node: Node, role: str, captures: Captu
     owner, name = ("", written) if written.isidentifier() else _split_owner(written)
     if "owner" in captures:
         _, owner = _split_owner(node_text(source, captures["owner"][0]))
+    elif isinstance(node, TextNode):
+        owner = node.owner[:MAX_NAME] or owner
 
     body = captures["body"][0] if "body" in captures else node.child_by_field_name("body")
     return Definition(
@@ -145,7 +151,7 @@ def _split_owner(written: str) -> tuple[str, str]:
 
 def _kind(role: str, name: str, in_type: bool) -> str:
     """The kind of symbol that a capture makes where it stands, or "" for none."""
-    if role in ("function", "clause", "prototype"):
+    if role in ("function", "clause", "prototype", "wrapped"):
         return "method" if in_type else "function"
     if role in ("variable", "property"):
         if name.isupper():

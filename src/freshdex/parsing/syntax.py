@@ -1,10 +1,11 @@
-"""Symbols, imports and marks, from one parse and one pass of the language's query.
+"""Symbols, imports and marks, from one parse and one pass of the language's query, or from its reader.
 
 docs/languages.md lists the captures that a query may use.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import cache
 from importlib import import_module
 from operator import attrgetter
@@ -13,8 +14,9 @@ from typing import NamedTuple
 import tree_sitter
 
 from freshdex.core.records import Import, Symbol
-from freshdex.languages import LANGUAGES, base, marks, nodes, query_text
-from freshdex.parsing import symbols, wording
+from freshdex.languages import LANGUAGES, base, c, marks, nodes, query_text
+from freshdex.parsing import recovery, symbols, text_nodes, wording
+from freshdex.parsing.text_nodes import Lines
 
 MAX_MODULE = 2000
 MAX_DEPTH = 500  # a query's cost for each node grows with the node's depth
@@ -27,58 +29,136 @@ _LINE_COMMENT = re.compile("//.*")
 
 
 class Syntax(NamedTuple):
-    tree: tree_sitter.Tree  # macros may be blanked in its nodes' text: slice the source instead
+    tree: tree_sitter.Tree | None  # macros may be blanked in its nodes' text: slice the source instead
     symbols: list[Symbol]
     imports: list[Import]
     marks: bytes
     nodes: bytes
+    errors: list[base.Span]  # whole lines. A span is empty if the error has no place.
 
 
-def read(source: bytes, language: str) -> Syntax | None:
-    """None if the language has no grammar. `source` is UTF-8, with LF line ends."""
+@dataclass
+class _Captured:
+    spans: dict[str, list[base.Span]] = field(default_factory=lambda: {role: [] for role in (*_SPAN_ROLES, "error")})
+    matches: list[symbols.Match] = field(default_factory=list)
+    statements: list[symbols.Captures] = field(default_factory=list)
+    rows: list[nodes.Row] = field(default_factory=list)
+
+    def count_definitions(self) -> int:
+        return sum(match[3] not in symbols.VALUES for match in self.matches)
+
+
+def read(source: bytes, language: str, not_code: Sequence[base.Found] = ()) -> Syntax | None:
+    """None if the language has no grammar. `source` is UTF-8, with LF line ends. No parser sees what is `not_code`."""
     rules = LANGUAGES[language]
-    if not rules.grammar:
+    if not (rules.grammar or rules.read):
         return None
 
-    grammar, query, roles = _load(language)
-    preprocessed, hidden = rules.preprocess(source)
-    tree = tree_sitter.Parser(grammar).parse(preprocessed)
-    cursor = tree_sitter.QueryCursor(query)
-    cursor.set_max_start_depth(MAX_DEPTH)
+    code = c.blank(bytearray(source), [found.span for found in not_code]) if not_code else source
+    tree, captured = _parse(code, language) if rules.grammar else (None, _Captured())
+    if rules.is_component:
+        captured.rows.append((0, -len(source), nodes.ROLE_NUMBERS["component"], 0, 0, 0))
+    _add_found(captured, Lines(source), (found for found in not_code if found.role != "code"))
+    _add_found(captured, Lines(source), rules.read(code) if rules.read else ())
 
-    spans: dict[str, list[base.Span]] = {role: [] for role in _SPAN_ROLES}
-    matches: list[symbols.Match] = []
-    statements: list[symbols.Captures] = []
-    rows: list[nodes.Row] = []
-    for pattern, captures in cursor.matches(tree.root_node):
-        role = roles[pattern]
-        node = captures[role][0]
-        if role in spans:
-            spans[role].append(node.byte_range)
-        elif role in _NODE_ROLES:
-            start, end = node.byte_range
-            body = node.child_by_field_name("body") if role == "loop" else None
-            rows.append((start, -end, _NODE_ROLES[role], 0, 0, body.start_byte if body else 0))
-        elif role == "import":
-            statements.append(captures)
-        else:
-            matches.append((node.start_byte, -node.end_byte, pattern, role, node, captures))
-    for unparsed in hidden + spans["unparsed"]:
-        for role, span in rules.find_literals(source, unparsed):
-            spans[role].append(span)
-
+    spans, statements = captured.spans, captured.statements
     comments = _outermost(spans["comment"] + spans["docstring"])
     import_spans = {captures["import"][0].byte_range for captures in statements}
     # A name that only holds an import is not a definition.
-    matches = [match for match in matches if match[3] == "module" or match[4].byte_range not in import_spans]
+    matches = [match for match in captured.matches if match[3] == "module" or match[4].byte_range not in import_spans]
     reader = wording.Wording(source, rules, comments, spans["docstring"])
-    defined, name_ends, definition_rows = symbols.collect(source, matches, rules, reader)
-    rows += definition_rows + [(start, -end, nodes.ROLE_NUMBERS["import"], 0, 0, 0) for start, end in import_spans]
+    defined, name_ends, rows = symbols.collect(source, matches, rules, reader)
+    rows += captured.rows + [(start, -end, nodes.ROLE_NUMBERS["import"], 0, 0, 0) for start, end in import_spans]
 
     imports = sorted(dict.fromkeys(_imports(source, statements, rules)), key=attrgetter("line"))
     callee_ends = [end for _, end in spans["call"]]
     packed = marks.pack(comments, spans["string"], spans["code"], import_spans, name_ends, callee_ends)
-    return Syntax(tree, defined, imports, packed, nodes.pack(rows))
+    return Syntax(tree, defined, imports, packed, nodes.pack(rows), _whole_lines(source, spans["error"]))
+
+
+def _parse(source: bytes, language: str) -> tuple[tree_sitter.Tree | None, _Captured]:
+    rules = LANGUAGES[language]
+    preprocessed, hidden = rules.preprocess(source)
+    if rules.script_language:
+        language = rules.script_language(source)
+        if not preprocessed.strip():  # so that a page with no script loads no grammar
+            return None, _Captured()
+
+    parser = tree_sitter.Parser(_load(language)[0])
+    tree, captured = parser.parse(preprocessed), _Captured()
+    _add_captures(captured, language, tree)
+    captured.spans["error"], damage = recovery.errors(tree)
+    if damage:
+        literals = _outermost(captured.spans["comment"] + captured.spans["string"])
+        recovered = recovery.recover(parser, preprocessed, damage, literals)
+        if (
+            recovered
+            and (second := _captures_of(recovered, language)).count_definitions() >= captured.count_definitions()
+        ):
+            tree, captured = recovered.tree, second
+
+    for unparsed in hidden + captured.spans["unparsed"]:
+        for role, span in rules.find_literals(source, unparsed):
+            captured.spans[role].append(span)
+    return tree, captured
+
+
+def _captures_of(recovered: recovery.Recovered, language: str) -> _Captured:
+    captured = _Captured()
+    _add_captures(captured, language, recovered.tree)
+    captured.spans["error"] = recovery.errors(recovered.tree)[0]
+    for piece in recovered.pieces:
+        _add_captures(captured, language, piece.tree, piece.span)
+        captured.spans["error"].append(piece.span)
+    return captured
+
+
+def _add_captures(captured: _Captured, language: str, tree: tree_sitter.Tree, within: base.Span | None = None) -> None:
+    """With `within`, only the nodes that start there, cut off at its end."""
+    _, query, roles = _load(language)
+    cursor = tree_sitter.QueryCursor(query)
+    cursor.set_max_start_depth(MAX_DEPTH)
+
+    spans, matches, rows = captured.spans, captured.matches, captured.rows
+    for pattern, captures in cursor.matches(tree.root_node):
+        role = roles[pattern]
+        node = captures[role][0]
+        start, end = span = node.byte_range
+        if within:
+            if not within[0] <= start < within[1]:
+                continue
+            start, end = span = start, min(end, within[1])
+
+        if role in spans:
+            spans[role].append(span)
+        elif role in _NODE_ROLES:
+            body = node.child_by_field_name("body") if role == "loop" else None
+            rows.append((start, -end, _NODE_ROLES[role], 0, 0, body.start_byte if body else 0))
+        elif role == "import":
+            captured.statements.append(captures)
+        else:
+            matches.append((start, -end, pattern, role, node, captures))
+
+
+def _add_found(captured: _Captured, lines: Lines, everything: Iterable[base.Found]) -> None:
+    for found in everything:
+        if found.role in captured.spans:
+            captured.spans[found.role].append(found.span)
+        elif found.role == "import":
+            captured.statements.append(text_nodes.captures(found, lines))
+        else:
+            captures, (start, end) = text_nodes.captures(found, lines), found.span
+            captured.matches.append((start, -end, 0, found.role, captures[found.role][0], captures))
+
+
+def _whole_lines(source: bytes, spans: list[base.Span]) -> list[base.Span]:
+    merged: list[base.Span] = []
+    for start, end in sorted(spans):
+        if merged and end <= merged[-1][1]:
+            continue
+        start = merged.pop()[0] if merged and start <= merged[-1][1] else source.rfind(b"\n", 0, start) + 1
+        merged.append((start, end and (source.find(b"\n", max(end - 1, start)) + 1 or len(source))))
+    return merged
 
 
 @cache

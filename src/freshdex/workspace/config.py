@@ -133,7 +133,8 @@ def _read_toml(path: Path) -> list[tuple[str, Any]]:
 
     flat: dict[str, Any] = {}
     for name, value in tables.items():
-        flat |= {f"{name}.{key}": item for key, item in value.items()} if isinstance(value, dict) else {name: value}
+        is_section = isinstance(value, dict) and name.lower() != "languages"  # whose keys are globs
+        flat |= {f"{name}.{key}": item for key, item in value.items()} if is_section else {name: value}
 
     for name, value in flat.items():
         if "\ufffd" in str(value):
@@ -156,6 +157,8 @@ def _convert(spec: Key, value: Any, label: str) -> Any:
         except ValueError:
             result = -1
         result = result if 0 < result < math.inf or (allows_zero and result == 0) else None
+    elif spec.name == "languages":
+        expected, result = 'a table from globs to languages, such as {"*.inc" = "php"}', _parse_table(value)
     elif isinstance(default, tuple):
         expected, items = "a list of strings", _parse_list(value) if isinstance(value, str) else value
         if spec.name == "allowed_hosts" and isinstance(value, str) and isinstance(items, list):
@@ -181,12 +184,30 @@ def _parse_list(text: str) -> Any:
         text = re.sub(r"(?<=/) +| +(?=\*\.)", ",", text)
         items = (item.strip() for item in re.findall(r"(?:\\.|\{[^{}]*\}|[^,\r\n])+", text))
         return [item for item in items if item]
+    return _parse_literal(text)
+
+
+def _parse_literal(text: str) -> Any:
     import tomllib
 
-    for parse in (json.loads, lambda array: tomllib.loads(f"list = {array.strip()}")["list"]):
+    for parse in (json.loads, lambda literal: tomllib.loads(f"value = {literal.strip()}")["value"]):
         with suppress(ValueError, RecursionError):
             return parse(text)
     return None
+
+
+def _parse_table(value: Any) -> tuple[tuple[str, str], ...] | None:
+    """As text, it is a JSON or TOML table, or `key=value` between commas."""
+    if isinstance(value, str) and re.match(r"""\s*\{\s*["'}]""", value):
+        value = _parse_literal(value)
+    elif isinstance(value, str):
+        value = [[part.strip() for part in str(item).rsplit("=", 1)] for item in _parse_list(value) or ()]
+
+    try:
+        table = dict(value)
+    except (TypeError, ValueError):
+        return None
+    return tuple(table.items()) if all(isinstance(part, str) and part for part in (*table, *table.values())) else None
 
 
 def _suggest_key(name: str) -> str:

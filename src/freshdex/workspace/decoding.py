@@ -24,16 +24,22 @@ def encoding_of(data: bytes) -> str:
     return (guess["encoding"] or "utf-8").lower()
 
 
-def decode(data: bytes, encoding: str = "") -> str | None:
-    """A source file's text with LF line ends, or None if it is binary."""
+def decode(data: bytes, encoding: str = "", *, is_source: bool = False) -> str | None:
+    """A file's text with LF line ends, or None if it is binary. `is_source` says that its name is a program's."""
     text = data.decode(encoding or encoding_of(data), errors="replace").removeprefix(_BOM)
     # This is git's test for a binary file. chardet takes text that begins with "BM25" for a bitmap, and some dumps
     # for text.
-    if "\0" in text[:8000]:
+    head = text[:8000]
+    if "\0" in head and not (is_source and _is_mostly_text(head)):
         return None
 
     # A lone CR ends a line only where nothing else does, so that line numbers agree with git's.
     return text.replace("\r\n", "\n") if "\n" in text else text.replace("\r", "\n")
+
+
+def _is_mostly_text(head: str) -> bool:
+    """A program may hold a NUL in a string. A video that is named .ts holds little else but such characters."""
+    return len(re.findall(r"[\0-\x08\x0e-\x1a\ufffd]", head)) <= len(head) // 10
 
 
 class SettingsText(NamedTuple):

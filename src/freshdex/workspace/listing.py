@@ -26,11 +26,16 @@ class Problems:
         self.unreadable: set[str] = set()  # folders whose content is unknown, which is not the same as empty
         self.count = 0
         self._messages: list[str] = []
+        self._warnings: dict[str, None] = {}
 
     def add(self, path: str, reason: str) -> None:
         self.count += 1
         if len(self._messages) < _MAX_NOTES:
             self._messages.append(f"Cannot read {path or '.'!r}: {reason.rstrip('.')}.")
+
+    def warn(self, message: str) -> None:
+        """Of a setting that cannot be followed."""
+        self._warnings[message] = None
 
     def add_folder(self, path: str, reason: str) -> None:
         if not paths.covers(self.unreadable, path):
@@ -39,7 +44,8 @@ class Problems:
 
     def notes(self) -> list[str]:
         more = self.count - len(self._messages)
-        return self._messages + ([f"{more:,} more could not be read."] if more else [])
+        unread = self._messages + ([f"{more:,} more could not be read."] if more else [])
+        return [*self._warnings][:_MAX_NOTES] + unread
 
 
 def list_files(root: Path, under: Sequence[str], wanted: Callable[[str], bool], problems: Problems) -> Iterator[str]:

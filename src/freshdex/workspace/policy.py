@@ -21,12 +21,19 @@ class _PathFilter(NamedTuple):
     selects: Callable[[str], bool]  # takes a path below the root
 
 
+class LanguageRule(NamedTuple):
+    source: str
+    matches: Callable[[str], bool]
+    language: str  # as it is written
+
+
 class _FolderRules(NamedTuple):
     """All that applies to the files of one folder."""
 
     filters: tuple[_PathFilter, ...] = ()
     allow_remote: bool = True
     nested: tuple[tuple[str, RepoSettings], ...] = ()  # the settings files below the root, by folder
+    languages: tuple[LanguageRule, ...] = ()  # the last that matches decides
 
 
 def settings_files_above(root: Path) -> list[Path]:
@@ -44,14 +51,17 @@ class Policy:
         root_settings = config.load_repo(root)
         filters = _path_filters("your settings", settings) + _path_filters(str(root / REPO_SETTINGS), root_settings)
         allow_remote, warnings = root_settings.allow_remote, root_settings.warnings
+        languages = _language_rules(str(root / REPO_SETTINGS), root_settings)
 
         for file in filter(os.path.lexists, settings_files_above(root)):
-            outer_settings, new_filters = _load_non_root(file, prefix=f"{paths.below(file.parent, root)}/")
-            filters += new_filters
+            outer_settings, outer = _load_non_root(file, prefix=f"{paths.below(file.parent, root)}/")
+            filters, languages = filters + outer.filters, outer.languages + languages
             allow_remote &= outer_settings.allow_remote
             warnings += outer_settings.warnings
 
-        self._rules = {"": _FolderRules(filters, allow_remote)}
+        self._rules = {
+            "": _FolderRules(filters, allow_remote, (), _language_rules("your settings", settings) + languages)
+        }
         # By folder, the settings that cover a file which `wanted` has accepted. "" includes those above the root.
         self.settings_by_folder = {"": RepoSettings(allow_remote=allow_remote, warnings=warnings)}
 
@@ -70,6 +80,11 @@ class Policy:
         filters = self._rules_of(paths.parent(path)).filters
         return next((source for source, selects in filters if not selects(path)), None)
 
+    def language_rule(self, path: str) -> LanguageRule | None:
+        """The nearest settings file decides, and the user's own settings come last."""
+        rules = self._rules_of(path.rpartition("/")[0]).languages
+        return next((rule for rule in reversed(rules) if rule.matches(path)), None) if rules else None
+
     def allows_remote(self, path: str) -> bool:
         return self._rules_of(paths.parent(path)).allow_remote
 
@@ -85,22 +100,23 @@ class Policy:
         if not os.path.lexists(file):
             return outer
 
-        settings, new_filters = _load_non_root(Path(file), skip=len(folder) + 1)
-        allow_remote = outer.allow_remote and settings.allow_remote
-        return _FolderRules(outer.filters + new_filters, allow_remote, (*outer.nested, (folder, settings)))
+        settings, own = _load_non_root(Path(file), skip=len(folder) + 1)
+        allow_remote, nested = outer.allow_remote and settings.allow_remote, (*outer.nested, (folder, settings))
+        return _FolderRules(outer.filters + own.filters, allow_remote, nested, outer.languages + own.languages)
 
 
-def _load_non_root(file: Path, *, prefix: str = "", skip: int = 0) -> tuple[RepoSettings, tuple[_PathFilter, ...]]:
+def _load_non_root(file: Path, *, prefix: str = "", skip: int = 0) -> tuple[RepoSettings, _FolderRules]:
     """A settings file that is not the root's. A broken one stops no search, but it may be trying to refuse."""
     try:
         settings = config.load_repo(file.parent)
         filters = _path_filters(str(file), settings, prefix, skip)
+        languages = _language_rules(str(file), settings, prefix, skip)
     except FreshdexError as error:
         warning = f"{error} Until then, the files below it stay on this machine, and its patterns do not apply."
-        return RepoSettings(allow_remote=False, warnings=(warning,)), ()
+        return RepoSettings(allow_remote=False, warnings=(warning,)), _FolderRules()
 
     warnings = tuple(f"{file.parent}{os.sep}{warning}" for warning in settings.warnings)
-    return settings._replace(warnings=warnings), filters
+    return settings._replace(warnings=warnings), _FolderRules(filters, languages=languages)
 
 
 def _path_filters(
@@ -113,5 +129,17 @@ def _path_filters(
     """
     if not (settings.include or settings.exclude):
         return ()
-    selects = globs.selector(settings.include, settings.exclude)
-    return (_PathFilter(source, lambda path: selects(prefix + path[skip:])),)
+    return (_PathFilter(source, _relative(globs.selector(settings.include, settings.exclude), prefix, skip)),)
+
+
+def _language_rules(
+    source: str, settings: IndexSettings | RepoSettings, prefix: str = "", skip: int = 0
+) -> tuple[LanguageRule, ...]:
+    return tuple(
+        LanguageRule(source, _relative(globs.selector([glob], []), prefix, skip), language)
+        for glob, language in settings.languages
+    )
+
+
+def _relative(selects: Callable[[str], bool], prefix: str, skip: int) -> Callable[[str], bool]:
+    return lambda path: selects(prefix + path[skip:])

@@ -18,6 +18,7 @@ SECRET = "holds secrets"
 TOO_LARGE = "too large"
 UNREADABLE = "unreadable"
 BINARY = "binary"
+RULES_VERSION = 1  # raise it when a file that was skipped may no longer be: all skipped files are then looked at again
 
 # Only extensions that no text format shares. Other binaries are known by their content.
 _BINARY_EXTENSIONS = tuple(

@@ -14,6 +14,7 @@ _SECRET_SUFFIXES = (
     *("/.cargo/credentials", "/.cargo/credentials.toml", "/config/master.key"),
 )
 _SAMPLE_WORDS = frozenset({"example", "examples", "sample", "template", "tmpl", "tpl", "dist", "defaults", "schema"})
+_NOT_VALUES = (".d.ts", ".d.mts", ".d.cts", ".pyi", ".md")  # these declare or explain the variables
 
 # A header counts only if key material follows, past any quotes, escaped line ends and armour fields.
 _PRIVATE_KEY = re.compile(
@@ -27,7 +28,7 @@ def has_secret_name(path: str) -> bool:
     path = f"/{path.lower()}"
     name = path.rpartition("/")[2]
     if name.endswith(".env") or name.startswith((".env.", ".env-", ".env_")):
-        return _SAMPLE_WORDS.isdisjoint(re.split(r"[._-]", name))
+        return not name.endswith(_NOT_VALUES) and _SAMPLE_WORDS.isdisjoint(re.split(r"[._-]", name))
     return name in _SECRET_NAMES or path.endswith(_SECRET_SUFFIXES)
 
 

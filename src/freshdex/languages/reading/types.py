@@ -34,6 +34,8 @@ def read_type(code: bytes, text: bytes, span: Span, depth: int = 0) -> TypeName 
         return TypeName(_parts(path[0]), (), start)
     if code[start] == ord('"') and code.count(b'"', start, end) == end - start:
         return read_type(text, text, (start + 1, end - 1), depth + 1) if code is not text else None
+    if code[start] == code[end - 1] == ord('"') and code.count(b'"', start, end) == 2:  # its inside is marked as code
+        return read_type(code, text, (start + 1, end - 1), depth + 1)
 
     def read(spans: list[Span]) -> tuple[TypeName | None, ...]:
         return tuple(read_type(code, text, part, depth + 1) for part in spans)
