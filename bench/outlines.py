@@ -1,4 +1,4 @@
-"""How well outlines agree with Python's `ast` on the standard library, and with Universal Ctags on real repositories.
+"""How well outlines agree with Universal Ctags, or with a language's own parser, on real repositories.
 
 python bench/outlines.py REPOS_JSON CHECKOUTS [--only NAME...] [--misses]
 """
@@ -13,8 +13,11 @@ import warnings
 from collections import defaultdict
 from pathlib import Path
 
+import own_parsers
+
 from freshdex import languages
 from freshdex.parsing import syntax
+from freshdex.parsing.parse import parse
 from freshdex.workspace import decoding
 
 # For each language: Ctags' name for it, and its kinds that are functions or types.
@@ -35,6 +38,12 @@ CTAGS = {
     "lua": ("Lua", "function"),
     "haskell": ("Haskell", "function type"),
     "bash": ("Sh", "function"),
+    "sql": ("SQL", "table view function procedure trigger index package domain field schema"),
+    "hcl": ("Terraform", "resource data variable provider module output local"),
+    "protobuf": ("Protobuf", "message field enumerator enum service rpc oneof group"),
+    "objc": ("ObjectiveC", "interface implementation protocol method class property function typedef struct enum"),
+    "perl": ("Perl", "package subroutine constant"),
+    "powershell": ("PowerShell", "function filter class enum enumlabel"),
 }
 # Ctags calls some things functions or types that are neither. These are told from the tag and its line alone, and
 # the share is reported both with and without them. NAME stands for the tag.
@@ -73,17 +82,35 @@ def against_ast(paths):
     return results
 
 
+def tracked(root):
+    listed = subprocess.run(["git", "ls-files", "-z"], cwd=root, capture_output=True, text=True, check=True).stdout
+    return [name for name in listed.split("\0") if (root / name).is_file() and not (root / name).is_symlink()]
+
+
+def against_own_parser(root, language):
+    """For each definition that the language's own parser finds: whether a symbol has its name and its line."""
+    suffixes, find = own_parsers.PARSERS[language]
+    results = []
+    for name, definitions in find(root, [name for name in tracked(root) if name.endswith(suffixes)]).items():
+        facts = parse(name, (root / name).read_bytes())[1].facts
+        places = {(symbol.name, symbol.start_line) for symbol in facts.symbols}
+        if facts.cells:  # their lines are counted from the start of each cell
+            starts = {cell.number: cell.start_line - 1 for cell in facts.cells}
+            definitions = [(defined, starts[cell] + line) for defined, (cell, line) in definitions]
+        results += [((defined, line) in places, True, f"{name}:{line}: {defined}") for defined, line in definitions]
+    return results
+
+
 def against_ctags(root, language):
     """For each tag: whether a symbol of its name lies around its line, whether it is a definition, and where it is."""
     family = {"javascript", "typescript"} if language in ("javascript", "typescript") else {language}
     family |= {"c"} if language == "cpp" else set()  # a header with nothing of C++ in it
-    listed = subprocess.run(["git", "ls-files", "-z"], cwd=root, capture_output=True, text=True, check=True).stdout
     sources = defaultdict(dict)
-    for name in listed.split("\0"):
-        path = root / name
-        if languages.language_of(name) in family and path.is_file() and not path.is_symlink():
-            source = read(path)
-            sources[languages.language_of(name, source)][name] = source
+    for name in tracked(root):
+        if languages.language_of(name) in family or name.endswith(".h"):
+            source = read(root / name)
+            if (file_language := languages.language_of(name, source)) in family or (language, file_language) == ("c", "cpp"):
+                sources[file_language][name] = source
 
     results = []
     for file_language, files in sources.items():
@@ -92,6 +119,8 @@ def against_ctags(root, language):
             named, first_lines = defaultdict(list), {symbol.start_line for symbol in symbols}
             for symbol in symbols:
                 named[bare(symbol.name)].append(symbol)
+            if file_language == "objc":  # a method's symbol has only the first word of its selector
+                tags = [(tag.partition(":")[0], line) for tag, line in tags]
             quoted = quoted_lines(lines, LONG_QUOTES[file_language]) if file_language in LONG_QUOTES else set()
             for tag, line in tags:
                 # Ctags gives a clause's line, the line of a return type, or the last line of a typedef.
@@ -155,8 +184,10 @@ def main():
         paths = sorted(Path(sysconfig.get_path("stdlib")).rglob("*.py"))
         report("stdlib", "python", against_ast(path for path in paths if "site-packages" not in path.parts))
     for repo in json.loads(args.repos.read_text()):
-        if repo["language"] in CTAGS and (not args.only or repo["name"] in args.only):
-            report(repo["name"], repo["language"], against_ctags(args.checkouts / repo["name"], repo["language"]))
+        name, language = repo["name"], repo["language"]
+        against = against_ctags if language in CTAGS else against_own_parser
+        if language in CTAGS | own_parsers.PARSERS and (not args.only or name in args.only):
+            report(name, language, against(args.checkouts / name, language))
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ from freshdex.core import system
 from freshdex.core.errors import FreshdexError
 from freshdex.core.places import Where
 from freshdex.core.settings import Settings
-from freshdex.indexing.maintenance import check_indexes
+from freshdex.indexing.maintenance import check_indexes, unparsed_source
 from freshdex.models import open_embedder, open_reranker
 from freshdex.models.hints import HintWriter
 from freshdex.render.view import safe
@@ -98,6 +98,8 @@ def _folder(settings: Settings) -> Findings:
         return
     warnings = Policy(root, settings.index).settings_by_folder[""].warnings
     yield from [(False, warning) for warning in warnings] or [(True, str(root))]
+    if (unparsed := unparsed_source(root)) is not None:
+        yield from [(True, note) for note in unparsed] or [(True, "all of its source is parsed")]
 
 
 def _repos(settings: Settings) -> Findings:

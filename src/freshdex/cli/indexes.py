@@ -85,6 +85,9 @@ def _files(args: Namespace, where: Where, engine: backend.Backend) -> int:
     output.lines(map(locate, listed))
     if pending := sum(file.state == "pending" for file in files):
         output.say(f"{pending:,} of these are still to be indexed.")
+    if unparsed := [file for file in files if file.state == "indexed" and file.reason]:
+        more = f", and so do {len(unparsed) - 1:,} more; `--json` says which" if unparsed[1:] else ""
+        output.say(f"{locate(unparsed[0].path)} has {unparsed[0].reason}{more}.")
     if skipped := len(files) - len(listed):
         output.say(f"{count(skipped, 'file')} skipped; `freshdex files --skipped` says why.")
     return 0 if listed else 1

@@ -23,6 +23,7 @@ ParseStatus = Literal[
     "failed",  # cut into plain lines, as its grammar was too slow or crashed
     "",  # skipped, or stored by format 1 and not yet parsed again
 ]
+WHY_NO_SYMBOLS = {"no_grammar": "no grammar", "minified": "minified", "failed": "too slow or hard to parse"}
 
 
 class Symbol(NamedTuple):
@@ -53,6 +54,9 @@ class Cell(NamedTuple):
     start_line: int  # in the stored text
     file_start_line: int
     file_end_line: int
+
+    def file_line(self, stored_line: int) -> int:
+        return max(min(self.file_start_line + stored_line - self.start_line, self.file_end_line), 1)
 
 
 class Chunk(NamedTuple):

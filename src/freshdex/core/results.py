@@ -108,7 +108,7 @@ class Status(_JsonValue):
 
 @dataclass(frozen=True)
 class FileInfo(_JsonValue):
-    """A file that is indexed, pending, or skipped for `reason`."""
+    """A file that is indexed, pending, or skipped for `reason`. An indexed one has a reason if it was not parsed."""
 
     path: str
     state: str

@@ -9,6 +9,7 @@ from typing import Any
 from freshdex.api.query import Query
 from freshdex.core.errors import FreshdexError
 from freshdex.core.places import Where
+from freshdex.core.records import WHY_NO_SYMBOLS, FileRecord
 from freshdex.core.results import FileInfo, Hit, Results, Status
 from freshdex.core.settings import Settings
 from freshdex.engine.catalog import Catalog, OpenRepository
@@ -96,7 +97,9 @@ class Engine:
             files = {
                 record.path: FileInfo(record.path, "skipped", record.skipped, size=record.size)
                 if record.skipped
-                else FileInfo(record.path, "indexed", None, record.language, record.kind, record.size, record.chunks)
+                else FileInfo(
+                    record.path, "indexed", _lack(record), record.language, record.kind, record.size, record.chunks
+                )
                 for record in records
             }
             if run := repository.run:
@@ -159,6 +162,12 @@ class Engine:
 
 def _keywords_lag(snapshot: Snapshot) -> bool:
     return snapshot.version.last_chunk > 0 and snapshot.keywords.version != snapshot.version
+
+
+def _lack(record: FileRecord) -> str | None:
+    """Why a file that would have symbols has none."""
+    is_unparsed = record.parse_status in ("minified", "failed")
+    return f"no symbols: {WHY_NO_SYMBOLS[record.parse_status]}" if is_unparsed else None
 
 
 def _single(opened: list[OpenRepository]) -> OpenRepository:

@@ -97,7 +97,7 @@ class FolderCatalog:
 
         for target in roots.resolve(where):
             with self._loaded.using([target]) as (repository,):
-                ticket = repository.barrier.request({""}, urgent=True, force=force)
+                ticket = repository.barrier.request({""}, urgent=True, force=force, retry=True)
                 self._scheduler.order(repository)
                 if not self._serve:
                     self._finish(repository, ticket)

@@ -2,9 +2,11 @@
 
 from dataclasses import replace
 from datetime import UTC, datetime
+from weakref import WeakKeyDictionary
 
 from freshdex.core.errors import FreshdexError
 from freshdex.core.results import Status
+from freshdex.indexing import unparsed
 from freshdex.indexing.backfill import space_of
 from freshdex.indexing.repository import Repository
 from freshdex.indexing.scheduler import EmbeddingScheduler
@@ -13,6 +15,7 @@ from freshdex.models.gate import Gate
 from freshdex.store import Damaged, Store, Totals, VectorSpace
 
 NOTHING_STORED = Totals(0, 0, 0, 0.0, None)
+_counted: WeakKeyDictionary[Store, tuple[Totals, list[str]]] = WeakKeyDictionary()
 
 
 def of_store(
@@ -25,6 +28,9 @@ def of_store(
         coverage, notes = store.coverage(space), withheld_notes(space)
         if refused := store.refused(space):
             notes.append(f"The model refused {refused:,} of the chunks. Keywords still find them.")
+
+    if store and totals.progress == 1:
+        notes += _unparsed_notes(store, totals)
 
     indexed_at = datetime.fromtimestamp(totals.indexed_at, UTC) if totals.indexed_at else None
     return Status(
@@ -42,6 +48,14 @@ def of_store(
         notes=(*notes, *(embedder.notes if embedder else ())),
         download_progress=embedder.download_progress if embedder else None,
     )
+
+
+def _unparsed_notes(store: Store, totals: Totals) -> list[str]:
+    """Counting reads every record, and a status may be asked for each second."""
+    known = _counted.get(store)
+    if known is None or known[0] != totals:
+        known = _counted[store] = totals, unparsed.notes(store.parse_counts())
+    return known[1]
 
 
 def of_folder(repository: Repository, name: str, scheduler: EmbeddingScheduler, *, watching: bool) -> Status:

@@ -21,6 +21,7 @@ class Work:
     paths: set[str] = field(default_factory=set)
     urgent: set[str] = field(default_factory=set)  # no file at or below these may be postponed
     force: bool = False
+    retry: bool = False  # the files whose parse failed are parsed again
     ticket: int = 0
     differing: Collection[str] | None = None  # the files that it will change, once it has compared them all
 
@@ -53,7 +54,15 @@ class Barrier:
     def locked_out(self) -> bool:
         return time.monotonic() >= self._give_up_at
 
-    def request(self, dirty: Iterable[str], *, urgent: bool = False, force: bool = False, quiet: bool = False) -> int:
+    def request(
+        self,
+        dirty: Iterable[str],
+        *,
+        urgent: bool = False,
+        force: bool = False,
+        retry: bool = False,
+        quiet: bool = False,
+    ) -> int:
         """Asks for these paths to be reconciled, and returns the ticket."""
         dirty = set(dirty)
         with self._changed:
@@ -61,6 +70,7 @@ class Barrier:
             work.paths |= dirty
             if urgent:
                 work.urgent |= dirty
+            work.retry |= retry
             if force and not (self._running and self._running.force):
                 work.force = True
             if work.paths and not self._closed:

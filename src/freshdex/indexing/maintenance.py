@@ -1,11 +1,11 @@
 """Copying, deleting, cleaning and checking the indexes on this machine."""
 
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from freshdex.core import system
 from freshdex.core.errors import FreshdexError
-from freshdex.indexing import leases
+from freshdex.indexing import leases, unparsed
 from freshdex.store import Damaged
 from freshdex.store.sqlite.cache import Cache
 from freshdex.store.sqlite.store import SqliteStore, stored_indexes
@@ -50,6 +50,16 @@ def clean() -> tuple[list[str], int]:
     cache = Cache(state)
     with closing(cache.database):
         return sorted(vanished_roots), cache.drop_unused() if usage_known else 0
+
+
+def unparsed_source(root: Path) -> list[str] | None:
+    """None if the root has no index that can be read."""
+    state = system.state_dir()
+    if (root, 0) not in stored_indexes(state):
+        return None
+    with closing(SqliteStore(state, root)) as store, suppress(FreshdexError):
+        return unparsed.notes(store.parse_counts())
+    return None
 
 
 def check_indexes() -> list[str]:

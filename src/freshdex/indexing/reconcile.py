@@ -58,6 +58,7 @@ class Run:
     summary_model: str
     stop: threading.Event
     force: bool = False
+    retry: bool = False  # the files whose parse failed are parsed again
     hard_links: HardLinks | None = None
     postpone: Callable[[str, os.stat_result], bool] | None = None  # whether a changed file is left for later
     before_commit: Callable[[Iterable[str]], None] | None = None  # given the paths, and may raise
@@ -245,6 +246,7 @@ def _is_outdated(run: Run, record: FileRecord) -> bool:
     return (
         too_large
         or record.extractor_version != run.extractor_version(record)
+        or (run.retry and record.parse_status == "failed")
         or bool(record.summary and not run.summarizes(record.path))
     )
 

@@ -248,6 +248,7 @@ class Repository:
             self._summary_model,
             self.stop,
             force=work.force,
+            retry=work.retry,
             hard_links=self._hard_links,
             postpone=lambda path, stat: not paths.covers(work.urgent, path) and self.postponed.postpone(path, stat),
             before_commit=self.gate.check if self.store.remote else None,

@@ -82,7 +82,9 @@ def in_strings(text: bytes, marks: bytes, name: str) -> Iterator[int]:
 def uses(text: bytes, marks: bytes, name: str, language: str) -> Iterator[tuple[int, str]]:
     """The offset and kind (call, import or use) of each use of `name` in code. With no marks, all text is code."""
     offsets, rules = _unpack(marks), LANGUAGES[language]
-    for start, end in whole_words(text, name.encode(errors="replace"), "_" + rules.name_characters):
+    word = name.encode(errors="replace")
+    searched, word = (text.lower(), word.lower()) if rules.ignores_case else (text, word)
+    for start, end in whole_words(searched, word, "_" + rules.name_characters):
         if _within(offsets.comment_starts, offsets.comment_ends, start) or _among(offsets.names, end):
             continue
         interpolated = rules.interpolated_name and rules.interpolated_name.match(text, start)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from freshdex.core.places import KINDS
 from freshdex.core.records import TYPE_KINDS, FileRecord, Symbol
 from freshdex.core.terms import name_term, terms
+from freshdex.languages import LANGUAGES
 from freshdex.languages.names import ROOT_QUALIFIERS, bare_name, macro_name, split_name
 from freshdex.queries.source import Source
 
@@ -29,6 +30,8 @@ def named(text: str, sources: Sequence[Source]) -> list[Definition]:
     if not matches and (macro := macro_name(bare)):  # only a macro: Ruby's save! is not its save
         matches = [match for match in _defined(macro, sources) if match.symbol.kind == "macro"]
 
+    # A name in another letter case is SQL's or PowerShell's. `User` is the class, and not the table `user`.
+    matches = [match for match in matches if match.symbol.name in text] or matches
     best = max((match.fit for match in matches), default=0)
     return sorted((match for match in matches if match.fit == best), key=_order)
 
@@ -37,14 +40,18 @@ def _defined(text: str, sources: Sequence[Source]) -> list[Definition]:
     parts = split_name(text)
     # A name may itself hold a separator, as an Elixir module's does.
     names = {parts[-1], text.strip(), *(".".join(parts[start:]) for start in range(min(len(parts), 8)))}
+    lowered = {name.lower() for name in names}
     return [
         Definition(source, record, symbol, fit)
         for source in sources
         for record in source.among(
-            set[int]().union(*(source.snapshot.keywords.files_with("defines", name_term(name)) for name in names))
+            set[int]().union(
+                *(source.snapshot.keywords.files_with("defines", name_term(name)) for name in names | lowered)
+            )
         )
         for symbol in source.facts(record.id).symbols
-        if symbol.name in names and (fit := _fit(parts, record, symbol))
+        if symbol.name in names or (LANGUAGES[record.language].ignores_case and symbol.name.lower() in lowered)
+        if (fit := _fit(parts, record, symbol))
     ]
 
 
@@ -58,6 +65,8 @@ def _order(definition: Definition) -> tuple[int, bool, bool, bool]:
 def _fit(parts: list[str], record: FileRecord, symbol: Symbol) -> int:
     """3: the qualifiers are its scope. 2: they lie along its path and scope. 1: it is only a heading. 0: no match."""
     qualified = split_name(symbol.qualified)
+    if LANGUAGES[record.language].ignores_case:
+        qualified, parts = [part.lower() for part in qualified], [part.lower() for part in parts]
     if qualified[-len(parts) :] == parts:
         return 1 if symbol.kind == "section" else 3
     trail = iter([*re.split(r"[/.]", record.path.replace("-", "_")), *qualified[:-1]])

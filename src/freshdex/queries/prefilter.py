@@ -28,7 +28,7 @@ def reads_only_its_paths(query: Query) -> bool:
 def may_match(source: Source, record: FileRecord, data: bytes) -> bool:
     """Whether the answer could differ if the file's stored text were replaced with `data`."""
     check = _MAY_MATCH.get(type(source.query.request))
-    if check is None or (text := decoding.decode(data)) is None:
+    if check is None or languages.is_notebook(record.path) or (text := decoding.decode(data)) is None:
         return True
     return check(source, record, text.encode(errors="replace"))
 
@@ -78,9 +78,11 @@ def _matches_the_pattern(source: Source, record: FileRecord, new_text: bytes) ->
 
 
 def _may_hold_the_name(source: Source, record: FileRecord, new_text: bytes) -> bool:
+    if languages.LANGUAGES[record.language or "text"].is_component:  # which its path names
+        return True
     # A stored name can differ from the text in its spaces and marks, so only its first word is looked for.
     words = identifiers(split_name(bare_name(source.query.text))[-1].encode(errors="replace"))
-    return not words or any(words[0] in text for text in _versions(source, record, new_text))
+    return not words or any(words[0].lower() in text.lower() for text in _versions(source, record, new_text))
 
 
 def _is_bare(text: str) -> bool:

@@ -40,7 +40,8 @@ def references(request: References, query: Query, sources: Sequence[Source]) -> 
             (hit for resolver, paths in named for hit in _file_mentions(resolver, paths)),
         )
         remark = f"Imports of {', '.join(sorted(named[0][1])[:3])} are judged by their paths."
-        return page(query, hits, notes=(*notes.narrowed(sources), remark))
+        unseen = [note for resolver, paths in named for note in notes.of_importers(resolver, min(paths))]
+        return page(query, hits, notes=(*notes.narrowed(sources), remark, *unseen))
 
     parts = [part.encode(errors="replace").decode() for part in split_name(bare_name(text))]
     if len(parts) == 1 and not file_and_line(text):
@@ -97,7 +98,7 @@ def _of_definitions(query: Query, resolvers: list[Resolver], found: list[tuple[R
         links = relations.one_a_line(Link(use, definition, None, doubt) for use, _, doubt in uses.edges)
         in_code.append([Row(resolver, link) for link in links])
         in_strings += [Row(resolver, link) for link in relations.one_a_line(_mentions(resolver, definition))]
-        remarks += notes.blind_spots(resolver, definition.name, definition.file.family)
+        remarks += notes.blind_spots(resolver, definition.name, definition.file.family, found=bool(links))
         if uses.other_meanings and len(found) == 1:
             remarks.append(f"Left out, as they mean something else of that name: {uses.other_meanings:,}.")
 
@@ -165,7 +166,8 @@ def _of_bare_name(query: Query, resolvers: list[Resolver], name: str) -> Results
     )
     remarks = notes.narrowed([resolver.project.source for resolver in resolvers])
     remarks.append(f"Matched by name: other things called {name[:80]} are included. Qualify it, or give FILE:LINE.")
-    return page(query, hits, in_code + len(mentions), notes=(*remarks, *notes.unparsed(resolvers, name)))
+    remarks += [note for resolver in resolvers for note in notes.blind_spots(resolver, name, found=in_code > 0)]
+    return page(query, hits, in_code + len(mentions), notes=tuple(remarks))
 
 
 def _candidates(resolver: Resolver, name: str) -> list[FileRecord]:
@@ -179,7 +181,7 @@ def _uses_by_file(resolver: Resolver, name: str) -> list[tuple[Source, FileRecor
     source, project = resolver.project.source, resolver.project
     renamed: dict[str, list[Use]] = {}
     packed: dict[FileRecord, Packed] = {}
-    may_be_renamed = False
+    may_be_renamed = any(languages.LANGUAGES[record.language].is_component for record in project.definers(name))
     for file in project.stream(_candidates(resolver, name)):
         packed[project.current(file)] = _pack(file, _plain_uses(file, name))
         may_be_renamed = may_be_renamed or aliases.may_rename(file, name)

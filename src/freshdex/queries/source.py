@@ -2,11 +2,13 @@
 
 import sys
 from array import array
+from bisect import bisect_right
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import count, islice
+from operator import attrgetter
 from typing import Any, TypeAlias
 
 from freshdex import languages
@@ -14,7 +16,7 @@ from freshdex.api.query import Query
 from freshdex.core import cancellation, globs
 from freshdex.core.errors import FreshdexError
 from freshdex.core.facts import Facts
-from freshdex.core.records import FileRecord, Symbol
+from freshdex.core.records import Cell, FileRecord, Symbol
 from freshdex.core.results import Hit, Results
 from freshdex.models import Embedder
 from freshdex.models.gate import Gate
@@ -92,14 +94,27 @@ class Source:
         cancellation.check()
         return self.snapshot.facts([file])[file]
 
+    @cached_property
+    def _cells_of(self) -> Callable[[FileRecord], list[Cell]]:
+        """By path, as the call graph's records may have the id of an earlier version with the same text."""
+        return cache(lambda record: self.facts(indexed_file(self.snapshot, record.path).id).cells)
+
     def hit(
         self, record: FileRecord, start: int, end: int, symbol: str | None, text: str, score: float = 1.0, **fields: Any
     ) -> Hit:
         if record.guess and not text.isascii():
             self.guessed[record.path] = record.guess
+        if languages.is_notebook(record.path) and (cells := self._cells_of(record)):
+            first = _cell_at(cells, start)
+            fields |= {} if fields.get("kind") == "file" else {"cell": first.number}
+            start, end = first.file_line(start), _cell_at(cells, end).file_line(end)
         return Hit(
             self.name, self.root, record.path, start, end, symbol or None, record.language, score, text, **fields
         )
+
+
+def _cell_at(cells: list[Cell], line: int) -> Cell:
+    return cells[max(bisect_right(cells, line, key=attrgetter("start_line")) - 1, 0)]
 
 
 def indexed_file(snapshot: Snapshot, path: str) -> FileRecord:

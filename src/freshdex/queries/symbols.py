@@ -7,9 +7,11 @@ from freshdex.api.query import Query
 from freshdex.core.places import file_and_line
 from freshdex.core.records import FileRecord, Symbol
 from freshdex.core.results import Hit, Results
-from freshdex.languages.names import is_test
+from freshdex.languages.imports import family_of
+from freshdex.languages.names import bare_name, is_test, split_name
+from freshdex.queries import blind_spots
 from freshdex.queries.definitions import Definition, named, suggestions
-from freshdex.queries.graph import targets
+from freshdex.queries.graph import notes, targets
 from freshdex.queries.graph.project import Project
 from freshdex.queries.graph.resolver import Resolver
 from freshdex.queries.source import Source, indexed_file, page
@@ -20,9 +22,15 @@ def definitions(request: Symbols, query: Query, sources: Sequence[Source]) -> Re
     matches = [] if is_place else named(request.name, sources)
     if all(match.symbol.kind == "section" for match in matches):
         matches = _resolved(request.name, sources) or matches
-    if not matches:
-        return page(query, [], 0, **({} if is_place else suggestions(request.name, sources)))
-    return page(query, _definition_hits(matches[query.offset :], request.body), len(matches))
+    near = {} if matches or is_place else suggestions(request.name, sources)
+    remarks = near.pop("notes", ()) + (() if is_place else _blind_spots(request.name, matches, sources))
+    return page(query, _definition_hits(matches[query.offset :], request.body), len(matches), notes=remarks, **near)
+
+
+def _blind_spots(text: str, matches: list[Definition], sources: Sequence[Source]) -> tuple[str, ...]:
+    families = {family_of(match.record.language) for match in matches if match.symbol.kind != "section"}
+    name = split_name(bare_name(text))[-1]
+    return tuple(note for source in sources for note in notes.of_definition(Project(source), name, families))
 
 
 def _resolved(text: str, sources: Sequence[Source]) -> list[Definition]:
@@ -50,9 +58,8 @@ def outline(request: Outline, query: Query, sources: Sequence[Source]) -> Result
             if record.skipped and record.path in source.prefixes:
                 indexed_file(source.snapshot, record.path)  # raises, with the reason
     files = [(source, record) for source in sources for record in source.files if not record.skipped]
-    return page(
-        query, (hit for source, record in files for hit in _outline(source, record, record.path in source.prefixes))
-    )
+    hits = (hit for source, record in files for hit in _outline(source, record, record.path in source.prefixes))
+    return page(query, hits, notes=tuple(blind_spots.of_outline(sources)))
 
 
 def _outline(source: Source, record: FileRecord, in_full: bool) -> Iterator[Hit]:

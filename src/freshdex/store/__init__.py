@@ -73,6 +73,15 @@ class Totals(NamedTuple):
     indexed_at: float | None  # when a reconcile last finished with a change; None before the first
 
 
+class ParseCount(NamedTuple):
+    """How many of the indexed files are alike in these three ways."""
+
+    language: str
+    role: str
+    parse_status: str
+    files: int
+
+
 class StoredChunk(NamedTuple):
     id: int
     file: int
@@ -119,6 +128,9 @@ class Snapshot(Protocol):
     def files(self, under: Sequence[str] = ()) -> list[FileRecord]:
         """The records at or below these paths, skipped ones too, in path order."""
 
+    def skipped(self) -> list[FileRecord]:
+        """In path order."""
+
     def records_at(self, paths: Sequence[str]) -> dict[str, FileRecord]: ...
 
     def has(self, path: str) -> bool:
@@ -159,6 +171,8 @@ class RecordStore(Protocol):
     def snapshot(self) -> AbstractContextManager[Snapshot]: ...
 
     def totals(self) -> Totals: ...
+
+    def parse_counts(self) -> list[ParseCount]: ...
 
     def records_at(self, paths: Sequence[str]) -> dict[str, FileRecord]:
         """The records of those of these paths that have one."""

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from freshdex.languages import marks
+from freshdex.languages import marks, markup
 from freshdex.languages.base import regex
 from freshdex.languages.reading import expressions
 from freshdex.queries.graph import names
@@ -31,6 +31,8 @@ def spellings(resolver: Resolver, definition: Declaration) -> tuple[tuple[File, 
     may_be_renamed = definition.file.rules.semantics and definition.scope_role not in OWNERS
     found: list[tuple[File, str]] = []
     known, searched = [definition.name], set[File]()
+    if definition.role == "component":
+        known = list(dict.fromkeys([*known, *_default_imports(resolver, definition.file, definition)]))
     for name in islice(known, _MAX_NAMES):  # it grows
         for file in project.holding(name, family):
             found.append((file, name))
@@ -41,6 +43,8 @@ def spellings(resolver: Resolver, definition: Declaration) -> tuple[tuple[File, 
                 searched.add(file)
                 others += _default_imports(resolver, file, definition)
             known += [other for other in dict.fromkeys(others) if other not in known]
+    for tag in dict.fromkeys(markup.kebab_case(name) for name in known[:_MAX_NAMES] if definition.role == "component"):
+        found += [(file, tag) for file in project.holding(tag, family) if file.component and tag not in known]
     return tuple(found)
 
 

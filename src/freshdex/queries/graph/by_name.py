@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import posixpath
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -19,6 +20,7 @@ _OWNERS = TYPES | {"module", "namespace", "extension"}
 _BASE_NAME = rb"\b[A-Za-z_]\w*\b(?![.\\]|::)"
 _HEAD_END = rb"\{|\n(?!\s*(?:[:{,]|extends\b|implements\b|with\b))(?<![:,]\n)|\bwhere\b|[=;]"
 _MIXIN = regex(rb"(?m)^[ \t]*(?:include|extend|prepend) (?:\w+::)*([A-Z]\w*)$")
+_OF_MODULE = regex(rb"\bmodule\.(?:[\w-]*|[\w-]+\[.*\]\.?)\Z")
 _STATIC = regex(rb"\bstatic\b")
 _MAX_LINEAGE = 50
 
@@ -35,7 +37,7 @@ def refer(resolver: Resolver, file: File, start: int, end: int) -> Values:
         before = start - 1  # Lua's a:b and PHP's A\b
     scopes = tuple(file.scopes_at(start))
     if before is None:
-        return _bare(resolver, file, scopes, name)
+        return UNKNOWN if file.rules.has_folder_scope else _bare(resolver, file, scopes, name)
 
     receiver_start = expressions.name_start(code, before)
     receiver = file.spelling((receiver_start, before)).lstrip("$")
@@ -44,8 +46,22 @@ def refer(resolver: Resolver, file: File, start: int, end: int) -> Values:
         return _in_enclosing_type(resolver, file, scopes, name, skipped) or UNKNOWN
     if code[receiver_start : receiver_start + 1] == b"$" or _is_parameter(file, scopes, receiver):
         return UNKNOWN
-    owned = member(resolver, file.family, receiver, name)
-    return _nearest(resolver, file, [named.declaration for named in owned if isinstance(named, Named)]) or UNKNOWN
+    owned = [named.declaration for named in member(resolver, file.family, receiver, name) if isinstance(named, Named)]
+    if file.rules.has_folder_scope:
+        return _in_folder(file, owned, receiver_start, name)
+    return _nearest(resolver, file, owned) or UNKNOWN
+
+
+def _in_folder(file: File, owned: list[Declaration], receiver_start: int, name: str) -> Values:
+    """Terraform's `var.a` is its own folder's. `module.b.a` may be any module's output, and `each.a` is nothing's."""
+    is_data = file.code.endswith(b"data.", 0, receiver_start)
+    folder = posixpath.dirname(file.path)
+    own = [one for one in owned if posixpath.dirname(one.file.path) == folder]
+    if own := [one for one in own if one.qualified.startswith("data.") == is_data]:
+        return tuple(map(Named, own))
+    return (
+        UNKNOWN if _OF_MODULE.search(file.code, max(receiver_start - 200, 0), receiver_start + 1) else (Library(name),)
+    )
 
 
 @remembered
@@ -135,7 +151,11 @@ def _in_enclosing_type(resolver: Resolver, file: File, scopes: tuple[int, ...], 
 
 
 def _own_members(resolver: Resolver, family: str, owner: str, name: str) -> list[Declaration]:
-    return [found for found in definitions(resolver, family, name) if owner_name(found) == owner]
+    return [
+        found
+        for found in definitions(resolver, family, name)
+        if found.file.fold(owner_name(found)) == found.file.fold(owner)
+    ]
 
 
 @remembered

@@ -9,7 +9,7 @@ from freshdex.core import cancellation
 from freshdex.languages import marks
 from freshdex.languages.base import regex
 from freshdex.languages.reading import expressions
-from freshdex.queries.graph import aliases, by_name, hierarchy, meaning, overloads, types, variables
+from freshdex.queries.graph import aliases, by_name, components, hierarchy, meaning, overloads, types, variables
 from freshdex.queries.graph.file import FUNCTIONS, OWNERS, TOP, TYPES, Declaration, File
 from freshdex.queries.graph.meaning import Meaning, Use
 from freshdex.queries.graph.memo import remembered
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 CALLS, OTHER_USES, ALL_USES = ("call",), ("use",), ("call", "import", "use")
 
 _NAME = regex(rb"(?<![\w$\x80-\xff])#?[A-Za-z_$\x80-\xff][\w$\x80-\xff]*[?!]?")
+_HYPHENATED = regex(rb"(?<![\w$-])[A-Za-z_][\w-]*")
 _KEYWORDS = frozenset(b"if for while switch catch return sizeof void async function".split())
 _ATTRIBUTE = regex(rb"[ \t]*#\[")  # Rust's, whose words look like calls
 _TAG = regex(rb"(?<![\w)\]])<(?:[\w$]+\.)*\Z")
@@ -71,6 +72,11 @@ def uses_at(
     resolver: Resolver, definition: Declaration, places: list[tuple[File, str]], kinds: tuple[str, ...]
 ) -> Uses:
     edges, other_meanings = [], 0
+    if definition.role == "component" and "import" in kinds:
+        lazy = components.lazy_imports(resolver, definition.file)
+        edges = [
+            Edge(Use(file, *span, "import"), definition) for file, span in lazy if resolver.project.is_wanted(file)
+        ]
     is_property, is_member = variables.is_property(definition), bool(types.owners(resolver, definition))
     for file, name in places:
         cancellation.check()
@@ -145,7 +151,9 @@ def _doubt(resolver: Resolver, use: Use, meant: Meaning, definition: Declaration
     if use.file.rules.semantics is None and _stands_in(resolver, values, definition):
         return "" if len(values) == 1 and _is_only_version(resolver, definition) else "one of several definitions"
     is_possible = (
-        use.name == definition.name and meaning.is_open(values, use) and _may_be(resolver, use, values, definition)
+        use.file.fold(use.name) == use.file.fold(definition.name)
+        and meaning.is_open(values, use)
+        and _may_be(resolver, use, values, definition)
     )
     return _unresolved(use) if is_possible else None
 
@@ -207,6 +215,8 @@ def _library_base(resolver: Resolver, called: Library, method: Declaration) -> s
 def _may_be(resolver: Resolver, use: Use, values: Values, definition: Declaration) -> bool:
     """Whether a use that could not be resolved has the form that a use of this definition would."""
     file, semantics = use.file, use.file.semantics
+    if file.rules.has_folder_scope:  # a module's variable is set by its bare name, and its output is read after a dot
+        return by_name.owner_name(definition) == ("output" if use.has_receiver else "var")
     if file.rules.semantics is None:
         return True
     is_member, is_function = bool(types.owners(resolver, definition)), definition.role in FUNCTIONS
@@ -217,7 +227,8 @@ def _may_be(resolver: Resolver, use: Use, values: Values, definition: Declaratio
             return False
         if meaning.is_label(use):
             return not is_function and definition.role not in TYPES
-        return not is_member or semantics.implicit_self or use.kind == "import"
+        is_in_template = file.component is not None and next(file.scopes_at(use.start)) == TOP
+        return not is_member or is_in_template or semantics.implicit_self or use.kind == "import"
     if not semantics.is_static:
         return is_member or definition.scope == TOP or not semantics.has_submodules
 
@@ -252,13 +263,14 @@ def outgoing(resolver: Resolver, definition: Declaration) -> list[Edge]:
 
 def _is_callable(declaration: Declaration) -> bool:
     """A parameter or a local variable is no definition to go to."""
-    return not declaration.binding or declaration.scope_role in OWNERS | {"file", "module"} or bool(declaration.holder)
+    is_shared = declaration.scope_role in OWNERS | {"file", "module"} or bool(declaration.holder)
+    return not declaration.binding or is_shared or declaration.file.symbol_of(declaration) is not None
 
 
 def _calls(file: File, start: int, end: int) -> Iterator[Use]:
     """And each member that is read, where that may call a property."""
     defined, called = file.name_ends
-    for found in _NAME.finditer(file.code, start, end):
+    for found in (_HYPHENATED if "-" in file.rules.name_characters else _NAME).finditer(file.code, start, end):
         first, last = found.span()
         if found[0][-1] in b"?!" and last not in called:
             last -= 1
@@ -287,8 +299,11 @@ def dispatched(resolver: Resolver, edge: Edge) -> list[Edge]:
 def caller_of(use: Use) -> Declaration | None:
     """The innermost function with a name around it, or else the variable whose value it is in."""
     file = use.file
+    symbol = file.symbol_around(file.line_of(use.start))
+    around = file.declaration_of(symbol) if symbol else None
+    if symbol and symbol.kind in FUNCTIONS and around and around.binding:  # a function that a call wraps
+        return around
     for scope in file.scopes_at(use.start):
         if file.roles[scope] in FUNCTIONS and file.name_span(scope):
             return file.definition(scope)
-    symbol = file.symbol_around(file.line_of(use.start))
-    return file.declaration_of(symbol) if symbol and symbol.kind in ("variable", "constant") else None
+    return around if symbol and (symbol.kind in ("variable", "constant") or around is file.component) else None

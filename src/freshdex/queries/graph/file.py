@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
+from typing import AnyStr
 
 from freshdex.core.facts import Facts
 from freshdex.core.records import FileRecord, Symbol
@@ -124,6 +125,13 @@ class File:
     def line(self, number: int) -> str:
         return self.text[self.line_starts[number - 1] : self.line_starts[number] - 1].decode()
 
+    def fold(self, text: AnyStr) -> AnyStr:
+        """In the form in which its language compares names."""
+        return text.lower() if self.rules.ignores_case else text
+
+    def holds(self, word: bytes) -> bool:
+        return self.fold(word) in self.fold(self.text)
+
     def spelling(self, span: Span) -> str:
         return self.code[span[0] : span[1]].decode(errors="replace")
 
@@ -146,8 +154,17 @@ class File:
     def symbol_around(self, line: int) -> Symbol | None:
         return self._symbols_by_line[line] if line < len(self._symbols_by_line) else None
 
+    @cached_property
+    def component(self) -> Declaration | None:
+        """The definition that the whole file is, if it is one."""
+        if "component" not in self.roles[:2] or not self.symbols:
+            return None
+        return Declaration(self, self.roles.index("component"), TOP, "component", self.symbols[0].name, 0)
+
     def declaration_of(self, symbol: Symbol) -> Declaration | None:
-        named = self._by_name.get(symbol.name.encode(errors="replace"), [])
+        if self.component and symbol == self.symbols[0]:
+            return self.component
+        named = self._by_name.get(self.fold(symbol.name.encode(errors="replace")), [])
         first = bisect_left(named, self.line_starts[symbol.start_line - 1], key=self._name_starts.__getitem__)
         found = [one for one in map(self.definition, named[first : first + 1]) if one.line == symbol.start_line]
         return next(iter(found or self.variables_on(symbol.start_line, symbol.name)), None)
@@ -213,12 +230,12 @@ class File:
             if end:
                 is_type = self.roles[node] == "extension"  # which may be written `&a::B<C>`
                 words = _WORD.findall(self.code[start:end].partition(b"<")[0])[-1:] if is_type else []
-                by_name.setdefault(words[0] if words else self.text[start:end], []).append(node)
+                by_name.setdefault(words[0] if words else self.fold(self.text[start:end]), []).append(node)
         return by_name
 
     def named(self, name: str) -> list[Declaration]:
         """The types, functions and extensions with this name, in any scope."""
-        return [self.definition(node) for node in self._by_name.get(name.encode(errors="replace"), ())]
+        return [self.definition(node) for node in self._by_name.get(self.fold(name.encode(errors="replace")), ())]
 
     # Functions and types.
 

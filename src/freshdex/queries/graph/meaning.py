@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
+from freshdex.languages import markup
 from freshdex.languages.base import regex
 from freshdex.languages.reading import brackets, expressions
-from freshdex.queries.graph import by_name, inference, members, names, overloads, types, variables
+from freshdex.queries.graph import by_name, components, inference, members, names, overloads, types, variables
 from freshdex.queries.graph.file import FUNCTIONS, OWNERS, SELF_HOLDERS, TYPES, Declaration, File
 from freshdex.queries.graph.memo import remembered
 from freshdex.queries.graph.values import OPAQUE, UNKNOWN, Instance, Library, Named, Super, Usage, Values, union
@@ -46,6 +47,10 @@ def of(resolver: Resolver, use: Use) -> Meaning:
     file = use.file
     if file.rules.semantics is None:
         return Meaning(by_name.refer(resolver, file, use.start, use.end))
+    if tag := components.tag_name(file, use.start):
+        is_whole = markup.pascal_case(use.name) == tag
+        named = names.look_up(resolver, file, use.start, tag, "call") if is_whole else (Library(tag),)
+        return Meaning(named, _reached(resolver, use, named))
     if imported := _imported(resolver, use):
         return Meaning(imported)
     if use.kind != "call" and is_label(use):

@@ -10,6 +10,7 @@ from operator import attrgetter
 from typing import TYPE_CHECKING
 
 from freshdex.languages import lookup
+from freshdex.queries.graph import components
 from freshdex.queries.graph.file import FUNCTIONS, OWNERS, TOP, TYPES, Declaration, File
 from freshdex.queries.graph.memo import remembered
 from freshdex.queries.graph.values import UNKNOWN, Instance, Library, Module, Named, Package, Usage, Values, union
@@ -57,7 +58,9 @@ def look_up(resolver: Resolver, file: File, offset: int, name: str, usage: Usage
         if semantics.has_module_paths and (found := _starred(resolver, file, scope, name, usage, set())):
             return found
         in_function = in_function or (role in FUNCTIONS and offset >= file.bodies[scope])
-    return _outside(resolver, file, scope, name, usage)
+    if file.component and name.startswith("$") and file.declared(TOP, name[1:]):  # Svelte's subscription to a store
+        return look_up(resolver, file, offset, name[1:], usage)
+    return components.undeclared(resolver, file, offset, name) or _outside(resolver, file, scope, name, usage)
 
 
 def _visible(file: File, scope: int, offset: int, name: str, usage: Usage, in_function: bool) -> list[Declaration]:
@@ -153,7 +156,10 @@ def _global(resolver: Resolver, file: File, name: str) -> Values:
     found: list[Declaration] = []
     for other in resolver.project.defining(name, file.family):
         found += [one for one in other.attached(name) if one.holder in ("window", "globalThis", "global")]
-        found += [] if "import" in other.roles or "export" in other.roles else other.declared(TOP, name)
+        is_module = (
+            other.component or "export" in other.roles or ("import" in other.roles and not other.rules.is_template)
+        )
+        found += [] if is_module else other.declared(TOP, name)
     return tuple(map(Named, found))
 
 
@@ -310,6 +316,8 @@ def _is_body(file: File, node: int, scope: int) -> bool:
 
 
 def _exported(resolver: Resolver, file: File, scope: int, name: str, usage: Usage) -> Values:
+    if name == "default" and file.component:
+        return (Named(file.component),)
     declared = [found for found in file.declared(scope, name) if fits(found, usage)]
     if file.semantics.packages:
         declared = [declaration for declaration in declared if not declaration.imported]

@@ -1,20 +1,19 @@
 """What an answer about uses cannot vouch for. "No caller" makes people delete code, so each blind spot is named."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+import posixpath
+from bisect import bisect_right
+from collections.abc import Collection, Iterator, Sequence
+from operator import itemgetter
 
 from freshdex import languages
 from freshdex.core.records import FileRecord
 from freshdex.languages import imports, marks
+from freshdex.languages.names import FOLDER_STEMS
+from freshdex.queries.blind_spots import described, first_few, is_source, skipped, skipped_source
+from freshdex.queries.graph.file import Declaration, File
+from freshdex.queries.graph.project import Project
 from freshdex.queries.graph.resolver import Resolver
 from freshdex.queries.source import Source
-
-_PATHS_IN_NOTE = 2
-
-
-def first_few(paths: Iterable[str]) -> str:
-    listed = list(islice(paths, _PATHS_IN_NOTE + 1))
-    return ", ".join(listed[:_PATHS_IN_NOTE]) + (" and more" if len(listed) > _PATHS_IN_NOTE else "")
 
 
 def narrowed(sources: Sequence[Source]) -> list[str]:
@@ -23,39 +22,85 @@ def narrowed(sources: Sequence[Source]) -> list[str]:
     return [f"Looked only in {prefixes}, not in the whole repository."] if prefixes else []
 
 
-def unparsed(resolvers: Sequence[Resolver], name: str) -> list[str]:
-    """A template or a settings file may be all that uses a name."""
-    others = [
-        (resolver.project.source, record)
-        for resolver in resolvers
-        for record in resolver.project.mentioning(name)
-        if record.kind != "docs"
-        and not languages.has_grammar(record.language)
-        and resolver.project.source.wanted(record)
-    ]
-    paths = first_few(
-        record.path
-        for source, record in sorted(others, key=lambda pair: pair[1].language == "text")
-        if any(marks.uses(source.text(record.id), b"", name, record.language))
-    )
-    return [f"The name is also in files that are not parsed, which grep searches: {paths}."] if paths else []
-
-
-def blind_spots(resolver: Resolver, name: str, family: str | None = None) -> Iterator[str]:
-    """`family` is that of the languages that can use the name, if it is known."""
+def blind_spots(resolver: Resolver, name: str, family: str | None = None, *, found: bool = False) -> Iterator[str]:
+    """Of the uses of a name. `family` is that of the languages that can use it, if it is known."""
     project = resolver.project
-    yield from unparsed([resolver], name)
+    holding = [record for record in project.mentioning(name) if record.kind != "docs" and project.source.wanted(record)]
+    # A template or a settings file may be all that uses a name.
+    if paths := _unparsed(project, holding, name):
+        yield f"The name is also in files that are not parsed, which grep searches: {paths}."
+    yield from _partly_read(project, holding, name, [family] if family else [], found)
 
-    def is_relevant(record: FileRecord) -> bool:
+
+def of_definition(project: Project, name: str, families: Collection[str]) -> Iterator[str]:
+    """`families` are those of the definitions that were found. With none, any file that holds the name is a lead."""
+    holding = [record for record in project.mentioning(name) if record.kind != "docs" and project.source.wanted(record)]
+    if paths := _unparsed(project, [one for one in holding if is_source(one) or not families], name):
+        yield f"The name is in files that are not parsed, which grep searches: {paths}."
+    yield from _partly_read(project, holding, name, families, bool(families))
+
+
+def of_importers(resolver: Resolver, path: str) -> Iterator[str]:
+    """An import holds the name of the file, or of the folder that the file stands for."""
+    folder, name = posixpath.split(path)
+    stem = posixpath.basename(folder) if name.partition(".")[0] in FOLDER_STEMS else name.partition(".")[0]
+    family = imports.family_of(resolver.project.records[path].language or languages.language_of(path))
+    return of_definition(resolver.project, stem, [family]) if stem else iter(())
+
+
+def of_body(definition: Declaration) -> list[str]:
+    file = definition.file
+    start, end = file.starts[definition.node], file.ends[definition.node]
+    is_partial = any(first < end and start < last for first, last in file.facts.errors)
+    return [f"{definition.qualified} is not fully parsed, so a call may be missed or misread."] if is_partial else []
+
+
+def _unparsed(project: Project, records: list[FileRecord], name: str) -> str:
+    """The first few that have the name where no parser looked. Source comes first."""
+    unparsed = [
+        record
+        for record in records
+        if not languages.has_grammar(record.language) or languages.LANGUAGES[record.language].is_template
+    ]
+    unparsed.sort(key=lambda record: (not is_source(record), record.language == "text"))
+    files = (file for record in unparsed for file in project.stream([record]))
+    return first_few(file.path for file in files if _has_unparsed_use(file, name))
+
+
+def _has_unparsed_use(file: File, name: str) -> bool:
+    if file.rules.is_template:
+        return next(marks.in_strings(file.text, file.facts.marks, name), None) is not None
+    return any(marks.uses(file.text, b"", name, file.language))
+
+
+def _partly_read(
+    project: Project, holding: list[FileRecord], name: str, families: Collection[str], found: bool
+) -> Iterator[str]:
+    """Where something was `found`, a syntax error counts only if the name is in it. Else it counts anywhere."""
+
+    def is_related(record: FileRecord) -> bool:
         language = record.language or languages.language_of(record.path)
-        is_related = languages.has_grammar(language) and family in (None, imports.family_of(language))
-        return is_related and project.source.wanted(record)
+        return not families or not languages.has_grammar(language) or imports.family_of(language) in families
 
-    partial = [record for record in project.mentioning(name) if record.parse_status != "parsed" and is_relevant(record)]
-    if paths := first_few(file.path for file in project.stream(partial) if name.encode(errors="replace") in file.text):
-        yield f"The name is in files that are not fully parsed, so it may be missed or misread: {paths}."
-    if paths := first_few(record.path for record in project.records.values() if record.skipped and is_relevant(record)):
-        yield f"Skipped files were not read, and `freshdex files --skipped` says why: {paths}."
+    partial = [one for one in holding if one.parse_status not in ("parsed", "no_grammar") and is_related(one)]
+    places = (_place_of_doubt(file, name, found) for record in partial for file in project.stream([record]))
+    if listed := first_few(filter(None, places)):
+        yield f"The name is in files that are not fully parsed, so it may be missed or misread: {listed}."
+    yield from skipped(record for record in skipped_source(project.source) if is_related(record))
+
+
+def _place_of_doubt(file: File, name: str, only_in_errors: bool) -> str | None:
+    starts = [start for start, _ in marks.uses(file.text, b"", name, file.language)]
+    if starts and file.record.parse_status != "errors":
+        return described(file.record)
+
+    errors = file.facts.errors
+    defined = file.name_ends[0]
+    for start in starts:
+        after = bisect_right(errors, start, key=itemgetter(0))
+        if after and start < errors[after - 1][1] and start + len(name.encode()) not in defined:
+            return f"{file.path}:{file.line_of(start)}"
+    return file.path if starts and not only_in_errors else None
 
 
 def unread(resolvers: Sequence[Resolver]) -> list[str]:

@@ -43,7 +43,7 @@ class _FileCache:
 
     @staticmethod
     def _key(record: FileRecord) -> tuple[object, ...]:
-        return record.path, record.digest, record.extractor_version, record.parse_status
+        return record.path, record.digest, record.language, record.extractor_version, record.parse_status
 
 
 _cache = _FileCache()
@@ -143,11 +143,11 @@ class Project:
     def holding(self, name: str, family: str) -> list[File]:
         """The parsed files of a family of languages whose text holds the name."""
         word = name.encode(errors="replace")
-        return [file for file in self.load(_of_family(self.mentioning(name), family)) if word in file.text]
+        return [file for file in self.load(_of_family(self.mentioning(name), family)) if file.holds(word)]
 
     def definers(self, name: str) -> list[FileRecord]:
-        """The files that have a symbol of this name."""
-        return self._records(self._with("defines", name_term(name)))
+        """The files that have a symbol of this name, or of its lower case."""
+        return self._records(self._with("defines", name_term(name)) | self._with("defines", name_term(name).lower()))
 
     def defining(self, name: str, family: str) -> list[File]:
         if (name, family) not in self._defining:

@@ -150,7 +150,13 @@ def _trees_answer(
     remarks = ambiguity(request.name, starts, trees)
     resolver, start = starts[0]
     if request.relation != "callees":
-        remarks += [note for one, found in shown for note in notes.blind_spots(one, found.name, found.file.family)]
+        remarks += [
+            note
+            for one, shown_start in shown
+            for note in notes.blind_spots(one, shown_start.name, shown_start.file.family, found=bool(rows))
+        ]
+    else:
+        remarks += notes.of_body(start)
     if request.relation == "callers" and len(starts) == 1:
         remarks += _not_listed(resolver, start)
     if request.relation == "impls" and len(starts) == 1:

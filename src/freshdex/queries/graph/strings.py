@@ -21,7 +21,7 @@ _IN_TEMPLATE = regex(rb"(?s)(?:\{\{|\{%|<%)(?:(?!\}\}|%\}|%>).)*\Z|\$\{[^}]*\Z")
 # Functions whose string argument is a name in the code, or the name of a route.
 _TAKES_NAME = regex(
     rb"\b(?:[gs]etattr|hasattr|delattr|patch\.object|spyOn|get(?:Declared)?(?:Method|Field)|(?:Method|Field)ByName"
-    rb"|reverse|reverse_lazy|redirect|url_for)\Z"
+    rb"|reverse|reverse_lazy|redirect|url_for|cast|TypeVar|ForwardRef)\Z"
 )
 _NAMES_ROUTE = regex(rb"\b(?:re_)?path\Z")
 _QUOTES = (b'"', b"'", b"`")
@@ -56,7 +56,7 @@ def _occurrences(resolver: Resolver, word: str) -> Iterator[tuple[Mention, bool]
 def of_name(resolver: Resolver, name: str) -> Iterator[Mention]:
     for mention, is_quoted in _occurrences(resolver, name):
         file, start, written = mention.use.file, mention.use.start, mention.written
-        is_parsed = has_grammar(file.language)
+        is_parsed = _is_parsed(file)
         if is_parsed and not is_quoted:
             continue
 
@@ -71,6 +71,11 @@ def of_name(resolver: Resolver, name: str) -> Iterator[Mention]:
             is_meant = is_path and (is_quoted or file.record.kind == "config")
         if is_meant:
             yield mention
+
+
+def _is_parsed(file: File) -> bool:
+    """Of a server's template, only the scripts are."""
+    return has_grammar(file.language) and not file.rules.is_template
 
 
 def _is_taken_as_name(file: File, quote: int) -> bool:
@@ -95,7 +100,7 @@ def of_file(resolver: Resolver, path: str) -> Iterator[Mention]:
 def doubt(resolver: Resolver, mention: Mention, definition: Declaration) -> str | None:
     """None if it names something else. A dotted path is followed as Python would import it."""
     file, parts = definition.file, split_name(mention.written)
-    is_variable = not has_grammar(mention.use.file.language) and definition.name not in parts[1:]
+    is_variable = not _is_parsed(mention.use.file) and definition.name not in parts[1:]
     if is_variable and file.rules.semantics and types.owners(resolver, definition):
         return None  # a template writes a member after a dot
     parts = parts[: parts.index(definition.name) + 1] if definition.name in parts else parts

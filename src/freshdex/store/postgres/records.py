@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from freshdex.core.facts import Facts
 from freshdex.core.records import INDEX_FORMAT, FileRecord
 from freshdex.languages.roles import ROLES
-from freshdex.store import REMEMBERED_GENERATIONS, Change, StoredChunk, Totals, Version
+from freshdex.store import REMEMBERED_GENERATIONS, Change, ParseCount, StoredChunk, Totals, Version
 from freshdex.store.postgres.database import Session, pack, unpack
 from freshdex.store.postgres.schema import KEYED_TABLES, PATH_PREFIX_BYTES
 
@@ -95,6 +95,14 @@ class Records:
 
     def files(self, under: Sequence[str] = ()) -> list[FileRecord]:
         return [_record(row) for row in sorted(set(self._files_under(_FILE_COLUMNS, under)))]
+
+    def skipped(self) -> list[FileRecord]:
+        sql = f"SELECT {_FILE_COLUMNS} FROM files WHERE repo = %s::int AND skipped != '' ORDER BY path"
+        return list(map(_record, self.session.rows(sql, self.state.id)))
+
+    def parse_counts(self) -> list[ParseCount]:
+        sql = "SELECT language, role, parse_status, count(*) FROM files WHERE repo = %s::int AND skipped = ''"
+        return list(map(ParseCount._make, self.session.rows(f"{sql} GROUP BY 1, 2, 3", self.state.id)))
 
     def paths(self, under: Sequence[str]) -> list[tuple[int, str]]:
         return [(file, os.fsdecode(path)) for file, path in self._files_under("id, path", under)]

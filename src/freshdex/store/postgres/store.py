@@ -17,7 +17,7 @@ from filelock import FileLock
 
 from freshdex.core.errors import FreshdexError
 from freshdex.core.records import INDEX_FORMAT, FileRecord
-from freshdex.store import Change, Damaged, Floats, PendingChunk, Similarities, Totals, VectorSpace
+from freshdex.store import Change, Damaged, Floats, ParseCount, PendingChunk, Similarities, Totals, VectorSpace
 from freshdex.store.keywords import KeywordIndex, Keywords
 from freshdex.store.postgres import cache, nearest, records
 from freshdex.store.postgres.database import Database, Lock, Session, pack, unpack
@@ -169,6 +169,10 @@ class PostgresStore:
     def totals(self) -> Totals:
         with self._reading() as snapshot:
             return snapshot.totals()
+
+    def parse_counts(self) -> list[ParseCount]:
+        with self._reading() as snapshot:
+            return snapshot.parse_counts()
 
     def coverage(self, space: VectorSpace) -> float:
         with self._reading() as snapshot:

@@ -10,7 +10,16 @@ from typing import Any
 
 from freshdex.core.facts import Facts
 from freshdex.core.records import FileRecord
-from freshdex.store import REMEMBERED_GENERATIONS, Change, PendingChunk, StoredChunk, Totals, VectorSpace, Version
+from freshdex.store import (
+    REMEMBERED_GENERATIONS,
+    Change,
+    ParseCount,
+    PendingChunk,
+    StoredChunk,
+    Totals,
+    VectorSpace,
+    Version,
+)
 from freshdex.store.sqlite.database import select
 
 # `horizon` is the oldest generation from which `removed` is complete.
@@ -74,6 +83,13 @@ class Records:
 
     def files(self, under: Sequence[str] = ()) -> list[FileRecord]:
         return [_record(row) for row in sorted(set(self._files_under("*", under)))]
+
+    def skipped(self) -> list[FileRecord]:
+        return list(map(_record, self._db.execute("SELECT * FROM files WHERE skipped != '' ORDER BY +path")))
+
+    def parse_counts(self) -> list[ParseCount]:
+        sql = "SELECT language, role, parse_status, count(*) FROM files WHERE skipped = '' GROUP BY 1, 2, 3"
+        return list(map(ParseCount._make, self._db.execute(sql)))
 
     def paths(self, under: Sequence[str]) -> Iterator[tuple[int, str]]:
         return ((file, os.fsdecode(path)) for file, path in self._files_under("id, path", under))

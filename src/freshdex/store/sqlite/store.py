@@ -15,7 +15,7 @@ from pathlib import Path
 
 from freshdex.core.errors import FreshdexError
 from freshdex.core.records import INDEX_FORMAT, FileRecord
-from freshdex.store import Change, Damaged, Floats, PendingChunk, Similarities, Totals, VectorSpace
+from freshdex.store import Change, Damaged, Floats, ParseCount, PendingChunk, Similarities, Totals, VectorSpace
 from freshdex.store.keywords import KeywordIndex, Keywords
 from freshdex.store.sqlite.cache import Cache
 from freshdex.store.sqlite.database import Database
@@ -103,6 +103,10 @@ class SqliteStore:
     def totals(self) -> Totals:
         with self._reading() as records:
             return records.totals()
+
+    def parse_counts(self) -> list[ParseCount]:
+        with self._reading() as records:
+            return records.parse_counts()
 
     def coverage(self, space: VectorSpace) -> float:
         with self._reading() as records:
