@@ -109,7 +109,10 @@ def against_ctags(root, language):
     for name in tracked(root):
         if languages.language_of(name) in family or name.endswith(".h"):
             source = read(root / name)
-            if (file_language := languages.language_of(name, source)) in family or (language, file_language) == ("c", "cpp"):
+            if (file_language := languages.language_of(name, source)) in family or (language, file_language) == (
+                "c",
+                "cpp",
+            ):
                 sources[file_language][name] = source
 
     results = []

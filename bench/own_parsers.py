@@ -1,4 +1,4 @@
-"""The definitions that a language's own parser finds, as {path: [(name, line)]}, where Ctags does not know the language.
+"""The definitions that a language's own parser finds, as {path: [(name, line)]}, for languages that Ctags lacks.
 
 Dart needs `dart` on the PATH, GraphQL needs graphql-core, and components need the packages that components.cjs names.
 """
