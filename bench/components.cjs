@@ -40,7 +40,8 @@ const KINDS = ["Function", "Class", "Method", "Interface", "TypeAlias", "Enum", 
 function isDefinition(node) {
   if (KINDS.some((kind) => ts[`is${kind}Declaration`](node)) || isFunction(node.initializer)) return true;
   const declaration = ts.isBindingElement(node) ? node.parent.parent : node;
-  return ts.isVariableDeclaration(declaration) && ts.isSourceFile(declaration.parent.parent.parent);
+  const statement = ts.isVariableDeclaration(declaration) && declaration.parent.parent;
+  return statement && ts.isVariableStatement(statement) && ts.isSourceFile(statement.parent);
 }
 
 async function main() {

@@ -54,6 +54,16 @@ NOT_DEFINITIONS = {
     "haskell": r"^NAME\b(?<=class)|^NAME\b(?<=deriving)|^NAME\b(?<=pattern)",  # keywords, as functions
     "bash": r"NAME(?<==)\(",  # an empty array, as a function
     "lua": r"^(?!.*\bfunction\b *[\w(])|[(,] *function\b",  # any line with the word, or a callback, as a function
+    "sql": r"^(?:CREATE .*\()?NAME\b(?:(?<=LIKE)|(?<=KEY))",  # keywords, as columns
+    "hcl": r"^(?:    |\t\t).*NAME\w*\s*=",  # the keys of a map inside a local value, as locals
+    "objc": "|".join(
+        (
+            r"^@(?:interface|implementation) NAME ?(?:<.*> )?\(",  # a category, as its class
+            r"^(?:\};|#endif)$",  # the last word of an enum or a branch
+            r"\bNAME\b(?<=void)|\b(?=(?:NS|API|CF)_[A-Z_]+\b|(?:tv|watch)os\b)NAME\b",  # a type or a macro, as a name
+            r"^typedef.*\(\^\w+\)\(.*\bNAME\)",  # a block's last parameter, as its name
+        )
+    ),
 }
 LONG_QUOTES = {"elixir": r'"""|^\s*\'\'\'$|~[sS]\'\'\'', "lua": r"\[\[|\]\]"}
 DEFINITIONS = (ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)
@@ -109,10 +119,8 @@ def against_ctags(root, language):
     for name in tracked(root):
         if languages.language_of(name) in family or name.endswith(".h"):
             source = read(root / name)
-            if (file_language := languages.language_of(name, source)) in family or (language, file_language) == (
-                "c",
-                "cpp",
-            ):
+            file_language = languages.language_of(name, source)
+            if file_language in family or (language, file_language) == ("c", "cpp"):
                 sources[file_language][name] = source
 
     results = []
@@ -130,7 +138,7 @@ def against_ctags(root, language):
                 found = any(symbol.start_line - 2 <= line <= symbol.end_line for symbol in named[bare(tag)])
                 # It names TEST(Suite, Case) {} after the macro, where the outline has Suite.Case.
                 found |= file_language in ("c", "cpp") and tag.isupper() and line in first_lines
-                text = lines[line - 1].strip()
+                text = lines[line - 1].rstrip() if file_language == "hcl" else lines[line - 1].strip()
                 not_definition = NOT_DEFINITIONS.get(file_language, "(?!)").replace("NAME", re.escape(tag))
                 is_definition = line not in quoted and not re.search(not_definition, text)
                 results.append((found, is_definition, f"{name}:{line}: {tag[:40]} | {text[:100]}"))
@@ -189,7 +197,7 @@ def main():
     for repo in json.loads(args.repos.read_text()):
         name, language = repo["name"], repo["language"]
         against = against_ctags if language in CTAGS else against_own_parser
-        if language in CTAGS | own_parsers.PARSERS and (not args.only or name in args.only):
+        if (language in CTAGS or language in own_parsers.PARSERS) and (not args.only or name in args.only):
             report(name, language, against(args.checkouts / name, language))
 
 

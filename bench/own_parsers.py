@@ -30,7 +30,7 @@ def dart(root, names):
     def flatten(symbols):
         for symbol in symbols:
             # Tests and their groups are calls, and an extension may have no name.
-            if not re.match(r"(?:test|group)\w*\(|<unnamed", symbol["name"]):
+            if not re.match(r"(?:test|group)\w*\(|extension on ", symbol["name"]):
                 yield _dart_name(symbol["name"]), symbol["selectionRange"]["start"]["line"] + 1
             yield from flatten(symbol.get("children") or ())
 

@@ -25,7 +25,7 @@ _START = base.regex(rb"[\s;]*+(%b)" % _ANNOTATIONS)
 _DIRECTIVE = base.regex(rb'(?:import|export|part)\s*+("++)|(?:library|part\s++of)\b')
 _TYPE_HEAD = base.regex(
     rb"(?:(?:abstract|base|final|interface|sealed|augment|mixin(?=\s++class))\s++)*+"
-    rb"(class|mixin|enum|extension\s++type|extension)\b\s*+(?:const\s++)?(?!on\s)(%b)?" % _NAME
+    rb"(class|mixin|enum|extension\s++type|extension)\b\s*+(?:const\s++)?((?!on\s)%b)?" % _NAME
 )
 _EXTENDED = base.regex(rb"\bon\s++([\w$.]++)")
 _TYPEDEF = base.regex(rb"typedef\s++(?:%b\s++(?=[\w$]))?(%b)" % (_ANY_TYPE, _NAME))

@@ -28,7 +28,8 @@
     [
       (identifier) @name
       (shorthand_property_identifier_pattern) @name
-      (pair_pattern value: (identifier) @name)
+      (pair_pattern value: [(identifier) @name (assignment_pattern left: (identifier) @name)])
+      (rest_pattern (identifier) @name)
       (object_assignment_pattern left: (_) @name)
     ])) @variable
 

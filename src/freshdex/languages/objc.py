@@ -29,8 +29,9 @@ def _preprocess(source: bytes) -> tuple[bytes, list[base.Span]]:
 
 
 def _find_name(node: "base.Node", role: str) -> tuple["base.Node | None", str]:
-    if node.type == "struct_declarator":  # a property's, which has no field for the declarator inside it
-        declarator = node.named_child(0)
+    if node.type == "property_declaration":  # no field leads to its declarator
+        parts = (part for child in node.named_children for part in child.named_children)
+        declarator = next((part for part in parts if part.type == "struct_declarator"), None)
         while declarator is not None and declarator.type.endswith("declarator"):
             declarator = declarator.child_by_field_name("declarator") or declarator.named_children[-1]
         return declarator, role

@@ -3,7 +3,7 @@
 (protocol_declaration) @interface
 (method_definition) @method
 (method_declaration) @prototype
-(property_declaration (struct_declaration (struct_declarator) @property))
+(property_declaration) @property
 
 (module_import path: (_) @path) @import
 

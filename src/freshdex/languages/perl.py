@@ -41,11 +41,10 @@ def _literals(source: bytes) -> Iterator[Found]:
             continue
 
         offset, role = found.end(), found.lastgroup
-        before = source[max(found.start() - 80, 0) : found.start()].rstrip() if role == "slash" else b""
         if role == "heredoc":
             heredocs.append(found[0].lstrip(b"<~").strip(b"\"'"))
             yield Found("string", found.span())
-        elif role == "slash" and not _BEFORE_PATTERN.search(before[-8:]):
+        elif role == "slash" and not _opens_pattern(source, found.start()):
             offset += source.startswith(b"/", offset)  # the operator //
         elif role in ("quote", "slash"):
             offset = _quoted_end(source, offset - 1, has_two_parts=found[0][:1] in b"sty")
@@ -53,6 +52,13 @@ def _literals(source: bytes) -> Iterator[Found]:
                 yield Found("string", (found.start(), offset))
         elif role:
             yield Found(role, found.span())
+
+
+def _opens_pattern(source: bytes, slash: int) -> bool:
+    before = source[max(slash - 80, 0) : slash].rstrip(b" \t")
+    if before.endswith(b"\n") and source[slash + 1 : slash + 2] not in b" /":
+        return True  # an operator that begins a line has a space after it
+    return bool(_BEFORE_PATTERN.search(before.rstrip()[-8:]))
 
 
 def _heredocs_end(source: bytes, offset: int, terminators: list[bytes]) -> int:

@@ -12,6 +12,11 @@ _CODE = (
 )
 _LOWER_CASE_TAG = base.regex(rb"<([a-z][a-z0-9-]*+)")
 _IMPORTED = base.regex(rb"\b(?:import\s++([A-Z][a-z0-9]++)\b|([A-Z][a-z0-9]++):\s)")
+# Vue takes these for HTML's own, whatever the script imports.
+_ELEMENTS = frozenset(
+    b"article aside button code details dialog footer form header input label link main menu nav option progress "
+    b"section select summary table textarea time title video".split()
+)
 
 
 def _find_code(source: bytes, span: base.Span) -> Iterator[base.Found]:
@@ -22,12 +27,6 @@ def _find_code(source: bytes, span: base.Span) -> Iterator[base.Found]:
         if b"-" in tag[1] or tag[1] in imported - _ELEMENTS:
             yield base.Found("call", tag.span(1))
 
-
-# Vue takes these for HTML's own, whatever the script imports.
-_ELEMENTS = frozenset(
-    b"article aside button code details dialog footer form header input label link main menu nav option progress "
-    b"section select summary table textarea time title video".split()
-)
 
 LANGUAGE = typescript.LANGUAGE._replace(
     files=".vue",

@@ -13,10 +13,13 @@ MAX_DOCSTRING = 600
 _RAW_SIGNATURE = 4 * MAX_SIGNATURE  # before its indentation and comments are dropped
 
 # A signature runs on over parentheses, and onto an indented line that begins with an arrow or "::".
-_HEAD = re.compile(rb"(?:[^\n(){]++|\n +(?=[-=]>|::)|\((?:[^(){]++|\{[^\n(){}]*+\}|\([^(){]*+\))*+\))*+")
+_HEAD = re.compile(rb"(?:\)(?=\())?(?:[^\n(){]++|\n +(?=[-=]>|::)|\((?:[^(){]++|\{[^\n(){}]*+\}|\([^(){]*+\))*+\))*+")
 _MODIFIERS = re.compile(rb"[\w \t]*+")
 # The exceptions look like annotations, but are the keywords of definitions.
-_ANNOTATIONS = regex(r"(?:@(?!interface|\w*type|\w*callback|opaque)[\w.:]+(?:\([^()]*\))? |#?\[[^\[\]]*\] )+")
+_ANNOTATIONS = regex(
+    r"(?:@(?!interface|implementation |protocol |property |\w*type|\w*callback|opaque)[\w.:]+(?:\([^()]*\))? "
+    r"|#?\[[^\[\]]*\] )+"
+)
 # What may stand between a comment and its definition: lines of attributes, and the lines that those run on to.
 _ATTRIBUTES = re.compile(
     rb"[ \t]*+\n?(?:([ \t]*+)(?:[@\[]|#\[|template\b|\{-#).*+\n(?:\1[ \t)\]].*+\n)*)*+(?:template ?<.*>)?[\w \t]*+"
