@@ -65,7 +65,7 @@ def language_of(path: str, head: bytes = b"") -> str:
 
 
 def is_notebook(path: str) -> bool:
-    """By its name it is JSON. What is stored is the text of its cells, in its kernel's language."""
+    """What is stored of one is the text of its cells, in its kernel's language."""
     return path[-6:].lower() == ".ipynb"
 
 

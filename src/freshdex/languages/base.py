@@ -123,6 +123,7 @@ class Language(NamedTuple):
 
     semantics: Semantics | None = None  # without them, the call graph goes by names, files and enclosing types
     has_folder_scope: bool = False  # names are always qualified, and mean the definitions of their own folder
+    more_bases: re.Pattern[bytes] | None = None  # in a type's head or body: its group names bases, mixins or protocols
     self_names: tuple[str, ...] = ("self", "this")
     super_names: tuple[str, ...] = ("super",)
     constructor: str = ""  # the method that calling a class runs, if it does not have the class's name

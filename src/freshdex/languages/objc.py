@@ -57,6 +57,7 @@ LANGUAGE = c.LANGUAGE._replace(
     version=1,
     preprocess=_preprocess,
     find_name=_find_name,
+    more_bases=base.regex(rb"@(?:interface|protocol)\b[^\n]*<([\w\s,]*)>"),
     clean_name=_clean_name,
     family="c",
 )

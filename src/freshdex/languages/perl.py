@@ -26,9 +26,13 @@ _WORD = base.regex(rb"[A-Za-z_]\w*+")
 _KEY = base.regex(rb"""(?:^|,)\s*+["']?([A-Za-z_]\w*+)["']?\s*+=>""")
 _NAMES = base.regex(rb"[^=;]*+")
 _USE = base.regex(rb"(?m)(?:^|[;{])[ \t]*+((?:use|require|extends|with)\s++([A-Za-z][\w:]*+)?[^;]{0,2000}+)")
+_BASES = base.regex(rb"(?m)^[ \t]*+(?:use\s++(?:parent|base|Mojo::Base)|extends|with)\b([^;\n]{0,2000}+)")
 _INHERITS = (None, b"parent", b"base", b"Mojo::Base")
 _MODULE = base.regex(rb"\b[A-Z][\w:]*+|[\w./-]++\.p[lm]\b")
-_CALL = base.regex(rb"(?:->\s*+(?:SUPER::)?|(?<![&\\])&|(?m:^)[ \t]*+)([A-Za-z_]\w*+)(?!\s*+=>|:)")
+# After an arrow or an ampersand, at the start of a line, or before an argument with no parentheses.
+_CALL = base.regex(
+    rb'(?:->\s*+(?:SUPER::)?|(?<![&\\])&|(?m:^)[ \t]*+|(?<![\w$@%])(?=\w++ [$@"]))([A-Za-z_]\w*+)(?!\s*+=>|:)'
+)
 
 
 def _literals(source: bytes) -> Iterator[Found]:
@@ -84,7 +88,9 @@ def _quoted_end(source: bytes, start: int, has_two_parts: bool = False) -> int:
 
 def _read(source: bytes) -> Iterator[Found]:
     code = scanning.Code(source, _literals(source))
-    yield from code.literals
+    # The names of bases are written as strings, but are uses.
+    bases = {offset for found in _BASES.finditer(code.text) for offset in range(*found.span(1))}
+    yield from (found for found in code.literals if found.role != "string" or found.span[0] not in bases)
     yield from (Found("call", found.span(1)) for found in _CALL.finditer(code.text))
     yield from _imports(code)
 
@@ -137,6 +143,7 @@ def _resolve_import(files: lookup.Files, folder: str, module: str) -> list[str]:
 LANGUAGE = base.Language(
     files=".pl .pm .t .psgi",
     read=_read,
+    more_bases=_BASES,
     self_names=("self", "class", "__PACKAGE__"),
     super_names=("SUPER",),
     interpolated_name=base.regex(rb"(?<=[$@])(?<!\\[$@])"),

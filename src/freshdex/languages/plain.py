@@ -5,7 +5,8 @@ from freshdex.languages.base import Language, regex
 LANGUAGES = {
     "asciidoc": Language(".adoc .asciidoc", kind="docs"),
     "tex": Language(".tex", "latex", kind="docs"),
-    "json": Language(".json .jsonc .json5 .jsonl .ipynb", kind="config"),
+    "json": Language(".json .jsonc .json5 .jsonl", kind="config"),
+    "jupyter": Language(".ipynb", kind="config"),  # one that can be read is stored in its kernel's language
     "yaml": Language(".yaml .yml", kind="config"),
     "toml": Language(".toml pipfile", kind="config"),
     "ini": Language(".ini .cfg .conf .properties .service", kind="config"),

@@ -19,6 +19,7 @@ LANGUAGE = base.Language(
     config_files=base.regex(r"\.(?:gemspec|podspec)$|^(?:gemfile|podfile)$"),
     grammar="ruby:language",
     refine_definition=_refine_definition,
+    more_bases=base.regex(rb"(?m)^[ \t]*(?:include|extend|prepend) ([A-Z][\w:]*)$"),
     constructor="initialize",
     doc_opener=base.regex("=begin"),
     doc_closer=base.regex(r"=end\Z"),

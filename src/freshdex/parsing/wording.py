@@ -13,7 +13,7 @@ MAX_DOCSTRING = 600
 _RAW_SIGNATURE = 4 * MAX_SIGNATURE  # before its indentation and comments are dropped
 
 # A signature runs on over parentheses, and onto an indented line that begins with an arrow or "::".
-_HEAD = re.compile(rb"(?:\)(?=\())?(?:[^\n(){]++|\n +(?=[-=]>|::)|\((?:[^(){]++|\{[^\n(){}]*+\}|\([^(){]*+\))*+\))*+")
+_HEAD = re.compile(rb"\)?(?:[^\n(){]++|\n +(?=[-=]>|::)|\((?:[^(){]++|\{[^\n(){}]*+\}|\([^(){]*+\))*+\))*+")
 _MODIFIERS = re.compile(rb"[\w \t]*+")
 # The exceptions look like annotations, but are the keywords of definitions.
 _ANNOTATIONS = regex(

@@ -57,10 +57,11 @@ class Source:
         def wanted(record: FileRecord) -> bool:
             # A skipped file was never read, so only its name can tell its language.
             language = record.language or languages.language_of(record.path)
+            names = {language, "jupyter"} if languages.is_notebook(record.path) else {language}
             return (
                 (not folders or f"{record.path}/".startswith(folders))
-                and (not language_names or language in language_names)
-                and language not in other_names
+                and (not language_names or not names.isdisjoint(language_names))
+                and names.isdisjoint(other_names)
                 and (not query.kinds or (record.kind or languages.kind_of(record.path, language)) in query.kinds)
                 and (not query.globs or by_glob(record.path))
             )

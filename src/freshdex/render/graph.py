@@ -50,7 +50,7 @@ def _line(request: References, view: View, hit: Hit) -> str:
     depth = hit.depth or 1
     in_tree = hit.certain or request.to is not None
     label = (" " if request.relation == "impls" else " in ").join(filter(None, (hit.kind, hit.symbol)))
-    remarks = [label]
+    remarks = [f"{label}, cell {hit.cell}" if hit.cell else label]
     if hit.target and request.relation == "callees":
         remarks.append(f"to {_place(view, hit)}")
     if hit.reason:

@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 
 _OWNERS = TYPES | {"module", "namespace", "extension"}
 _BASE_NAME = rb"\b[A-Za-z_]\w*\b(?![.\\]|::)"
+_BASE_WORD = regex(_BASE_NAME)
 _HEAD_END = rb"\{|\n(?!\s*(?:[:{,]|extends\b|implements\b|with\b))(?<![:,]\n)|\bwhere\b|[=;]"
-_MIXIN = regex(rb"(?m)^[ \t]*(?:include|extend|prepend) (?:\w+::)*([A-Z]\w*)$")
 _OF_MODULE = regex(rb"\bmodule\.(?:[\w-]*|[\w-]+\[.*\]\.?)\Z")
 _STATIC = regex(rb"\bstatic\b")
 _MAX_LINEAGE = 50
@@ -177,16 +177,16 @@ def lineage(resolver: Resolver, family: str, owner: str) -> tuple[str, ...]:
 
 
 def base_spans(declaration: Declaration) -> Iterator[Span]:
-    """The names in a type's head that are outside all brackets, and Ruby's mixins. Keywords name no definition."""
+    """The names in a type's head that are outside all brackets, and its `more_bases`. Keywords name no definition."""
     file, node = declaration.file, declaration.node
-    if declaration.role not in ("class", "interface", "struct", "enum", "extension") or not (
-        name := file.name_span(node)
-    ):
+    name, more_bases = file.name_span(node), file.rules.more_bases
+    if declaration.role not in _OWNERS - {"type", "namespace"} or not name:
         return
-    end = file.head_end(node)
-    yield from brackets.find_all(
-        file.code, _BASE_NAME, name[1], (brackets.find(file.code, _HEAD_END, name[1], end) or (end,))[0]
-    )
-    for mixin in _MIXIN.finditer(file.code, name[1], file.ends[node]):
-        if next(file.scopes_at(mixin.start(1))) == node:
-            yield mixin.span(1)
+
+    if declaration.role != "module":
+        end = file.head_end(node)
+        head_end = (brackets.find(file.code, _HEAD_END, name[1], end) or (end,))[0]
+        yield from brackets.find_all(file.code, _BASE_NAME, name[1], head_end)
+    for listed in more_bases.finditer(file.code, file.starts[node], file.ends[node]) if more_bases else ():
+        if next(file.scopes_at(listed.start(1))) == node:
+            yield from (found.span() for found in _BASE_WORD.finditer(file.code, *listed.span(1)))

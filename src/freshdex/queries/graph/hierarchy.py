@@ -65,7 +65,9 @@ def _naming(file: File, name: str) -> Iterator[Declaration]:
             yield file.definition(node)
 
         scope = next(file.scopes_at(start))
-        if file.roles[scope] in OWNERS - {"object", "variant"}:
+        if file.roles[scope] in OWNERS - {"object", "variant"} or (
+            file.roles[scope] == "module" and file.rules.more_bases
+        ):
             outer = file.parents[scope]  # in `const A = class extends B {}`, this has the name
             yield file.definition(outer if outer != TOP and file.implementation(outer) == scope else scope)
 

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 _KEY = regex(rb"\??\s*:(?!:)")
 _KEYWORD_ARGUMENT = regex(rb"=(?![=>])")
+_PLAIN_NAME = regex(rb"[\w$.]+")
+_MAX_ALIASES = 8
 
 
 class Use(NamedTuple):
@@ -114,11 +116,46 @@ def _reached(resolver: Resolver, use: Use, named: Values) -> Values:
         if declaration and declaration.binding and (use.kind == "call" or _is_alias(declaration)):
             found = variables.contents(resolver, (value,))
             is_member = bool(declaration.path) and isinstance(declaration.path[-1], bytes)  # const {name} = value
-            held.append(found if is_member or any(isinstance(other, Named) for other in found) else ())
+            is_named = any(isinstance(other, Named) for other in found)
+            # What a wrapped function holds is its wrapper's work, and what a constant holds has no name.
+            original = _original(resolver, declaration)
+            if original and (not is_named or _is_wrapped_function(original)):
+                held.append((Named(original),))
+            else:
+                held.append(found if is_member or is_named else ())
     reached = union(held)
     if use.kind != "call":
         return reached
     return union([reached, *(_constructors(resolver, use, value) for value in (*named, *reached))])
+
+
+@remembered
+def _originals(resolver: Resolver, alias: Declaration) -> Values:
+    """One step from an alias to what it stands for, which is not looked into."""
+    file, binding = alias.file, alias.binding
+    if not (binding and binding.value and _is_alias(alias)):
+        return ()
+    if len(alias.path) == 1 and isinstance(alias.path[0], bytes):
+        name = alias.path[0].decode(errors="replace")
+        return union(resolver.member(owner, name, "value", file) for owner in resolver.evaluate(file, binding.value))
+    start, end = brackets.strip(file.code, *binding.value)
+    return resolver.refer(file, end, "value") if not alias.path and _PLAIN_NAME.fullmatch(file.code, start, end) else ()
+
+
+def _original(resolver: Resolver, alias: Declaration) -> Declaration | None:
+    """The variable that an alias leads to, through any others."""
+    found = alias
+    for _ in range(_MAX_ALIASES):
+        following = _originals(resolver, found)
+        if len(following) != 1 or not isinstance(following[0], Named):
+            break
+        found = following[0].declaration
+    return found if found is not alias and found.binding else None
+
+
+def _is_wrapped_function(variable: Declaration) -> bool:
+    symbol = variable.file.symbol_of(variable)
+    return symbol is not None and symbol.kind in FUNCTIONS
 
 
 def _is_alias(variable: Declaration) -> bool:

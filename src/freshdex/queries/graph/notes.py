@@ -25,16 +25,17 @@ def narrowed(sources: Sequence[Source]) -> list[str]:
 def blind_spots(resolver: Resolver, name: str, family: str | None = None, *, found: bool = False) -> Iterator[str]:
     """Of the uses of a name. `family` is that of the languages that can use it, if it is known."""
     project = resolver.project
-    holding = [record for record in project.mentioning(name) if record.kind != "docs" and project.source.wanted(record)]
-    # A template or a settings file may be all that uses a name.
-    if paths := _unparsed(project, holding, name):
+    holding = _holding(project, name)
+    # A template or a settings file may be all that uses a name, unless no name means anything outside its folder.
+    is_local = family is not None and languages.LANGUAGES[family].has_folder_scope
+    if paths := "" if is_local else _unparsed(project, holding, name):
         yield f"The name is also in files that are not parsed, which grep searches: {paths}."
     yield from _partly_read(project, holding, name, [family] if family else [], found)
 
 
 def of_definition(project: Project, name: str, families: Collection[str]) -> Iterator[str]:
     """`families` are those of the definitions that were found. With none, any file that holds the name is a lead."""
-    holding = [record for record in project.mentioning(name) if record.kind != "docs" and project.source.wanted(record)]
+    holding = [record for record in _holding(project, name) if record.kind != "docs"]
     if paths := _unparsed(project, [one for one in holding if is_source(one) or not families], name):
         yield f"The name is in files that are not parsed, which grep searches: {paths}."
     yield from _partly_read(project, holding, name, families, bool(families))
@@ -55,6 +56,12 @@ def of_body(definition: Declaration) -> list[str]:
     return [f"{definition.qualified} is not fully parsed, so a call may be missed or misread."] if is_partial else []
 
 
+def _holding(project: Project, name: str) -> list[FileRecord]:
+    """Docs only talk of a name, but for MDX, which uses components."""
+    records = filter(project.source.wanted, project.mentioning(name))
+    return [one for one in records if one.kind != "docs" or (name[:1].isupper() and one.path.lower().endswith(".mdx"))]
+
+
 def _unparsed(project: Project, records: list[FileRecord], name: str) -> str:
     """The first few that have the name where no parser looked. Source comes first."""
     unparsed = [
@@ -68,6 +75,8 @@ def _unparsed(project: Project, records: list[FileRecord], name: str) -> str:
 
 
 def _has_unparsed_use(file: File, name: str) -> bool:
+    if file.record.kind == "docs":
+        return f"<{name}".encode() in file.text
     if file.rules.is_template:
         return next(marks.in_strings(file.text, file.facts.marks, name), None) is not None
     return any(marks.uses(file.text, b"", name, file.language))

@@ -221,8 +221,11 @@ def ambiguity(text: str, starts: list[tuple[Resolver, Declaration]], found: list
 def _not_listed(resolver: Resolver, definition: Declaration) -> Iterator[str]:
     if definition.file.rules.semantics is None and definition.name == definition.file.rules.constructor:
         yield "A constructor is also called by the name of its class, whose uses `refs` lists."
-    if not_calls := sum(not edge.doubt for edge in edges.incoming(resolver, definition, edges.OTHER_USES).edges):
+    others = edges.incoming(resolver, definition, edges.OTHER_USES).edges
+    if not_calls := sum(not edge.doubt for edge in others):
         yield f"Uses that are not calls, which `refs {definition.place}` lists: {not_calls:,}."
+    elif others and not edges.incoming(resolver, definition, edges.CALLS).edges:
+        yield f"Possible uses that are not calls, which `refs {definition.place}` lists: {len(others):,}."
     if other_meanings := edges.incoming(resolver, definition, edges.CALLS).other_meanings:
         yield f"Left out, as they call another definition or a library: {other_meanings:,}."
 
