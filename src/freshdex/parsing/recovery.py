@@ -19,14 +19,18 @@ from freshdex.parsing.text_nodes import Lines
 
 _MAX_PARSES = 8  # of the whole file's bytes, in all
 _MAX_DEPTH = 12
+_LONG_LINE = 1000
 _MAX_JOINED = 3  # blocks that may be one definition, such as a decorator and its function
 
 _CONDITIONAL = regex(rb"#[ \t]*+(?:if|el|endif)(?:.*\\\n)*+.*+")
-_LABEL = regex(rb"(?:public|private|protected|signals|Q_SIGNALS)(?: \w++)?:|#")
+# Labels, directives and the ends of here-documents stand at the margin, whatever block they are in.
+_LABEL = regex(rb"(?:public|private|protected|signals|Q_SIGNALS)(?: \w++)?:|#|[A-Z_]++;?\n")
 _CONTINUATION = regex(
-    rb"[)\]}>{.:|]|(?:end|else|elif|elsif|elseif|except|finally|catch|rescue|ensure|when|where|until|fi|done|esac)\b"
+    rb"[)\]}>{.:|]|(?:@?end|else|elif|elsif|elseif|except|finally|catch|rescue|ensure|when|where|until|fi|done|esac)\b"
 )
 _NAMESPACE = regex(rb'(?:inline )?namespace\b|extern "C')
+_OBJC_CLASS = regex(rb"@(?:implementation|interface|protocol)\b(?!.*;)")  # up to @end, with no indentation
+_HEAD_LINE = regex(rb"([ \t]*+).*+(?<![{(,])\n\1[ \t]")
 _OPENING_TAG = regex(rb"(?m)^<\?php.*\n")
 
 
@@ -46,8 +50,8 @@ class _Line(NamedTuple):
     first: int  # the offset of its first character
 
 
-def errors(tree: Tree) -> tuple[list[Span], list[Span]]:
-    """Where the tree is wrong; and those of these spans that may have cost more than one line."""
+def errors(tree: Tree, text: bytes) -> tuple[list[Span], list[Span]]:
+    """Where the tree is wrong; and where to look for a cause that may have cost more than one line."""
     everywhere, spreading = [], []
     pending = [tree.root_node] if tree.root_node.has_error else []
     while pending:
@@ -55,7 +59,7 @@ def errors(tree: Tree) -> tuple[list[Span], list[Span]]:
         if node.is_error:
             is_whole = node.end_point[0] > node.start_point[0] or node.end_byte - node.start_byte == 1
             everywhere.append(node.byte_range)
-            spreading += [node.byte_range] if is_whole else []
+            spreading += [node.byte_range] if is_whole or _is_in_head(text, node.start_byte) else []
             continue
         for child in node.children:
             if child.is_missing:
@@ -64,12 +68,21 @@ def errors(tree: Tree) -> tuple[list[Span], list[Span]]:
                 spreading += [node.byte_range] if lacks_closer else []
             elif child.has_error:
                 pending.append(child)
+
+    if everywhere and any(text.count(opener) != text.count(closer) for opener, closer in (b"{}", b"()")):
+        return everywhere, [(0, len(text))]  # the parser may notice a lost bracket only far below it
     return everywhere, spreading
 
 
-def recover(parser: Parser, text: bytes, damage: list[Span], literals: list[Span]) -> Recovered | None:
-    """`literals` are the comments and strings, in order and apart. None if no block is to blame."""
-    lines, conditionals = _code_lines(text, literals)
+def _is_in_head(text: bytes, offset: int) -> bool:
+    """Whether its line opens a block without a bracket, so that the block's `end` may have closed another."""
+    line_start = text.rfind(b"\n", max(offset - _LONG_LINE, 0), offset) + 1
+    return bool(_HEAD_LINE.match(text, line_start, offset + _LONG_LINE))
+
+
+def recover(parser: Parser, source: bytes, text: bytes, damage: list[Span], literals: list[Span]) -> Recovered | None:
+    """None if no block is to blame. `text` is preprocessed. `literals` are comments and strings, in order and apart."""
+    lines, conditionals = _code_lines(source, text, literals)
     text = c.blank(bytearray(text), conditionals)
     search = _Search(parser, text)
 
@@ -94,10 +107,11 @@ class _Block(NamedTuple):
         return self.lines[0].start
 
 
-def _code_lines(text: bytes, literals: list[Span]) -> tuple[list[_Line], list[Span]]:
+def _code_lines(source: bytes, text: bytes, literals: list[Span]) -> tuple[list[_Line], list[Span]]:
     """The lines whose indentation means something; and the spans of #if and its kin, which cross blocks."""
     lines, conditionals = [], []
     starts = [start for start, _ in literals]
+    has_classes, in_class = b"\n@end" in text, False
     for found in re.finditer(rb"(?m)^[ \t]*+(?=\S)", text):
         first = found.end()
         literal = bisect_right(starts, first) - 1
@@ -107,7 +121,10 @@ def _code_lines(text: bytes, literals: list[Span]) -> tuple[list[_Line], list[Sp
         if conditional := _CONDITIONAL.match(text, first):
             conditionals.append(conditional.span())
         elif not _LABEL.match(text, first):
-            lines.append(_Line(found.start(), len(found[0].expandtabs()), first))
+            in_class = in_class and not text.startswith(b"@end", first)
+            margin = source[found.start() : first].expandtabs()  # in the text, a blanked macro looks like more of it
+            lines.append(_Line(found.start(), len(margin) - len(margin.lstrip()) + in_class, first))
+            in_class = in_class or (has_classes and bool(_OBJC_CLASS.match(text, first)))
     return lines, conditionals
 
 
@@ -135,7 +152,7 @@ def _top_blocks(text: bytes, lines: list[_Line]) -> Iterator[_Block]:
 
 def _ends_with_stray_closer(text: bytes, block: _Block) -> bool:
     first, before, last = block.lines[0], block.lines[-2], block.lines[-1]
-    is_closed = text.count(b"{", first.start, last.start) == text.count(b"}", first.start, last.start)
+    is_closed = text.count(b"{", first.start, last.start) <= text.count(b"}", first.start, last.start)
     return text[last.first] == ord("}") and first.indent == before.indent == last.indent and is_closed
 
 

@@ -20,6 +20,7 @@ from freshdex.parsing.text_nodes import Lines
 
 MAX_MODULE = 2000
 MAX_DEPTH = 500  # a query's cost for each node grows with the node's depth
+_MAX_LOST = 3  # definitions that recovery may cost, where it leaves the rest of the file with no error
 _MAX_SCANS = 200  # each imported member may cost a scan of the file
 
 _SPAN_ROLES = ("comment", "docstring", "string", "code", "call", "unparsed")
@@ -87,14 +88,11 @@ def _parse(source: bytes, language: str) -> tuple[tree_sitter.Tree | None, _Capt
     parser = tree_sitter.Parser(_load(language)[0])
     tree, captured = parser.parse(preprocessed), _Captured()
     _add_captures(captured, language, tree)
-    captured.spans["error"], damage = recovery.errors(tree)
+    captured.spans["error"], damage = recovery.errors(tree, preprocessed)
     if damage:
         literals = _outermost(captured.spans["comment"] + captured.spans["string"])
-        recovered = recovery.recover(parser, preprocessed, damage, literals)
-        if (
-            recovered
-            and (second := _captures_of(recovered, language)).count_definitions() >= captured.count_definitions()
-        ):
+        recovered = recovery.recover(parser, source, preprocessed, damage, literals)
+        if recovered and _is_no_worse(second := _captures_of(recovered, language), captured, recovered):
             tree, captured = recovered.tree, second
 
     for unparsed in hidden + captured.spans["unparsed"]:
@@ -103,10 +101,16 @@ def _parse(source: bytes, language: str) -> tuple[tree_sitter.Tree | None, _Capt
     return tree, captured
 
 
+def _is_no_worse(second: _Captured, first: _Captured, recovered: recovery.Recovered) -> bool:
+    """A file with odd indentation may do better without recovery. A first parse also makes up a few definitions."""
+    lost = first.count_definitions() - second.count_definitions()
+    return lost <= (0 if recovered.tree.root_node.has_error else _MAX_LOST)
+
+
 def _captures_of(recovered: recovery.Recovered, language: str) -> _Captured:
     captured = _Captured()
     _add_captures(captured, language, recovered.tree)
-    captured.spans["error"] = recovery.errors(recovered.tree)[0]
+    captured.spans["error"] = recovery.errors(recovered.tree, b"")[0]
     for piece in recovered.pieces:
         _add_captures(captured, language, piece.tree, piece.span)
         captured.spans["error"].append(piece.span)
