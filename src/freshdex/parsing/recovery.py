@@ -8,7 +8,9 @@ it. Those that fail are taken out of the file, and keep a tree of their own.
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from functools import cache
 from itertools import pairwise
+from operator import itemgetter
 from typing import NamedTuple
 
 from tree_sitter import Parser, Range, Tree
@@ -51,7 +53,7 @@ class _Line(NamedTuple):
 
 
 def errors(tree: Tree, text: bytes) -> tuple[list[Span], list[Span]]:
-    """Where the tree is wrong; and where to look for a cause that may have cost more than one line."""
+    """Where the tree is wrong; and those of these spans that may have cost more than one line."""
     everywhere, spreading = [], []
     pending = [tree.root_node] if tree.root_node.has_error else []
     while pending:
@@ -68,9 +70,6 @@ def errors(tree: Tree, text: bytes) -> tuple[list[Span], list[Span]]:
                 spreading += [node.byte_range] if lacks_closer else []
             elif child.has_error:
                 pending.append(child)
-
-    if everywhere and any(text.count(opener) != text.count(closer) for opener, closer in (b"{}", b"()")):
-        return everywhere, [(0, len(text))]  # the parser may notice a lost bracket only far below it
     return everywhere, spreading
 
 
@@ -80,8 +79,31 @@ def _is_in_head(text: bytes, offset: int) -> bool:
     return bool(_HEAD_LINE.match(text, line_start, offset + _LONG_LINE))
 
 
+def not_confined(text: bytes, damage: list[Span], bodies: list[Span]) -> list[Span]:
+    """Less the spans inside a function's body that ends where its indentation says. `bodies` are in order and apart."""
+
+    @cache
+    def is_sound(body: Span) -> bool:
+        line = text[text.rfind(b"\n", 0, body[1] - 1) + 1 : body[1]]
+        if line.strip() != b"}":
+            return False
+        dedented = re.compile(rb"\n[ \t]{0,%d}+(?!\w++:)[\w@}]" % (len(line) - 1))
+        return not dedented.search(text, body[0], body[1] - 1)
+
+    def is_confined(span: Span) -> bool:
+        index = bisect_right(bodies, span[0], key=itemgetter(0)) - 1
+        return index >= 0 and span[1] <= bodies[index][1] and is_sound(bodies[index])
+
+    return [span for span in damage if not is_confined(span)]
+
+
 def recover(parser: Parser, source: bytes, text: bytes, damage: list[Span], literals: list[Span]) -> Recovered | None:
     """None if no block is to blame. `text` is preprocessed. `literals` are comments and strings, in order and apart."""
+    if _lacks_bracket(text, literals):
+        damage = [(0, len(text))]  # the parser may notice it only far below
+    if not damage:
+        return None
+
     lines, conditionals = _code_lines(source, text, literals)
     text = c.blank(bytearray(text), conditionals)
     search = _Search(parser, text)
@@ -94,6 +116,12 @@ def recover(parser: Parser, source: bytes, text: bytes, damage: list[Span], lite
     if not pieces and not conditionals:
         return None
     return Recovered(search.parse_without([piece.span for piece in pieces]), pieces)
+
+
+def _lacks_bracket(text: bytes, literals: list[Span]) -> bool:
+    bounds = [0, *(offset for span in literals for offset in span), len(text)]
+    code = b"".join([text[start:end] for start, end in zip(bounds[::2], bounds[1::2], strict=True)])
+    return code.count(b"{") != code.count(b"}") or code.count(b"(") != code.count(b")")
 
 
 class _Block(NamedTuple):

@@ -45,6 +45,10 @@ class _Captured:
     statements: list[symbols.Captures] = field(default_factory=list)
     rows: list[nodes.Row] = field(default_factory=list)
 
+    def function_bodies(self) -> list[base.Span]:
+        functions = (match[4] for match in self.matches if match[3] in ("function", "method"))
+        return _outermost([body.byte_range for node in functions if (body := node.child_by_field_name("body"))])
+
     def count_definitions(self) -> int:
         return sum(match[3] not in symbols.VALUES for match in self.matches)
 
@@ -89,8 +93,9 @@ def _parse(source: bytes, language: str) -> tuple[tree_sitter.Tree | None, _Capt
     tree, captured = parser.parse(preprocessed), _Captured()
     _add_captures(captured, language, tree)
     captured.spans["error"], damage = recovery.errors(tree, preprocessed)
-    if damage:
+    if tree.root_node.has_error:
         literals = _outermost(captured.spans["comment"] + captured.spans["string"])
+        damage = recovery.not_confined(preprocessed, damage, captured.function_bodies()) if damage else []
         recovered = recovery.recover(parser, source, preprocessed, damage, literals)
         if recovered and _is_no_worse(second := _captures_of(recovered, language), captured, recovered):
             tree, captured = recovered.tree, second
