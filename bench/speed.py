@@ -83,6 +83,7 @@ def parsing_alone(root):
     spent = 0.0
     with Index(root) as index:
         files = [each for each in index.files() if each.language and languages.LANGUAGES[each.language].grammar]
+    files = [each for each in files if not languages.LANGUAGES[each.language].script_language]
     parsers = {name: Parser(syntax.read(b"", name).tree.language) for name in {each.language for each in files}}
     for each in files:
         data, began = (root / each.path).read_bytes(), time.process_time()

@@ -8,10 +8,10 @@ import sys
 from pathlib import Path
 
 import pytest
+from language_samples import SAMPLES, unmarked
 from postgres import lacking
 from services import FILES, Stdio
 from support import write
-from test_languages import unmarked
 
 from freshdex.languages import LANGUAGES
 
@@ -84,7 +84,7 @@ def test_the_lowest_versions_work(uv, repo, tmp_path, monkeypatch):
     def found(*args):
         return [hit["path"] for hit in json.loads(freshdex(*args, "--json"))["results"]]
 
-    samples = {f"samples/a{row.files.split()[0]}": unmarked(name) for name, row in LANGUAGES.items() if row.grammar}
+    samples = {f"samples/a{row.files.split()[0]}": unmarked(name) for name, row in LANGUAGES.items() if name in SAMPLES}
     write(repo, {"src/meal.py": "def bake_bread(flour, yeast, oven):\n    return oven.heat(flour + yeast)\n"})
     write(repo, FILES | samples | {"old.txt": "# Größe und Maße der Tür\n".encode("cp1252")})
     subprocess.run([python, "-c", "import freshdex.store.postgres, socksio"], check=True)

@@ -88,7 +88,7 @@ def test_clean_sets_a_damaged_cache_aside(home):
 def test_a_file_that_takes_too_much_memory_to_parse_is_cut_by_lines():
     hungry = b"def first(): pass\nx = " + b"(a, " * 600_000
     with closing(ParsePool(1)) as pool:
-        [(_, parsed)] = pool.submit([("a.py", hungry)], 300).result()
+        [(_, parsed)] = pool.submit([("a.py", hungry, "")], 300).result()
     assert (parsed.facts.symbols, parsed.status, parsed.text) == ([], "failed", hungry)
 
 

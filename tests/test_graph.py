@@ -209,15 +209,15 @@ def test_no_caller_names_its_blind_spots(index, repo):
         {
             "hc/job.py": "def sweep(): ...\n\n\nHOURLY = [sweep]\n",
             "hc/half.py": "def broken(:\n    sweep\n",
-            "Page.vue": "<script>sweep()</script>\n",
+            "job.jl": "sweep()\n",
             "hc/huge.py": b"\0",
         },
     )
     notes = " ".join(index.callers("sweep").notes)
     for expected in (
-        "not parsed, which grep searches: Page.vue",
+        "not parsed, which grep searches: job.jl",
         "misread: hc/half.py",
-        "why: hc/huge.py",
+        "not searched: hc/huge.py (binary)",
         "lists: 1.",
     ):
         assert expected in notes

@@ -39,10 +39,10 @@ def changed_versions(folder):
     [
         ("kotlin", "kotlin"),
         ("java", "java"),
-        ("c", "c cpp"),
+        ("c", "c cpp objc"),
         ("cpp", "cpp"),
-        ("javascript", "javascript typescript tsx"),
-        ("typescript", "typescript tsx"),
+        ("javascript", "javascript typescript tsx vue svelte astro html"),
+        ("typescript", "typescript tsx vue svelte astro"),
     ],
 )
 @pytest.mark.parametrize(

@@ -30,7 +30,7 @@ def parsed(monkeypatch):
     seen, submit = [], pool.ParsePool.submit
 
     def spy(self, files, seconds):
-        seen.extend(path for path, _ in files)
+        seen.extend(path for path, *_ in files)
         return submit(self, files, seconds)
 
     monkeypatch.setattr(pool.ParsePool, "submit", spy)

@@ -6,9 +6,9 @@ import re
 import signal
 from random import Random
 
-from test_languages import SAMPLES
+from language_samples import SAMPLES
 
-from freshdex.languages import LANGUAGES, marks
+from freshdex.languages import LANGUAGES, has_grammar, marks
 from freshdex.parsing import chunks
 from freshdex.parsing.parse import parse
 from freshdex.workspace import decoding
@@ -24,7 +24,7 @@ PROSE = "---\na: b\n---\n# One\n\ntext\n\nTwo\n===\n\n```\n# code\n```\n\n-----\
 
 
 def run(folder, size, random):
-    languages = [name for name, row in LANGUAGES.items() if row.grammar] + ["markdown", "rst", "yaml"]
+    languages = [*filter(has_grammar, LANGUAGES), "markdown", "rst", "yaml"]
     context, seed, binary = multiprocessing.get_context("fork"), random.getrandbits(32), 0
     for language in languages:
         # In a process of its own, as a grammar may crash. `counter` then says on which input.

@@ -5,8 +5,8 @@ from dataclasses import replace
 from itertools import product
 
 from drills.ground import repository
+from language_samples import SAMPLES
 from support import write
-from test_languages import SAMPLES
 
 from freshdex import FreshdexError, Index
 from freshdex.core import system

@@ -77,7 +77,7 @@ def pattern_of(query: Query) -> Pattern:
 
 
 def _compile(request: Grep) -> Pattern:
-    text = request.pattern.replace("\r\n", "\n")
+    text = request.pattern.replace("\r\n", "\n").encode(errors="replace").decode()  # a lone surrogate becomes "?"
     body = regex_syntax.escape(text) if request.fixed else text
     _regex(body, True, False)  # on its own first, so that an error quotes the user's text
     if not request.multiline and ("\n" in body or regex_syntax.escapes_newline(body)):
@@ -108,7 +108,7 @@ def _regex(pattern: str, multiline: bool, ignore_case: bool) -> Any:
     options.case_sensitive = not ignore_case
     options.max_mem = 32 << 20
     try:
-        return re2.compile(pattern.encode(errors="replace"), options)
+        return re2.compile(pattern.encode(), options)
     except re2.error as error:
         cause = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else error.args[0]
         advice = "Patterns are RE2, with no look-around or back-references; -F matches plain text."
