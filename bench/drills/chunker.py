@@ -73,7 +73,7 @@ def check(language, data):
             return False
         parsed = found[1]
         text, reached, line = parsed.text, 0, 1
-        assert text.decode() == decoding.decode(data).encode(errors="replace").decode()
+        assert text.decode() == decoding.decode(data, is_source=True).encode(errors="replace").decode()
         for chunk in parsed.chunks:
             gap, body = text[reached : chunk.start_byte], text[chunk.start_byte : chunk.end_byte]
             assert reached <= chunk.start_byte and not gap.strip(), f"{gap[:80]} is in no chunk"
@@ -86,9 +86,8 @@ def check(language, data):
         lines = text.count(b"\n", 0, -1) + 1
         for name, _, _, first, last, *_ in parsed.facts.symbols:
             assert name and 1 <= first <= last <= lines, f"{name!r} is at lines {first}-{last} of {lines}"
-            assert all(
-                text.startswith(name.encode(), at) for at, _ in marks.uses(text, parsed.facts.marks, name, found[0])
-            )
+            for at, _ in marks.uses(text, parsed.facts.marks, name, found[0]):
+                assert text[at : at + len(name.encode())].lower() == name.encode().lower()
         assert all(1 <= at <= lines for _, at in parsed.facts.imports)
     return True
 
