@@ -19,7 +19,7 @@ _TYPE_ARGUMENTS = rb"<(?:[^<>;=]|<(?:[^<>;=]|<(?:[^<>;=]|<[^<>;=]*+>)*+>)*+>)*+>
 _TYPE = rb"(?:[\w$.]++(?:%b)?|\( *+\))\??(?:\s++Function(?:%b)?\( *+\)\??)*+" % (_TYPE_ARGUMENTS, _TYPE_ARGUMENTS)
 _ANY_TYPE = rb"(?:Function(?:%b)?\( *+\)\??|%b)" % (_TYPE_ARGUMENTS, _TYPE)
 _ANNOTATIONS = rb"(?:@[\w$.]++(?:%b)?(?:\( *+\))?\s*+)*+" % _TYPE_ARGUMENTS
-_MODIFIERS = rb"(?:(?:static|external|abstract|covariant|late|final|const|var|factory|augment)\s++)*+"
+_MODIFIERS = rb"(?:(?:static|external|abstract|covariant|late|final|const|var|factory|augment)\s++){0,8}+"
 
 _START = base.regex(rb"[\s;]*+(%b)" % _ANNOTATIONS)
 _DIRECTIVE = base.regex(rb'(?:import|export|part)\s*+("++)|(?:library|part\s++of)\b')

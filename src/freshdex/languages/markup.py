@@ -13,7 +13,7 @@ from freshdex.languages.base import Found, Span
 
 _ELEMENT = base.regex(
     rb"(?is)(?P<comment><!--.*?(?:-->|\Z))|(?P<style><style\b.*?(?:</style\s*>|\Z))"
-    rb"""|<script(?![\w-])(?P<attributes>(?:[^>"'/]|/(?!>)|"[^"]*+"|'[^']*+')*+)"""
+    rb"""|<script(?![\w-])(?P<attributes>(?:[^<>"'/]|/(?!>)|"[^"]*+"|'[^']*+')*+)"""
     rb"(?:/>|>(?P<script>.*?)(?:</script\s*>|\Z))"
 )
 _FRONT_MATTER = base.regex(rb"(?s)\s*+---[ \t]*+(?=\n)(.*?\n)---")

@@ -19,7 +19,7 @@ _HEAD = base.regex(
 _SPACE = base.regex(rb"\s*+")
 # These two match in a level, where brackets are empty.
 _MEMBER = base.regex(
-    rb"(?i)(?:(?:static|hidden)\s++|\[ *+\]\s*+)*+"
+    rb"(?i)(?<!\w)(?:(?:static|hidden)\s++|\[ *+\]\s*+){0,20}+"
     rb"(?:\$(\w++)(?:[ \t]*+=[^;\n]*+)?|(\w++)\s*+\( *+\)\s*+(?::\s*+base\s*+\( *+\)\s*+)?(\{) *+\})"
 )
 _VARIABLE = base.regex(rb"(?im)^[ \t]*+((?:\[ *+\] ?)?\$(?:(?:global|script):)?(?!null\b)(\w++)[ \t]*+=.*+)")
