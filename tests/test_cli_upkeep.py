@@ -80,6 +80,12 @@ def test_clean_drops_the_index_of_a_vanished_folder(repo):
     assert run("clean", "--no-service").stdout == f"Dropped the index of {repo}\n"
 
 
+def test_doctor_gives_the_share_of_source_with_no_symbols(repo):
+    write(repo, {"a.py": "x = 1\n", "b.jl": "x = 1\n"})
+    run("index", "--no-service", cwd=repo)
+    assert "1 of 2 source files (50%): julia" in run("doctor", cwd=repo).stdout
+
+
 def test_doctor_names_each_fault_and_its_cure(repo, home, user, tmp_path):
     assert "PROBLEM" not in run("doctor", cwd=repo).stdout
     gone = write(tmp_path / "gone", NOTES)

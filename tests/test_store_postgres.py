@@ -2,6 +2,7 @@
 
 # ruff: noqa: F811
 
+import json
 import os
 import subprocess
 import sys
@@ -12,8 +13,9 @@ from contextlib import closing
 import pytest
 from postgres import PASSWORD, Server, cut_locks, own_server, server, sql, url, with_database  # noqa: F401
 from stores import CARDS, Stores, commit, embed, file, found, lines, postgres, set_format, unit  # noqa: F401
+from support import write
 
-from freshdex import FreshdexError
+from freshdex import FreshdexError, Index
 from freshdex.indexing import leases
 from freshdex.store import Damaged
 from freshdex.store.postgres import nearest, schema
@@ -294,3 +296,20 @@ def test_without_the_driver_the_error_names_the_extra(repo):
     command = [sys.executable, "-c", code, "status", "--no-service"]
     done = subprocess.run(command, cwd=repo, env=environment, capture_output=True, text=True)
     assert done.returncode == 2 and "freshdex[postgres]" in done.stderr and "Traceback" not in done.stderr
+
+
+def test_a_nul_a_notebook_and_the_notes_on_blind_spots_are_as_on_a_local_store(url, repo, monkeypatch):
+    cell = {"cell_type": "code", "source": ["def moor(): ...\n"]}
+    files = {"a.ts": 'const moor = (key = "\0") => key\n', "a.ipynb": json.dumps({"cells": [cell]})}
+    write(repo, files | {"b.jl": "moor() = 1\n", "c.py": b"\0\1" * 50})
+
+    def answers():
+        with Index(repo) as index:
+            found = index.symbol("moor")
+            hits = [(hit.path, hit.cell, hit.signature) for hit in found.results]
+            return hits, found.notes, [note for note in index.status().notes if note.startswith("No symbols")]
+
+    local = answers()
+    assert list(map(len, local)) == [2, 2, 1]
+    monkeypatch.setenv("FRESHDEX_STORE__URL", url)
+    assert answers() == local
