@@ -301,7 +301,7 @@ def test_without_the_driver_the_error_names_the_extra(repo):
 def test_a_nul_a_notebook_and_the_notes_on_blind_spots_are_as_on_a_local_store(url, repo, monkeypatch):
     cell = {"cell_type": "code", "source": ["def moor(): ...\n"]}
     files = {"a.ts": 'const moor = (key = "\0") => key\n', "a.ipynb": json.dumps({"cells": [cell]})}
-    write(repo, files | {"b.jl": "moor() = 1\n", "c.py": b"\0\1" * 50})
+    write(repo, files | {"b.jl": "moor() = 1\n", "c.py": b"\0"})
 
     def answers():
         with Index(repo) as index:

@@ -29,7 +29,8 @@ ENCODINGS = {
     "cp949": "파일의 크기를 확인하고 오류를 반환합니다",
 }
 ENDS = ("\n", "\r\n", "\r")
-COMMENTS = dict.fromkeys(("python", "ruby", "elixir", "bash"), "#") | dict.fromkeys(("lua", "haskell"), "--")
+COMMENTS = dict.fromkeys(("python", "ruby", "elixir", "bash", "perl", "powershell", "graphql"), "#")
+COMMENTS |= dict.fromkeys(("lua", "haskell", "sql"), "--")
 SETTINGS = {
     "config.toml": '# {0}\n\n[index]\nexclude = ["{1}/**"]\nworkers = 3\n',
     ".freshdex.toml": '# {0}\n\nexclude = ["{1}/**"]\nallow_remote = false\n',
@@ -60,7 +61,7 @@ def _source(index, root, language, words, encoding, end):
     # A character that the encoding lacks could not have been in the file.
     text = f"{sample}\n{COMMENTS.get(language, '//')} {words}\n".encode(encoding, "ignore").decode(encoding)
     extension, answers = LANGUAGES[language].files.split()[0], []
-    for name, data in ((f"clean{extension}", text), (f"SAVED{extension.upper()}", _saved(text, encoding, end))):
+    for name, data in ((f"clean{extension}", text), (f"clean{extension.upper()}", _saved(text, encoding, end))):
         write(root, {name: data})
         lines = index.grep(".", paths=name)
         hits = index.outline(name).results + lines.results

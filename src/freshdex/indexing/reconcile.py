@@ -9,7 +9,6 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -38,7 +37,6 @@ _MIN_BATCH_WEIGHT = 500
 _RETRY_PAUSES = (0.1, 0.2, 0.4)
 
 
-@cache
 def _extractor_version(language: str, conditions: str) -> int:
     """Another release may have stored a language that this one lacks. It gets a version that no record has."""
     if language not in languages.LANGUAGES:
