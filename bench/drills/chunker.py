@@ -87,7 +87,8 @@ def check(language, data):
         for name, _, _, first, last, *_ in parsed.facts.symbols:
             assert name and 1 <= first <= last <= lines, f"{name!r} is at lines {first}-{last} of {lines}"
             for at, _ in marks.uses(text, parsed.facts.marks, name, found[0]):
-                assert text[at : at + len(name.encode())].lower() == name.encode().lower()
+                used, word = text[at : at + len(name.encode())], name.encode()
+                assert used == word or (LANGUAGES[found[0]].ignores_case and used.lower() == word.lower())
         assert all(1 <= at <= lines for _, at in parsed.facts.imports)
     return True
 
