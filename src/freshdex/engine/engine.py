@@ -98,7 +98,13 @@ class Engine:
                 record.path: FileInfo(record.path, "skipped", record.skipped, size=record.size)
                 if record.skipped
                 else FileInfo(
-                    record.path, "indexed", _lack(record), record.language, record.kind, record.size, record.chunks
+                    record.path,
+                    "indexed",
+                    _why_no_symbols(record),
+                    record.language,
+                    record.kind,
+                    record.size,
+                    record.chunks,
                 )
                 for record in records
             }
@@ -164,8 +170,8 @@ def _keywords_lag(snapshot: Snapshot) -> bool:
     return snapshot.version.last_chunk > 0 and snapshot.keywords.version != snapshot.version
 
 
-def _lack(record: FileRecord) -> str | None:
-    """Why a file that would have symbols has none."""
+def _why_no_symbols(record: FileRecord) -> str | None:
+    """None for a language with no grammar too, which is no fault of the file."""
     is_unparsed = record.parse_status in ("minified", "failed")
     return f"no symbols: {WHY_NO_SYMBOLS[record.parse_status]}" if is_unparsed else None
 

@@ -9,7 +9,7 @@ from freshdex.store import ParseCount
 
 
 def notes(counts: Iterable[ParseCount]) -> list[str]:
-    source = [count for count in counts if count.role in ("code", "test") or _has_grammar(count.language)]
+    source = [count for count in counts if count.role in ("code", "test") or _is_parsed(count.language)]
     total, unparsed = sum(count.files for count in source), Counter[tuple[str, str]]()
     for language, _, status, files in source:
         if status in WHY_NO_SYMBOLS:
@@ -24,9 +24,9 @@ def notes(counts: Iterable[ParseCount]) -> list[str]:
     return [f"No symbols in {share}: {listed}. Search and grep read them."]
 
 
-def _has_grammar(language: str) -> bool:
+def _is_parsed(language: str) -> bool:
     """Another release may have stored a language that this one lacks."""
-    return language in languages.LANGUAGES and language != "html" and languages.has_grammar(language)
+    return language in languages.LANGUAGES and languages.is_parsed_whole(language)
 
 
 def _share(files: int, total: int) -> str:

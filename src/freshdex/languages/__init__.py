@@ -74,6 +74,11 @@ def has_grammar(language: str) -> bool:
     return bool(LANGUAGES[language].grammar or LANGUAGES[language].read)
 
 
+def is_parsed_whole(language: str) -> bool:
+    """Of a server's template, only the scripts are parsed."""
+    return has_grammar(language) and not LANGUAGES[language].is_template
+
+
 def query_text(language: str) -> str:
     """Its tree-sitter query, after those of the languages that it extends. Lines end in LF on every system."""
     paths = [_FOLDER / f"{name}.scm" for name in _lineage(language)]

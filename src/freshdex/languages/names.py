@@ -1,6 +1,8 @@
 """Names as people paste them, from code or a backtrace in any language."""
 
+import posixpath
 import re
+from collections.abc import Collection
 
 from freshdex.languages import LANGUAGES
 
@@ -30,6 +32,13 @@ def bare_name(text: str) -> str:
     for language in LANGUAGES.values():
         cleaned = language.clean_name(cleaned)
     return _RECEIVER.sub("", cleaned) or name
+
+
+def import_word(path: str, folder_stems: Collection[str]) -> str:
+    """The word that an import of a file holds: its name, or that of the folder that it stands for."""
+    folder, name = posixpath.split(path)
+    stem = name.partition(".")[0]
+    return posixpath.basename(folder) if stem in folder_stems else stem
 
 
 def macro_name(text: str) -> str | None:

@@ -43,7 +43,8 @@ _ENUM = base.regex(rb"(?i)\s++as\s++enum\s*+\(")
 _ITEM = base.regex(rb"[^,\s][^,]*+")
 _NOT_COLUMN = base.regex(
     rb"(?i)(?:constraint|primary|foreign|unique|check|exclude|like|period\s++for|select|partition)\b"
-    rb"|(?:fulltext|spatial)\s*+(?:\w++\s*+){0,2}\(|(?:key|index)\s++(?!\w*?(?:char|text|int|binary|numeric|decimal))\S*?\s*+(?:\(|using\b)"
+    rb"|(?:fulltext|spatial)\s*+(?:\w++\s*+){0,2}\("
+    rb"|(?:key|index)\s++(?!\w*?(?:char|text|int|binary|numeric|decimal))\S*?\s*+(?:\(|using\b)"
 )
 _ALTER = base.regex(rb"(?i)\balter\s++table\s++(?:(?:if\s++exists|only)\s++)*+")
 _ADD = base.regex(rb"(?i)\badd\s++(?:column\s++)?(?:if\s++not\s++exists\s++)?")

@@ -13,7 +13,7 @@ from itertools import pairwise
 from operator import itemgetter
 from typing import NamedTuple
 
-from tree_sitter import Parser, Range, Tree
+from tree_sitter import Node, Parser, Range, Tree
 
 from freshdex.languages import c
 from freshdex.languages.base import Span, regex
@@ -24,6 +24,7 @@ _MAX_DEPTH = 12
 _LONG_LINE = 1000
 _MAX_JOINED = 3  # blocks that may be one definition, such as a decorator and its function
 
+_CLOSERS = (")", "]", "}", "end")
 _CONDITIONAL = regex(rb"#[ \t]*+(?:if|el|endif)(?:.*\\\n)*+.*+")
 # Labels, directives and the ends of here-documents stand at the margin, whatever block they are in.
 _LABEL = regex(rb"(?:public|private|protected|signals|Q_SIGNALS)(?: \w++)?:|#|[A-Z_]++;?\n")
@@ -31,7 +32,7 @@ _CONTINUATION = regex(
     rb"[)\]}>{.:|]|(?:@?end|else|elif|elsif|elseif|except|finally|catch|rescue|ensure|when|where|until|fi|done|esac)\b"
 )
 _NAMESPACE = regex(rb'(?:inline )?namespace\b|extern "C')
-_OBJC_CLASS = regex(rb"@(?:implementation|interface|protocol)\b(?!.*;)")  # up to @end, with no indentation
+_OBJC_CLASS = regex(rb"@(?:implementation|interface|protocol)\b(?!.*;)")  # its members count as indented
 _HEAD_LINE = regex(rb"([ \t]*+).*+(?<![{(,])\n\1[ \t]")
 _OPENING_TAG = regex(rb"(?m)^<\?php.*\n")
 
@@ -52,25 +53,36 @@ class _Line(NamedTuple):
     first: int  # the offset of its first character
 
 
-def errors(tree: Tree, text: bytes) -> tuple[list[Span], list[Span]]:
-    """Where the tree is wrong; and those of these spans that may have cost more than one line."""
-    everywhere, spreading = [], []
+def errors(tree: Tree) -> list[Span]:
+    """Where the tree is wrong."""
+    return [span for _, span in _error_nodes(tree)]
+
+
+def damage(tree: Tree, text: bytes) -> list[Span]:
+    """The errors that may have cost more than one line."""
+    return [span for node, span in _error_nodes(tree) if _may_spread(node, text)]
+
+
+def _error_nodes(tree: Tree) -> Iterator[tuple[Node, Span]]:
+    """A missing closer has the span of the node that it would have closed."""
     pending = [tree.root_node] if tree.root_node.has_error else []
     while pending:
         node = pending.pop()
         if node.is_error:
-            is_whole = node.end_point[0] > node.start_point[0] or node.end_byte - node.start_byte == 1
-            everywhere.append(node.byte_range)
-            spreading += [node.byte_range] if is_whole or _is_in_head(text, node.start_byte) else []
+            yield node, node.byte_range
             continue
         for child in node.children:
             if child.is_missing:
-                lacks_closer = child.type in (")", "]", "}", "end")
-                everywhere.append(node.byte_range if lacks_closer else child.byte_range)
-                spreading += [node.byte_range] if lacks_closer else []
+                yield child, node.byte_range if child.type in _CLOSERS else child.byte_range
             elif child.has_error:
                 pending.append(child)
-    return everywhere, spreading
+
+
+def _may_spread(error: Node, text: bytes) -> bool:
+    if not error.is_error:
+        return error.type in _CLOSERS
+    spans_lines, is_stray_mark = error.end_point[0] > error.start_point[0], error.end_byte - error.start_byte == 1
+    return spans_lines or is_stray_mark or _is_in_head(text, error.start_byte)
 
 
 def _is_in_head(text: bytes, offset: int) -> bool:
@@ -79,7 +91,7 @@ def _is_in_head(text: bytes, offset: int) -> bool:
     return bool(_HEAD_LINE.match(text, line_start, offset + _LONG_LINE))
 
 
-def not_confined(text: bytes, damage: list[Span], bodies: list[Span]) -> list[Span]:
+def not_confined(text: bytes, spans: list[Span], bodies: list[Span]) -> list[Span]:
     """Less the spans inside a function's body that ends where its indentation says. `bodies` are in order and apart."""
 
     @cache
@@ -94,14 +106,17 @@ def not_confined(text: bytes, damage: list[Span], bodies: list[Span]) -> list[Sp
         index = bisect_right(bodies, span[0], key=itemgetter(0)) - 1
         return index >= 0 and span[1] <= bodies[index][1] and is_sound(bodies[index])
 
-    return [span for span in damage if not is_confined(span)]
+    return [span for span in spans if not is_confined(span)]
 
 
-def recover(parser: Parser, source: bytes, text: bytes, damage: list[Span], literals: list[Span]) -> Recovered | None:
-    """None if no block is to blame. `text` is preprocessed. `literals` are comments and strings, in order and apart."""
+def recover(parser: Parser, source: bytes, text: bytes, spans: list[Span], literals: list[Span]) -> Recovered | None:
+    """Looks in `spans` for blocks to blame, and gives None if there is none.
+
+    `text` is the preprocessed source. `literals` are its comments and strings, in order and apart.
+    """
     if _lacks_bracket(text, literals):
-        damage = [(0, len(text))]  # the parser may notice it only far below
-    if not damage:
+        spans = [(0, len(text))]  # the parser may notice it only far below
+    if not spans:
         return None
 
     lines, conditionals = _code_lines(source, text, literals)
@@ -111,7 +126,7 @@ def recover(parser: Parser, source: bytes, text: bytes, damage: list[Span], lite
     opening = _OPENING_TAG.search(text)
     lines = [line for line in lines if not opening or line.start >= opening.end()]
     blocks = _top_blocks(text, lines)
-    damaged = [block for block in blocks if any(start <= block.end and block.start < end for start, end in damage)]
+    damaged = [block for block in blocks if any(start <= block.end and block.start < end for start, end in spans)]
     pieces = list(search.pieces(damaged, [opening.span()] if opening else [], []))
     if not pieces and not conditionals:
         return None
@@ -151,7 +166,8 @@ def _code_lines(source: bytes, text: bytes, literals: list[Span]) -> tuple[list[
         elif not _LABEL.match(text, first):
             in_class = in_class and not text.startswith(b"@end", first)
             margin = source[found.start() : first].expandtabs()  # in the text, a blanked macro looks like more of it
-            lines.append(_Line(found.start(), len(margin) - len(margin.lstrip()) + in_class, first))
+            indent = len(margin) - len(margin.lstrip())
+            lines.append(_Line(found.start(), indent + 1 if in_class else indent, first))
             in_class = in_class or (has_classes and bool(_OBJC_CLASS.match(text, first)))
     return lines, conditionals
 

@@ -92,9 +92,10 @@ def _parse(source: bytes, language: str) -> tuple[tree_sitter.Tree | None, _Capt
     parser = tree_sitter.Parser(_load(language)[0])
     tree, captured = parser.parse(preprocessed), _Captured()
     _add_captures(captured, language, tree)
-    captured.spans["error"], damage = recovery.errors(tree, preprocessed)
+    captured.spans["error"] = recovery.errors(tree)
     if tree.root_node.has_error:
         literals = _outermost(captured.spans["comment"] + captured.spans["string"])
+        damage = recovery.damage(tree, preprocessed)
         damage = recovery.not_confined(preprocessed, damage, captured.function_bodies()) if damage else []
         recovered = recovery.recover(parser, source, preprocessed, damage, literals)
         if recovered and _is_no_worse(second := _captures_of(recovered, language), captured, recovered):
@@ -115,7 +116,7 @@ def _is_no_worse(second: _Captured, first: _Captured, recovered: recovery.Recove
 def _captures_of(recovered: recovery.Recovered, language: str) -> _Captured:
     captured = _Captured()
     _add_captures(captured, language, recovered.tree)
-    captured.spans["error"] = recovery.errors(recovered.tree, b"")[0]
+    captured.spans["error"] = recovery.errors(recovered.tree)
     for piece in recovered.pieces:
         _add_captures(captured, language, piece.tree, piece.span)
         captured.spans["error"].append(piece.span)

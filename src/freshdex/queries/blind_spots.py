@@ -63,8 +63,9 @@ def described(record: FileRecord) -> str:
 def is_source(record: FileRecord) -> bool:
     """Whether it may define or call anything. A skipped file is judged by its name."""
     language = record.language or languages.language_of(record.path)
-    is_parsed = languages.has_grammar(language) and not languages.LANGUAGES[language].is_template
-    return is_parsed or is_program(record.path, language) or languages.is_notebook(record.path)
+    return (
+        languages.is_parsed_whole(language) or is_program(record.path, language) or languages.is_notebook(record.path)
+    )
 
 
 def skipped_source(source: Source) -> list[FileRecord]:

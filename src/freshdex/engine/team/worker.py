@@ -212,9 +212,9 @@ class Worker:
         allow_remote = not listing.any_refusal(root, settings)
         summary_model = summarizer.name if summarizer and allow_remote else ""
         extractors = [languages.extractor_version(name) for name in languages.LANGUAGES]
-        recipe = ascii((settings.include, settings.exclude, settings.max_file_bytes, summary_model, extractors))
-        recipe += ascii((settings.languages, settings.parse_seconds))
-        recipe = blake2b(recipe.encode(), digest_size=8).hexdigest()
+        selection = settings.include, settings.exclude, settings.max_file_bytes
+        parsing = extractors, settings.languages, settings.parse_seconds
+        recipe = blake2b(ascii((selection, parsing, summary_model)).encode(), digest_size=8).hexdigest()
         last_build = state.commit, state.recipe, state.allow_remote, state.applying, state.served
         if (commit, recipe, allow_remote, "", state.asked) == last_build:
             store.update_state(error="", served=state.asked)

@@ -43,8 +43,9 @@ def spellings(resolver: Resolver, definition: Declaration) -> tuple[tuple[File, 
                 searched.add(file)
                 others += _default_imports(resolver, file, definition)
             known += [other for other in dict.fromkeys(others) if other not in known]
-    for tag in dict.fromkeys(markup.kebab_case(name) for name in known[:_MAX_NAMES] if definition.role == "component"):
-        found += [(file, tag) for file in project.holding(tag, family) if file.component and tag not in known]
+    if definition.role == "component":
+        tags = [tag for tag in dict.fromkeys(map(markup.kebab_case, known[:_MAX_NAMES])) if tag not in known]
+        found += [(file, tag) for tag in tags for file in project.holding(tag, family) if file.component]
     return tuple(found)
 
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import posixpath
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from freshdex.languages import markup
 from freshdex.languages.base import Span, regex
+from freshdex.languages.names import import_word
 from freshdex.queries.graph.file import TOP, File
 from freshdex.queries.graph.values import UNKNOWN, Named, Values
 
@@ -49,8 +49,7 @@ def _is_option(file: File, node: int) -> bool:
 
 def lazy_imports(resolver: Resolver, component: File) -> Iterator[tuple[File, Span]]:
     """The file's name in each `import("./Page.vue")`, with which a router loads a component that it never names."""
-    stem = posixpath.basename(component.path).partition(".")[0]
-    word = stem if stem != "index" else posixpath.basename(posixpath.dirname(component.path))
+    word = import_word(component.path, component.rules.folder_stems)
     for file in resolver.project.holding(word, component.family):
         for node, role in enumerate(file.roles):
             start, end = file.starts[node], file.ends[node]

@@ -118,7 +118,7 @@ def _reached(resolver: Resolver, use: Use, named: Values) -> Values:
             is_member = bool(declaration.path) and isinstance(declaration.path[-1], bytes)  # const {name} = value
             is_named = any(isinstance(other, Named) for other in found)
             # What a wrapped function holds is its wrapper's work, and what a constant holds has no name.
-            original = _original(resolver, declaration)
+            original = _aliased_variable(resolver, declaration)
             if original and (not is_named or _is_wrapped_function(original)):
                 held.append((Named(original),))
             else:
@@ -130,7 +130,7 @@ def _reached(resolver: Resolver, use: Use, named: Values) -> Values:
 
 
 @remembered
-def _originals(resolver: Resolver, alias: Declaration) -> Values:
+def _follow_alias(resolver: Resolver, alias: Declaration) -> Values:
     """One step from an alias to what it stands for, which is not looked into."""
     file, binding = alias.file, alias.binding
     if not (binding and binding.value and _is_alias(alias)):
@@ -142,11 +142,11 @@ def _originals(resolver: Resolver, alias: Declaration) -> Values:
     return resolver.refer(file, end, "value") if not alias.path and _PLAIN_NAME.fullmatch(file.code, start, end) else ()
 
 
-def _original(resolver: Resolver, alias: Declaration) -> Declaration | None:
+def _aliased_variable(resolver: Resolver, alias: Declaration) -> Declaration | None:
     """The variable that an alias leads to, through any others."""
     found = alias
     for _ in range(_MAX_ALIASES):
-        following = _originals(resolver, found)
+        following = _follow_alias(resolver, found)
         if len(following) != 1 or not isinstance(following[0], Named):
             break
         found = following[0].declaration

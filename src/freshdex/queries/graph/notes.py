@@ -1,6 +1,5 @@
 """What an answer about uses cannot vouch for. "No caller" makes people delete code, so each blind spot is named."""
 
-import posixpath
 from bisect import bisect_right
 from collections.abc import Collection, Iterator, Sequence
 from operator import itemgetter
@@ -8,7 +7,7 @@ from operator import itemgetter
 from freshdex import languages
 from freshdex.core.records import FileRecord
 from freshdex.languages import imports, marks
-from freshdex.languages.names import FOLDER_STEMS
+from freshdex.languages.names import FOLDER_STEMS, import_word
 from freshdex.queries.blind_spots import described, first_few, is_source, skipped, skipped_source
 from freshdex.queries.graph.file import Declaration, File
 from freshdex.queries.graph.project import Project
@@ -28,7 +27,7 @@ def blind_spots(resolver: Resolver, name: str, family: str | None = None, *, fou
     holding = _holding(project, name)
     # A template or a settings file may be all that uses a name, unless no name means anything outside its folder.
     is_local = family is not None and languages.LANGUAGES[family].has_folder_scope
-    if paths := "" if is_local else _unparsed(project, holding, name):
+    if not is_local and (paths := _unparsed(project, holding, name)):
         yield f"The name is also in files that are not parsed, which grep searches: {paths}."
     yield from _partly_read(project, holding, name, [family] if family else [], found)
 
@@ -42,11 +41,9 @@ def of_definition(project: Project, name: str, families: Collection[str]) -> Ite
 
 
 def of_importers(resolver: Resolver, path: str) -> Iterator[str]:
-    """An import holds the name of the file, or of the folder that the file stands for."""
-    folder, name = posixpath.split(path)
-    stem = posixpath.basename(folder) if name.partition(".")[0] in FOLDER_STEMS else name.partition(".")[0]
+    word = import_word(path, FOLDER_STEMS)
     family = imports.family_of(resolver.project.records[path].language or languages.language_of(path))
-    return of_definition(resolver.project, stem, [family]) if stem else iter(())
+    return of_definition(resolver.project, word, [family]) if word else iter(())
 
 
 def of_body(definition: Declaration) -> list[str]:
@@ -64,11 +61,7 @@ def _holding(project: Project, name: str) -> list[FileRecord]:
 
 def _unparsed(project: Project, records: list[FileRecord], name: str) -> str:
     """The first few that have the name where no parser looked. Source comes first."""
-    unparsed = [
-        record
-        for record in records
-        if not languages.has_grammar(record.language) or languages.LANGUAGES[record.language].is_template
-    ]
+    unparsed = [record for record in records if not languages.is_parsed_whole(record.language)]
     unparsed.sort(key=lambda record: (not is_source(record), record.language == "text"))
     files = (file for record in unparsed for file in project.stream([record]))
     return first_few(file.path for file in files if _has_unparsed_use(file, name))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from freshdex.languages import has_grammar, lookup, marks
+from freshdex.languages import has_grammar, is_parsed_whole, lookup, marks
 from freshdex.languages.base import regex
 from freshdex.languages.names import split_name
 from freshdex.languages.reading import expressions
@@ -56,7 +56,7 @@ def _occurrences(resolver: Resolver, word: str) -> Iterator[tuple[Mention, bool]
 def of_name(resolver: Resolver, name: str) -> Iterator[Mention]:
     for mention, is_quoted in _occurrences(resolver, name):
         file, start, written = mention.use.file, mention.use.start, mention.written
-        is_parsed = _is_parsed(file)
+        is_parsed = is_parsed_whole(file.language)
         if is_parsed and not is_quoted:
             continue
 
@@ -71,11 +71,6 @@ def of_name(resolver: Resolver, name: str) -> Iterator[Mention]:
             is_meant = is_path and (is_quoted or file.record.kind == "config")
         if is_meant:
             yield mention
-
-
-def _is_parsed(file: File) -> bool:
-    """Of a server's template, only the scripts are."""
-    return has_grammar(file.language) and not file.rules.is_template
 
 
 def _is_taken_as_name(file: File, quote: int) -> bool:
@@ -100,7 +95,7 @@ def of_file(resolver: Resolver, path: str) -> Iterator[Mention]:
 def doubt(resolver: Resolver, mention: Mention, definition: Declaration) -> str | None:
     """None if it names something else. A dotted path is followed as Python would import it."""
     file, parts = definition.file, split_name(mention.written)
-    is_variable = not _is_parsed(mention.use.file) and definition.name not in parts[1:]
+    is_variable = not is_parsed_whole(mention.use.file.language) and definition.name not in parts[1:]
     if is_variable and file.rules.semantics and types.owners(resolver, definition):
         return None  # a template writes a member after a dot
     parts = parts[: parts.index(definition.name) + 1] if definition.name in parts else parts
