@@ -20,9 +20,9 @@ from freshdex.client import launch
 from freshdex.core.places import Where
 from freshdex.engine.engine import Engine
 from freshdex.indexing import maintenance
-from freshdex.indexing.pool import ParsePool
 from freshdex.languages import LANGUAGES
 from freshdex.parsing import headings
+from freshdex.parsing.pool import ParsePool
 from freshdex.store.sqlite.store import SqliteStore
 from freshdex.workspace import config
 

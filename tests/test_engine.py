@@ -16,7 +16,7 @@ from freshdex.core.places import Where
 from freshdex.engine import loaded
 from freshdex.engine.engine import Engine
 from freshdex.indexing import postponed, scheduler
-from freshdex.indexing.pool import ParsePool
+from freshdex.parsing.pool import ParsePool
 from freshdex.workspace import config
 
 LOG = "GET /health 200\n" * (postponed.LARGE_BYTES // 10)

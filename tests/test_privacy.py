@@ -22,9 +22,9 @@ import freshdex
 from freshdex import Client, Index
 from freshdex.api.operations import COMMANDS
 from freshdex.core.settings import EmbeddingSettings, IndexSettings
-from freshdex.indexing.pool import ParsePool
 from freshdex.models import open_embedder
 from freshdex.models.gate import FileText, Gate
+from freshdex.parsing.pool import ParsePool
 from freshdex.workspace import config
 from freshdex.workspace.policy import Policy
 

@@ -16,8 +16,8 @@ from freshdex import FreshdexError, Index, languages, render
 from freshdex.api.operations import Symbols
 from freshdex.api.query import Query
 from freshdex.core.settings import IndexSettings
-from freshdex.indexing import pool
 from freshdex.indexing.reconcile import Run, reconcile
+from freshdex.parsing import pool
 from freshdex.store.keywords import KeywordIndex
 from freshdex.store.sqlite.store import SqliteStore
 from freshdex.workspace import reading

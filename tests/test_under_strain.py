@@ -23,7 +23,7 @@ from freshdex import AsyncClient, Client, Index
 from freshdex.client import launch
 from freshdex.core import system
 from freshdex.indexing import postponed
-from freshdex.indexing.pool import ParsePool
+from freshdex.parsing.pool import ParsePool
 from freshdex.store.sqlite.store import SqliteStore
 
 LOG = "".join(f"12:00:{number % 60} GET /health 200 in {number} ms\n" for number in range(30_000))

@@ -106,7 +106,7 @@ def _finished():
 
 def _is_worker(process):
     with suppress(psutil.NoSuchProcess):
-        return "freshdex.indexing.worker" in process.cmdline()
+        return "freshdex.parsing.worker" in process.cmdline()
 
 
 def _orphans(leader, family):

@@ -102,14 +102,15 @@ class Operations(Generic[R]):
         mode: str = "auto",
         similarity_threshold: float | None = None,
         hints: str | Iterable[str] = (),
+        deps: bool = False,
         **common: Unpack[Common],
     ) -> R:
         """The `k` (10) pieces of code that best answer a question, a name or a pasted error.
 
-        `hints` are words or identifiers that the code may hold.
+        `hints` are words or identifiers that the code may hold. `deps` adds the installed dependencies.
         """
         return self._run(
-            "search", common, query=query, mode=mode, similarity_threshold=similarity_threshold, hints=hints
+            "search", common, query=query, mode=mode, similarity_threshold=similarity_threshold, hints=hints, deps=deps
         )
 
     def grep(
@@ -129,6 +130,8 @@ class Operations(Generic[R]):
         max_count: int | None = None,
         whole_line: bool = False,
         smart_case: bool = False,
+        structural: bool = False,
+        deps: bool = False,
         **common: Unpack[Common],
     ) -> R:
         """Every line that matches an RE2 pattern; with `per_file`, every such file and its count."""
@@ -149,11 +152,13 @@ class Operations(Generic[R]):
             max_count=max_count,
             whole_line=whole_line,
             smart_case=smart_case,
+            structural=structural,
+            deps=deps,
         )
 
-    def symbol(self, name: str, *, body: bool = False, **common: Unpack[Common]) -> R:
+    def symbol(self, name: str, *, body: bool = False, deps: bool = False, **common: Unpack[Common]) -> R:
         """The definitions of an exact or qualified name."""
-        return self._run("symbol", common, name=name, body=body)
+        return self._run("symbol", common, name=name, body=body, deps=deps)
 
     def refs(self, name: str, **common: Unpack[Common]) -> R:
         """The calls, imports and other uses of a name; given a file's path, the files that import it."""
@@ -178,3 +183,11 @@ class Operations(Generic[R]):
     def related(self, path: PathLike, line: int = 1, **common: Unpack[Common]) -> R:
         """Code elsewhere that is like the code at this line."""
         return self._run("related", common, path, line=line)
+
+    def changes(self, rev: str = "", **common: Unpack[Common]) -> R:
+        """The definitions that a commit, a range or else the work tree changes, with their callers and tests."""
+        return self._run("changes", common, rev=rev)
+
+    def history(self, query: str, **common: Unpack[Common]) -> R:
+        """The commits that changed a definition, given its name or FILE:LINE; or those that answer some words."""
+        return self._run("history", common, query=query)

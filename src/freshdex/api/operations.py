@@ -16,6 +16,10 @@ RANKED_K = 10  # how many results a ranked query gives by default
 Mode = Literal["auto", "keyword", "semantic"]
 Relation = Literal["refs", "callers", "callees", "impls"]
 _CONTEXT = Limits(0, MAX_CONTEXT, f"context must be from 0 to {MAX_CONTEXT} lines.")
+_Deps = Annotated[
+    bool,
+    Option("Also look in the installed dependencies.", (Flag("--deps", "also look in the installed dependencies"),)),
+]
 
 
 # The requests. The first field, if it has no default, is the text of the query.
@@ -42,6 +46,7 @@ class Search(NamedTuple):
             (Flag("--hint", "a word or name that the code may hold", "WORD"),),
         ),
     ] = ()
+    deps: _Deps = False
 
 
 class Grep(NamedTuple):
@@ -112,6 +117,20 @@ class Grep(NamedTuple):
         bool,
         Option(None, (Flag("-S --smart-case", "match in any letter case if the pattern is in lower case"),)),
     ] = False
+    structural: Annotated[
+        bool,
+        Option(
+            "The pattern is code, as for ast-grep: requests.get($URL, $$$).",
+            (Flag("--structural", "take the pattern as code, with $NAME for any node and $$$ for several"),),
+        ),
+    ] = False
+    deps: _Deps = False
+
+    @property
+    def lines_around(self) -> tuple[int, int]:
+        """How many to show before a match, and after it."""
+        before = self.context if self.before_context is None else self.before_context
+        return before, self.context if self.after_context is None else self.after_context
 
 
 class Symbols(NamedTuple):
@@ -126,6 +145,7 @@ class Symbols(NamedTuple):
             (Flag("--body", "print each definition in full"),),
         ),
     ] = False
+    deps: _Deps = False
 
 
 class References(NamedTuple):
@@ -162,7 +182,15 @@ class Related(NamedTuple):
     ] = 1
 
 
-Request = Search | Grep | Symbols | References | Outline | Related
+class Changes(NamedTuple):
+    rev: Annotated[str, Option("A commit, A..B, or main...HEAD for a branch. Default: what is not committed.")] = ""
+
+
+class History(NamedTuple):
+    query: Annotated[str, Option("A name or FILE:LINE; or words.", replaces_invalid_bytes=True)]
+
+
+Request = Search | Grep | Symbols | References | Outline | Related | Changes | History
 
 
 class Argument(NamedTuple):
@@ -170,7 +198,7 @@ class Argument(NamedTuple):
 
     metavar: str
     help: str
-    syntax: Literal["text", "name", "name_or_file", "optional_path", "file_and_line", "pattern"] = "text"
+    syntax: Literal["text", "name", "name_or_file", "optional_path", "file_and_line", "pattern", "revision"] = "text"
 
 
 class Command(NamedTuple):
@@ -182,6 +210,7 @@ class Command(NamedTuple):
     examples: tuple[str, ...]
     preset: Mapping[str, Any] = {}  # options that it sets itself, and so has no flags for
     advice: str = ""  # for someone who gives the flags of a like-named program
+    default_k: str = "all"  # as its help gives it
 
 
 class Tool(NamedTuple):
@@ -204,7 +233,7 @@ class Operation(NamedTuple):
     path_description: str = ""
     starts_from_file: bool = False  # that file is what it asks about, and not where it looks
     ranked: bool = False  # it gives only the best results, and uses vectors to find them
-    reranked: bool = False  # its handler also takes the reranker and the writer of hints
+    extras: tuple[str, ...] = ()  # what else its handler takes: the reranker, the hint_writer or the workers
 
     @property
     def parameters(self) -> dict[str, Parameter]:
@@ -241,10 +270,11 @@ _TABLE = (
                     'search "hide most of a phone number" --hint mask --hint digits',
                     'search "retry with back-off" src --lang python -k 3',
                 ),
+                default_k=str(RANKED_K),
             ),
         ),
         ranked=True,
-        reranked=True,
+        extras=("reranker", "hint_writer"),
     ),
     Operation(
         Grep,
@@ -261,10 +291,11 @@ _TABLE = (
                 "grep",
                 "print every line that matches a pattern",
                 Argument("PATTERN", "a regular expression in RE2 syntax", "pattern"),
-                ("grep -w TODO -g '!tests/'", "grep -F -C 2 -- '->next' src"),
+                ("grep -w TODO -g '!tests/'", "grep -F -C 2 -- '->next' src", "grep --structural 'requests.get($URL)'"),
                 advice="It searches the indexed text files, and its patterns are those of grep -E.",
             ),
         ),
+        extras=("workers",),
     ),
     Operation(
         Symbols,
@@ -281,7 +312,7 @@ _TABLE = (
                 "symbol",
                 "show where a name is defined",
                 _NAME,
-                ("symbol Flask.run --body", "symbol io::copy"),
+                ("symbol Flask.run --body", "symbol io::copy", "symbol CronSim --deps"),
             ),
         ),
     ),
@@ -311,6 +342,7 @@ _TABLE = (
                 _NAME,
                 ("callers Flask.run", "callers src/app.py:120 --depth 3", "callers save --to main"),
                 {"relation": "callers"},
+                default_k="1,000",
             ),
             Command(
                 "callees",
@@ -318,6 +350,7 @@ _TABLE = (
                 _NAME,
                 ("callees Flask.run", "callees main --to save"),
                 {"relation": "callees"},
+                default_k="1,000",
             ),
             Command(
                 "impls",
@@ -325,6 +358,7 @@ _TABLE = (
                 _NAME,
                 ("impls View --depth 5", "impls View.dispatch_request"),
                 {"relation": "impls"},
+                default_k="1,000",
             ),
         ),
     ),
@@ -366,11 +400,58 @@ _TABLE = (
                 "find code like that at a line",
                 Argument("FILE:LINE", "the code to compare with", "file_and_line"),
                 ("related src/app.py:120",),
+                default_k=str(RANKED_K),
             ),
         ),
         path_description="The file.",
         starts_from_file=True,
         ranked=True,
+    ),
+    Operation(
+        Changes,
+        handler=("changes.review", "changes"),
+        route="/changes",
+        summary="What a change affects",
+        tool=Tool(
+            "review_changes",
+            "List the definitions that a change adds, removes or alters, the uses that still name removed ones, their "
+            "callers, and the tests that reach them. Use it after editing, or to review, in place of git diff and grep.",
+        ),
+        commands=(
+            Command(
+                "changes",
+                "list what a change alters, with its callers and tests",
+                Argument(
+                    "REV",
+                    "a commit, A..B or A...B (default: the work tree against HEAD). To review a branch against its "
+                    "base, give main...HEAD",
+                    "revision",
+                ),
+                ("changes", "changes HEAD~1", "changes main...HEAD", "changes -- src"),
+            ),
+        ),
+        extras=("workers",),
+    ),
+    Operation(
+        History,
+        handler=("history.commits", "history"),
+        route="/history",
+        summary="The commits behind a definition, or about some words",
+        tool=Tool(
+            "find_history",
+            "Find why code is as it is: the commits that changed a definition, through moves and renames, or those "
+            "that best answer some words. Use it in place of git log --grep, -S or blame.",
+        ),
+        commands=(
+            Command(
+                "history",
+                "list the commits that changed a function, or that answer some words",
+                Argument("QUERY", "a name, FILE:LINE, or words", "name"),
+                ("history Flask.run", "history src/app.py:120", 'history "why sessions are signed"'),
+                default_k=f"{RANKED_K} for words, else all",
+            ),
+        ),
+        extras=("workers",),
     ),
 )
 

@@ -62,6 +62,7 @@ class Query:
         ),
     ] = None
     signatures: bool = False  # give each ranked hit the signature of the definition that it starts inside
+    confined: bool = False  # its caller may not read the dependencies that are installed outside the repositories
 
     @property
     def operation(self) -> Operation:
@@ -80,6 +81,10 @@ class Query:
     @property
     def uses_only_vectors(self) -> bool:
         return getattr(self.request, "mode", None) == "semantic"
+
+    @property
+    def reads_dependencies(self) -> bool:
+        return bool(getattr(self.request, "deps", False))
 
     @property
     def starts_from_file(self) -> bool:

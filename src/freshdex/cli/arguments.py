@@ -8,9 +8,9 @@ from functools import partial
 from typing import Any, NamedTuple, NoReturn
 
 from freshdex import __version__
-from freshdex.api.operations import COMMANDS, RANKED_K, Command, Operation
+from freshdex.api.operations import COMMANDS, Command, Operation
 from freshdex.api.options import Flag, Parameter
-from freshdex.api.query import MAX_K, SHARED
+from freshdex.api.query import SHARED
 from freshdex.core.errors import FreshdexError
 
 AGENTS = ("claude", "cursor", "vscode", "codex", "gemini")
@@ -58,6 +58,12 @@ class Parser(argparse.ArgumentParser):
 
 def _literal(text: str) -> str:
     return text.removeprefix(_LITERAL)
+
+
+def revision_and_paths(args: argparse.Namespace) -> tuple[str, list[str]]:
+    return (
+        ("", [_literal(args.argument), *args.paths]) if args.argument[:1] == _LITERAL else (args.argument, args.paths)
+    )
 
 
 def parse(argv: Sequence[str]) -> argparse.Namespace:
@@ -117,12 +123,12 @@ def destination(flag: Flag) -> str:
 def _query(top: Parser, operation: Operation, command: Command) -> None:
     metavar, about, syntax = command.argument
     arguments = [_positional("argument", metavar, about, nargs="?" if syntax in ("optional_path", "pattern") else None)]
+    if syntax == "revision":  # it keeps its mark, as what follows -- is a path
+        arguments = [_option("argument", about, metavar=metavar, nargs="?", default="")]
     if not operation.path_description:
         arguments.append(_PATHS)
-    is_graph = command.preset.get("relation", "refs") != "refs"
-    default_k = str(RANKED_K) if operation.ranked else f"{MAX_K:,}" if is_graph else "all"
     arguments += [
-        _flag(parameter, flag, default_k)
+        _flag(parameter, flag, command.default_k)
         for name, parameter in (operation.parameters | SHARED).items()
         if name not in command.preset
         for flag in parameter.option.flags

@@ -53,7 +53,7 @@ def _paint(role: str, text: str) -> str:
 
 def _marker(query: Query) -> Callable[[str], str]:
     """Paints what the query matches in a line. With RE2, as a backtracking engine may never finish."""
-    if not (as_grep := _AS_GREP.get(type(query.request))):
+    if not (as_grep := _AS_GREP.get(type(query.request))) or getattr(query.request, "structural", False):
         return str
     from freshdex.queries.pattern import pattern_of
 

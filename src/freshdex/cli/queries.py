@@ -54,6 +54,8 @@ def _query(args: Namespace, settings: Settings) -> Query:
         case "pattern":
             argument, paths = grep_flags.pattern_and_paths(args, values)
             values |= grep_flags.filters(args, values)
+        case "revision":
+            values["rev"], paths = arguments.revision_and_paths(args)
         case "optional_path":
             paths = [] if argument is None else [argument]
         case "file_and_line":

@@ -4,6 +4,7 @@ These are tuples because hundreds of thousands cross a pipe and reach a database
 include both ends. Byte offsets index the stored text, which is UTF-8 with LF line ends.
 """
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 if TYPE_CHECKING:
@@ -80,6 +81,42 @@ class Parsed(NamedTuple):
     facts: "Facts"
     status: ParseStatus
     guess: str = ""  # the legacy encoding that it was taken to be in, if any
+
+
+class Definition(NamedTuple):
+    """A symbol in one version of a file, in a form in which it can be compared with another version."""
+
+    path: str
+    symbol: Symbol
+    first_line: int  # that of its decorators
+    digest: bytes  # of its own text, without the definitions inside it
+    head: bytes = b""  # its signature's tokens. Here and below: empty if the other version has the very same text.
+    tokens: bytes = b""  # its own code, without layout and comments
+
+
+class Revision(NamedTuple):
+    """One version of a file."""
+
+    record: "FileRecord"
+    text: bytes
+    facts: "Facts"
+    definitions: list[Definition]
+
+
+class StructuralMatch(NamedTuple):
+    start_line: int
+    start_column: int  # in characters, from 0
+    end_line: int
+    end_column: int
+    captures: dict[str, str]
+
+
+class Commit(NamedTuple):
+    id: str
+    date: str  # the author's, in ISO 8601
+    author: str
+    message: str
+    files: Mapping[str, str] = {}  # the names that changed in each, between spaces
 
 
 class FileRecord(NamedTuple):

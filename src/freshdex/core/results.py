@@ -46,7 +46,7 @@ class Hit(_JsonValue):
     language: str
     score: float
     text: str
-    kind: str | None = _optional(None)  # a symbol's kind; call, import, use or string; file
+    kind: str | None = _optional(None)  # a symbol's kind; call, import, use or string; file; what a change did
     signature: str | None = _optional(None)
     docstring: str | None = _optional(None)
     summary: str | None = _optional(None)  # a file's, written by a model
@@ -57,8 +57,15 @@ class Hit(_JsonValue):
     after: tuple[str, ...] = _optional(())
     certain: bool | None = _optional(None)  # of a use of a name: False if it only possibly means the definition
     target: str | None = _optional(None)  # that definition's path:line, if it is certain
-    reason: str | None = _optional(None)  # why it is only possible
+    reason: str | None = _optional(None)  # why it is only possible; or what a change or a commit did to it
     cell: int | None = _optional(None)  # in a notebook, the cell that it starts in, counted from 1
+    via: tuple[str, ...] = _optional(())  # the definitions by which a caller or a test reaches a changed one, that last
+    commit: str | None = _optional(None)
+    date: str | None = _optional(None)  # the commit's, in ISO 8601
+    author: str | None = _optional(None)
+    captures: dict[str, str] | None = _optional(None)  # what each $NAME of a structural pattern matched
+    package: str | None = _optional(None)  # the dependency that it is in, whose folder is then `root`
+    version: str | None = _optional(None)
 
 
 @dataclass(frozen=True)

@@ -17,8 +17,10 @@ from freshdex.engine.folders import FolderCatalog
 from freshdex.indexing import backfill
 from freshdex.indexing.barrier import within
 from freshdex.indexing.scheduler import EmbeddingScheduler
-from freshdex.queries.answer import answer
+from freshdex.parsing.pool import ParsePool
+from freshdex.queries.answer import Extras, answer
 from freshdex.queries.source import Source, indexed_file
+from freshdex.queries.workers import Workers
 from freshdex.store import Snapshot
 
 FILES_WAIT_SECONDS = 20.0
@@ -34,6 +36,8 @@ class Engine:
         `isolated` engine shares no index with the service, which may hang with a lock held."""
         self._serve = serve
         self.scheduler = EmbeddingScheduler(settings)
+        self._pool = ParsePool(settings.index.workers)
+        self._last_asked = 0.0
         self.catalog: Catalog
         if serve and settings.store.url:
             from freshdex.engine.team.catalog import TeamCatalog
@@ -57,11 +61,12 @@ class Engine:
                 if any(map(_keywords_lag, snapshots)):
                     stale.append(KEYWORDS_LAG)
 
-                models = self.scheduler.models
-                results = replace(answer(query, sources, models.reranker, models.hint_writer), fresh=not stale)
+                results = self._answer(query, sources)
+                results = replace(results, fresh=results.fresh and not stale)
                 return self.catalog.annotate(results, stale, list(zip(opened, sources, strict=True)))
 
         results = self.catalog.read(query.where, _deadline(query.wait), read, query)
+        self._last_asked = time.monotonic()
         return replace(results, took_ms=round((time.perf_counter() - began) * 1000, 1))
 
     def index(self, where: Where, *, force: bool = False) -> list[Status]:
@@ -152,17 +157,28 @@ class Engine:
         if new_rules or old.service.watcher != settings.service.watcher:
             self.catalog.settings_changed()
 
+    def unload_idle(self, seconds: float) -> None:
+        self.catalog.unload_idle(seconds)
+        self._pool.trim(0 if time.monotonic() - self._last_asked >= seconds else 1)
+
     def close(self) -> None:
         self.scheduler.stop()
+        self._pool.close()
         self.catalog.close()
         self.scheduler.close()
+
+    def _answer(self, query: Query, sources: list[Source]) -> Results:
+        models = self.scheduler.models
+        extras = Extras(models.reranker, models.hint_writer, Workers(self._pool, self.settings.index))
+        return answer(query, sources, extras)
 
     def _source(self, repository: OpenRepository, snapshot: Snapshot, query: Query) -> Source:
         target, gate = repository.target, repository.gate
         embedder = self.scheduler.models.embedder_for(gate)
         space = backfill.space_of(embedder, gate) if embedder else None
+        folder = target.root if self.catalog.has_folders else None
         return Source(
-            target.name, repository.root, snapshot, query, gate, target.prefixes, embedder, space, target.origin
+            target.name, repository.root, snapshot, query, gate, target.prefixes, embedder, space, target.origin, folder
         )
 
 

@@ -19,9 +19,9 @@ from freshdex.core import system
 from freshdex.core.errors import FreshdexError
 from freshdex.core.settings import IndexSettings, Settings
 from freshdex.indexing import leases, maintenance
-from freshdex.indexing.pool import ParsePool
 from freshdex.indexing.repository import Hooks, Repository
 from freshdex.indexing.scheduler import EmbeddingScheduler
+from freshdex.parsing.pool import ParsePool
 from freshdex.store import Store
 from freshdex.store.sqlite.store import SqliteStore
 from freshdex.workspace import listing

@@ -21,9 +21,9 @@ from freshdex.core.errors import FreshdexError
 from freshdex.core.places import KINDS
 from freshdex.core.records import FileRecord
 from freshdex.core.settings import IndexSettings
-from freshdex.indexing.pool import Job, Outcome, ParsePool
 from freshdex.languages.roles import role_of
 from freshdex.parsing.cards import with_summary
+from freshdex.parsing.pool import JOB_BYTES, Job, Outcome, ParsePool
 from freshdex.store import Change, Damaged, RecordStore, Store
 from freshdex.workspace import reading
 from freshdex.workspace.hard_links import HardLinks
@@ -31,7 +31,6 @@ from freshdex.workspace.listing import Problems, list_files
 from freshdex.workspace.policy import Policy
 
 _LOOKUP_PATHS = 500  # paths compared at a time
-_JOB_BYTES = 96 << 10  # small files go to a worker together
 _AHEAD_BYTES = 4 << 20  # read ahead of the writer: enough to keep the workers busy through a commit
 _MIN_BATCH_WEIGHT = 500
 _RETRY_PAUSES = (0.1, 0.2, 0.4)
@@ -276,7 +275,7 @@ def _examine(run: Run) -> Iterator[Finding]:
                 jobs.append((path, content.data, run.set_language(path)))
                 job_bytes += record.size + 500  # even an empty file is some work
 
-            if job_bytes >= _JOB_BYTES:
+            if job_bytes >= JOB_BYTES:
                 submitted.append((records, job_bytes, run.pool.submit(jobs, run.settings.parse_seconds)))
                 records, jobs, job_bytes = [], [], 0
                 while len(submitted) > run.pool.size and sum(size for _, size, _ in submitted) > _AHEAD_BYTES:

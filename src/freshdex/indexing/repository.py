@@ -12,11 +12,11 @@ from typing import NamedTuple
 from freshdex.core.errors import FreshdexError
 from freshdex.core.settings import IndexSettings
 from freshdex.indexing.barrier import Barrier, Work
-from freshdex.indexing.pool import ParsePool
 from freshdex.indexing.postponed import PostponedFiles
 from freshdex.indexing.reconcile import Run, apply, compare
 from freshdex.indexing.write_lock import WriteLock
 from freshdex.models.gate import Gate, Refused
+from freshdex.parsing.pool import ParsePool
 from freshdex.store import Damaged, Store
 from freshdex.workspace import paths
 from freshdex.workspace.hard_links import HardLinks

@@ -51,6 +51,12 @@ def comments(marks: bytes) -> list[base.Span]:
     return list(zip(offsets.comment_starts, offsets.comment_ends, strict=True))
 
 
+def strings(marks: bytes) -> list[base.Span]:
+    """The byte spans of strings, without their interpolations."""
+    offsets = _unpack(marks)
+    return list(zip(offsets.string_starts, offsets.string_ends, strict=True))
+
+
 def masked(text: bytes, marks: bytes) -> bytes:
     """The text with its comments blanked and its strings filled with quotes. Every byte keeps its offset."""
     offsets, code = _unpack(marks), bytearray(text)

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from operator import attrgetter
+from typing import NamedTuple
 
 from freshdex import languages
 from freshdex.core.facts import Facts
@@ -12,14 +13,33 @@ from freshdex.languages.roles import is_program
 from freshdex.parsing import chunks, headings, notebooks, passages, syntax
 from freshdex.workspace import decoding
 
-_NOTHING = syntax.Syntax(None, [], [], b"", b"", [])
+_NOTHING = syntax.Syntax(None, [], [], b"", b"", [], {})
 
 
-def parse(path: str, data: bytes, *, plain: bool = False, language: str = "") -> tuple[str, Parsed] | None:
-    """The file's language and contents, or None if it is binary.
+class Reading(NamedTuple):
+    """A file, before it is cut into chunks."""
 
-    `plain` cuts it by lines, after its grammar failed. `language` is what the settings say that it is in.
-    """
+    language: str
+    source: bytes
+    syntax: syntax.Syntax
+    status: ParseStatus
+    notebook: notebooks.Notebook | None
+    guess: str
+
+    def symbols(self, path: str) -> list[Symbol]:
+        """With the component that the whole file is, if it is one."""
+        if not (languages.LANGUAGES[self.language].is_component and self.syntax.nodes and self.source.strip()):
+            return self.syntax.symbols
+        name, last_line = markup.component_name(path), self.source.rstrip().count(b"\n") + 1
+        return [Symbol(name, "", "class", 1, last_line, f"<{name}>", ""), *self.syntax.symbols]
+
+    def facts(self, path: str) -> Facts:
+        found, cells = self.syntax, self.notebook.cells if self.notebook else ()
+        return Facts.of(self.symbols(path), found.imports, found.marks, found.nodes, found.errors, cells)
+
+
+def read(path: str, data: bytes, language: str = "", *, plain: bool = False) -> Reading | None:
+    """None if it is binary. `language` is what the settings say that it is in. With `plain`, no grammar is run."""
     encoding = decoding.encoding_of(data)
     is_source = is_program(path, language or languages.language_of(path, data[:200]))
     if (text := decoding.decode(data, encoding, is_source=is_source)) is None:
@@ -40,19 +60,29 @@ def parse(path: str, data: bytes, *, plain: bool = False, language: str = "") ->
     elif rules.find_headings:
         found, status = found._replace(symbols=headings.sections(source, rules.find_headings)), "parsed"
 
-    symbols = found.symbols
-    spans = _cell_spans(notebook, symbols) if notebook else chunks.spans(source, found.tree, symbols, language)
-    file_chunks = passages.describe(source, spans, symbols, is_program(path, language), rules.ignores_case)
-    if rules.is_component and found.nodes and file_chunks:
-        # Its name comes from the path, so no chunk is described by it: a rename would cost new vectors.
-        name, first = markup.component_name(path), file_chunks[0]
-        symbols = [Symbol(name, "", "class", 1, file_chunks[-1].end_line, f"<{name}>", ""), *symbols]
-        file_chunks[0] = first._replace(types=f"{name_term(name)} {first.types}".rstrip())
-
-    cells = notebook.cells if notebook else ()
-    facts = Facts.of(symbols, found.imports, found.marks, found.nodes, found.errors, cells)
     guess = "" if encoding.startswith("utf") or text.isascii() else encoding
-    return language, Parsed(source, file_chunks, facts, status, guess)
+    return Reading(language, source, found, status, notebook, guess)
+
+
+def parse(path: str, data: bytes, language: str = "", *, plain: bool = False) -> tuple[str, Parsed] | None:
+    """The file's language and contents, or None if it is binary."""
+    if (reading := read(path, data, language, plain=plain)) is None:
+        return None
+    language, source, found, status, notebook, guess = reading
+
+    symbols, ignores_case = found.symbols, languages.LANGUAGES[language].ignores_case
+    spans = _cell_spans(notebook, symbols) if notebook else chunks.spans(source, found.tree, symbols, language)
+    file_chunks = passages.describe(source, spans, symbols, is_program(path, language), ignores_case)
+    if file_chunks and len(with_component := reading.symbols(path)) > len(symbols):
+        # Its name comes from the path, so no chunk is described by it: a rename would cost new vectors.
+        first = file_chunks[0]
+        file_chunks[0] = first._replace(types=f"{name_term(with_component[0].name)} {first.types}".rstrip())
+    return language, Parsed(source, file_chunks, reading.facts(path), status, guess)
+
+
+def by_lines(path: str, data: bytes, language: str) -> tuple[str, Parsed] | None:
+    """For a file on which its grammar failed."""
+    return parse(path, data, language, plain=True)
 
 
 def _cell_spans(notebook: notebooks.Notebook, symbols: list[Symbol]) -> list[tuple[int, int]]:

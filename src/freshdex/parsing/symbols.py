@@ -24,6 +24,8 @@ _NOT_OWNERS = ("", "self", "this", "prototype", "module", "exports")
 
 Captures = dict[str, list[Node]]
 Match = tuple[int, int, int, str, Node, Captures]  # start, negated end and pattern, to sort by; then role and node
+Extent = tuple[int, int, int]  # in bytes: where a definition starts, where its head ends, and where it ends
+Extents = dict[Symbol, Extent]
 
 
 class _Scope(NamedTuple):
@@ -35,9 +37,10 @@ class _Scope(NamedTuple):
 
 def collect(
     source: bytes, matches: list[Match], language: Language, wording: Wording
-) -> tuple[list[Symbol], list[int], list[Row]]:
-    """The symbols, by line; where their names end; and their nodes. Scopes come from the nesting of byte ranges."""
+) -> tuple[list[Symbol], list[int], list[Row], Extents]:
+    """The symbols, by line; where their names end; their nodes; their extents. Scopes come from nested byte ranges."""
     symbols: list[Symbol] = []
+    extents: list[Extent] = []
     rows: list[Row] = []
     name_ends: set[int] = set()
     latest_clauses: dict[str, int] = {}  # for each scope, the index in symbols of its latest function
@@ -106,12 +109,15 @@ def collect(
             latest = latest_clauses.get(scope)
             if latest is not None and symbols[latest].name == name and not docstring:
                 symbols[latest] = symbols[latest]._replace(end_line=last_line)
+                extents[latest] = *extents[latest][:2], end
                 continue
             latest_clauses[scope] = len(symbols)
 
         signature = wording.signature(start, name_start, head_end) + (";" if role == "prototype" else "")
         symbols.append(Symbol(name, scope, kind, definition.line, last_line, signature, docstring))
-    return sorted(symbols, key=attrgetter("start_line")), list(name_ends), rows
+        extents.append((start, head_end, end))
+    by_line = sorted(symbols, key=attrgetter("start_line"))
+    return by_line, list(name_ends), rows, dict(zip(symbols, extents, strict=True))
 
 
 def _read(source: bytes, node: Node, name_node: Node, role: str, captures: Captures, in_type: bool) -> Definition:

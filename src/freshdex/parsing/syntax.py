@@ -16,6 +16,7 @@ import tree_sitter
 from freshdex.core.records import Import, Symbol
 from freshdex.languages import LANGUAGES, base, c, marks, nodes, query_text
 from freshdex.parsing import recovery, symbols, text_nodes, wording
+from freshdex.parsing.symbols import Extents
 from freshdex.parsing.text_nodes import Lines
 
 MAX_MODULE = 2000
@@ -36,6 +37,7 @@ class Syntax(NamedTuple):
     marks: bytes
     nodes: bytes
     errors: list[base.Span]  # whole lines. A span is empty if the error has no place.
+    extents: Extents
 
 
 @dataclass
@@ -72,13 +74,13 @@ def read(source: bytes, language: str, not_code: Sequence[base.Found] = ()) -> S
     # A name that only holds an import is not a definition.
     matches = [match for match in captured.matches if match[3] == "module" or match[4].byte_range not in import_spans]
     reader = wording.Wording(source, rules, comments, spans["docstring"])
-    defined, name_ends, rows = symbols.collect(source, matches, rules, reader)
+    defined, name_ends, rows, extents = symbols.collect(source, matches, rules, reader)
     rows += captured.rows + [(start, -end, nodes.ROLE_NUMBERS["import"], 0, 0, 0) for start, end in import_spans]
 
     imports = sorted(dict.fromkeys(_imports(source, statements, rules)), key=attrgetter("line"))
     callee_ends = [end for _, end in spans["call"]]
     packed = marks.pack(comments, spans["string"], spans["code"], import_spans, name_ends, callee_ends)
-    return Syntax(tree, defined, imports, packed, nodes.pack(rows), _whole_lines(source, spans["error"]))
+    return Syntax(tree, defined, imports, packed, nodes.pack(rows), _whole_lines(source, spans["error"]), extents)
 
 
 def _parse(source: bytes, language: str) -> tuple[tree_sitter.Tree | None, _Captured]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from importlib import import_module
+from typing import NamedTuple
 
 from freshdex.api.operations import OPERATIONS
 from freshdex.api.query import Query
@@ -10,6 +11,7 @@ from freshdex.core.results import Results
 from freshdex.models import Reranker
 from freshdex.models.hints import HintWriter
 from freshdex.queries.source import Source
+from freshdex.queries.workers import Workers
 
 # Each takes the request, its query and the sources. One that is missing fails here, when the engine loads.
 _HANDLERS = {
@@ -18,10 +20,16 @@ _HANDLERS = {
 }
 
 
-def answer(
-    query: Query, sources: Sequence[Source], reranker: Reranker | None, hint_writer: HintWriter | None
-) -> Results:
-    extras = {"reranker": reranker, "hint_writer": hint_writer} if query.operation.reranked else {}
+class Extras(NamedTuple):
+    """What some handlers need beside their sources."""
+
+    reranker: Reranker | None
+    hint_writer: HintWriter | None
+    workers: Workers
+
+
+def answer(query: Query, sources: Sequence[Source], available: Extras) -> Results:
+    extras = {name: getattr(available, name) for name in query.operation.extras}
     results: Results = _HANDLERS[type(query.request)](query.request, query, sources, **extras)
 
     sizes = [max(source.snapshot.keywords.size, 1) for source in sources]

@@ -13,9 +13,10 @@ from freshdex.api.query import Query
 from freshdex.core import cancellation, system
 from freshdex.core.records import FileRecord
 from freshdex.core.results import Hit, Results
-from freshdex.queries import blind_spots
+from freshdex.queries import blind_spots, structural
 from freshdex.queries.pattern import Pattern, pattern_of
 from freshdex.queries.source import Packed, Source, after_offset, enclosing, page
+from freshdex.queries.workers import Workers
 
 _BATCH_BYTES = 1 << 20
 # What is packed for a match: its first and last line, the offsets at which those begin and end, and its own offset.
@@ -27,7 +28,9 @@ _HINTS = {
 }
 
 
-def grep(request: Grep, query: Query, sources: Sequence[Source]) -> Results:
+def grep(request: Grep, query: Query, sources: Sequence[Source], workers: Workers) -> Results:
+    if request.structural:
+        return structural.grep(request, query, sources, workers)
     pattern = pattern_of(query)
     files = [(source, *found) for source in sources for found in _scan(source, request, pattern)]
 
@@ -166,8 +169,7 @@ def _parts(pattern: Pattern, matching: Iterator[_Lines], text: bytes) -> Iterato
 
 
 def _hits(source: Source, record: FileRecord, matches: Packed, request: Grep) -> Iterator[Hit]:
-    before = request.context if request.before_context is None else request.before_context
-    after = request.context if request.after_context is None else request.after_context
+    before, after = request.lines_around
     text = source.text(record.id)
     lines = text.decode().removesuffix("\n").split("\n") if before or after else []
     symbols = enclosing(source.facts(record.id).symbols, matches[::_FIELDS])

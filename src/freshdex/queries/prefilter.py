@@ -12,6 +12,7 @@ from freshdex.core.records import FileRecord
 from freshdex.core.terms import STOP_TERMS, identifiers, path_terms, terms
 from freshdex.languages import imports
 from freshdex.languages.names import bare_name, split_name
+from freshdex.queries import structural
 from freshdex.queries.pattern import pattern_of
 from freshdex.queries.search import pasted, wording
 from freshdex.queries.source import Source, indexed_file
@@ -22,13 +23,19 @@ _WITHOUT_DIGITS = bytes.maketrans(b"0123456789", b" " * 10)
 
 def reads_only_its_paths(query: Query) -> bool:
     """Whether a file outside the query's paths and filters cannot change its answer."""
-    return _READS_ONLY_ITS_PATHS.get(type(query.request), lambda text: False)(query.text)
+    check = _READS_ONLY_ITS_PATHS.get(type(query.request))
+    return bool(check and check(query.text)) and not query.reads_dependencies  # which any file may import
 
 
 def may_match(source: Source, record: FileRecord, data: bytes) -> bool:
     """Whether the answer could differ if the file's stored text were replaced with `data`."""
     check = _MAY_MATCH.get(type(source.query.request))
-    if check is None or languages.is_notebook(record.path) or (text := decoding.decode(data)) is None:
+    if (
+        check is None
+        or source.query.reads_dependencies
+        or languages.is_notebook(record.path)
+        or (text := decoding.decode(data)) is None
+    ):
         return True
     return check(source, record, text.encode(errors="replace"))
 
@@ -71,6 +78,8 @@ def _shares_a_term(question: bytes, path: str, new_text: bytes) -> bool:
 
 
 def _matches_the_pattern(source: Source, record: FileRecord, new_text: bytes) -> bool:
+    if getattr(source.query.request, "structural", False):
+        return any(structural.may_match(source.query.text, text) for text in _versions(source, record, new_text))
     pattern = pattern_of(source.query)
     return getattr(source.query.request, "invert", False) or any(
         pattern.search(text, 0) for text in _versions(source, record, new_text)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from itertools import count, islice
 from operator import attrgetter
+from pathlib import Path
 from typing import Any, TypeAlias
 
 from freshdex import languages
@@ -39,7 +40,16 @@ class Source:
     embedder: Embedder | None = None
     space: VectorSpace | None = None
     origin: str | None = None  # the file that the query starts from, if that is in this repository
+    folder: Path | None = None  # its checkout, if that is on this machine
     guessed: dict[str, str] = field(default_factory=dict)  # the encodings that hits' letters depend on, by path
+
+    def checkout(self, needed_by: str) -> Path:
+        if self.folder is None:
+            message = (
+                f"{needed_by} needs a checkout, and a team's index holds only the text of each branch's last commit."
+            )
+            raise FreshdexError("bad_request", f"{message} Ask in your own clone, with --no-service.")
+        return self.folder
 
     @cached_property
     def coverage(self) -> float:

@@ -7,10 +7,10 @@ from functools import partial
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from freshdex.api.operations import Grep, Outline, References, Related, Search, Symbols
+from freshdex.api.operations import Changes, Grep, History, Outline, References, Related, Search, Symbols
 from freshdex.api.query import Query
 from freshdex.core.results import Hit
-from freshdex.render import excerpt, graph
+from freshdex.render import changes, excerpt, graph, history
 from freshdex.render.view import View, clip, count, safe
 
 Hits = Sequence[Hit]
@@ -64,7 +64,9 @@ def _grep_forms(request: Grep, query: Query, hits: Hits, view: View, bounded: bo
     label = _labeller(hits, view) if bounded else str
     in_parts = request.only_matching
     lines = partial(_matches, view, (lambda symbol: "") if in_parts and view.flat else label, in_parts=in_parts)
-    has_more = request.context or request.before_context or request.after_context or request.multiline
+    has_more = (
+        request.context or request.before_context or request.after_context or request.multiline or request.structural
+    )
     omits = "Context and the rest of long matches are left out: ask for fewer results to see them."
     return [
         Form(partial(lines, True)),
@@ -93,6 +95,19 @@ def _no_reference(request: References) -> str:
     return f"No {nouns[request.relation]}" if request.to is None else "No path"
 
 
+def _change_forms(request: Changes, query: Query, hits: Hits, view: View, bounded: bool) -> list[Form]:
+    omits = f"In short: {changes.summary(hits)}. Narrow it with a path, or page with k, to see each in full."
+    brief = [("test",), ("test", "caller"), ("test", "caller", "definition")]
+    shorter = [Form(partial(changes.lines, view, frozenset(names)), omits, counts_rest=False) for names in brief]
+    return [Form(partial(changes.lines, view, frozenset())), *shorter]
+
+
+def _history_forms(request: History, query: Query, hits: Hits, view: View, bounded: bool) -> list[Form]:
+    omits = "Messages are cut: `git show COMMIT` gives the rest."
+    shorter = [Form(partial(history.lines, view, limit), omits, counts_rest=False) for limit in (12, 4, 1, 0)]
+    return [Form(partial(history.lines, view, None)), *shorter]
+
+
 def _outline_forms(request: Outline, query: Query, hits: Hits, view: View, bounded: bool) -> list[Form]:
     forms = _folder_forms(hits, view) if _is_folder(query, hits) else _file_forms(view)
     return [form._replace(counts_rest=False) for form in forms]
@@ -111,6 +126,8 @@ LAYOUTS: dict[type, Layout] = {
     References: Layout(_reference_forms, _no_reference),
     Outline: Layout(_outline_forms, lambda request: "No indexed file", _is_folder),
     Related: Layout(_ranked_forms),
+    Changes: Layout(_change_forms, lambda request: "No change"),
+    History: Layout(_history_forms, lambda request: "No commit"),
 }
 
 
@@ -220,7 +237,8 @@ def _matches(
             if context:
                 rows[:0] = [(number, "-", line) for number, line in enumerate(hit.before, start - len(hit.before))]
                 rows += [(number, "-", line) for number, line in zip(range(end, following), hit.after, strict=False)]
-            rows = [row for row in rows if row[0] > last_printed or (in_parts and row[1] == ":")]
+            may_share_lines = in_parts or hit.captures is not None
+            rows = [row for row in rows if row[0] > last_printed or (may_share_lines and row[1] == ":")]
             if context and last_printed and rows and rows[0][0] > last_printed + 1:
                 yield "--"
 
@@ -229,18 +247,24 @@ def _matches(
             for number, mark, line in rows:
                 is_first, last_printed = number == start, number
                 text = safe(clip(line, view.width, (hit.column or 1) - 1 if is_first else 0))
-                doubt = f"possible: {hit.reason}" if hit.reason and hit.kind != "string" else ""
+                remark = _remark(hit) if is_first else ""
                 if view.flat:
                     tag = " in ".join(filter(None, (hit.kind, name))) if is_first else ""
-                    tag += f"; {doubt}" if doubt else ""
+                    tag = "; ".join(filter(None, (tag, remark)))
                     yield f"{path}{mark}{number}{mark}{text}" + (f"  [{_short(view, tag)}]" if tag else "")
                     continue
                 if is_first and name != symbol:
                     symbol = name
                     yield view.paint("symbol", f"[{_short(view, name) or 'top'}]")
                 text = view.paint("match", text) if mark == ":" else text
-                text += view.paint("remark", f"  [{_short(view, doubt)}]") if doubt else ""
+                text += view.paint("remark", f"  [{_short(view, remark)}]") if remark else ""
                 yield view.paint("number", str(number)) + mark + (f"{hit.kind}: {text.lstrip()}" if hit.kind else text)
+
+
+def _remark(hit: Hit) -> str:
+    if hit.captures:
+        return ", ".join(f"${name}={clip(' '.join(text.split()), 60)}" for name, text in hit.captures.items())
+    return f"possible: {hit.reason}" if hit.reason and hit.kind != "string" else ""
 
 
 def _file_forms(view: View) -> list[Form]:

@@ -58,7 +58,7 @@ class Service:
         self._config_stamp: object = "unread"
 
     def ask(self, query: Query, caller: Caller) -> Results:
-        results = self.engine.ask(replace(query, where=self.admit(query.where, caller)))
+        results = self.engine.ask(replace(query, where=self.admit(query.where, caller), confined=not caller.writes))
         return replace(results, notes=results.notes + self.notes(caller))
 
     def index(self, where: Where, caller: Caller, *, force: bool) -> list[Status]:

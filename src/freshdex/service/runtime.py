@@ -100,7 +100,7 @@ class Runtime:
 
     def _clean_up(self) -> None:
         trim_log()
-        self.service.catalog.unload_idle(self.service.settings.service.unload_seconds)
+        self.service.engine.unload_idle(self.service.settings.service.unload_seconds)
 
     def _ensure_token(self) -> None:
         if not (self.service.settings.service.token or self.generated_token):

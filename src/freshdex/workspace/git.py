@@ -4,7 +4,7 @@ import os
 import subprocess
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -72,9 +72,7 @@ class Checkout:
         """The NUL-terminated records of a command's output, streamed. Git's warnings are added to `warnings`."""
         try:
             with tempfile.TemporaryFile(dir=state_dir()) as errors:
-                with spawn(
-                    [*self._location_args(), "--literal-pathspecs", *args], self.folder, _OFFLINE_VARIABLES, errors
-                ) as process:
+                with self.spawn(["--literal-pathspecs", *args], errors) as process:
                     assert process.stdout
                     incomplete = b""
                     while block := process.stdout.read(1 << 16):
@@ -88,25 +86,30 @@ class Checkout:
             raise FreshdexError("storage", f"Cannot write in {state_dir()}: {error.strerror}. Free space.") from error
 
         if process.returncode:
-            raise self._failure(stderr)
+            raise self.failure(stderr)
         if warnings is not None:
             warnings += os.fsdecode(b"\n" + stderr.removesuffix(b"\n")).split("\nwarning: ")[1:]
 
     def ignored(self, names: Iterable[str], *, unless_tracked: bool = False) -> set[str]:
         """The names that the ignore rules match. Each call starts git anew, as it never rereads a rule."""
-        args = [*self._location_args(), "check-ignore", "-z", "--stdin", *([] if unless_tracked else ["--no-index"])]
-        with spawn(args, self.folder, _OFFLINE_VARIABLES, subprocess.PIPE, subprocess.PIPE) as process:
+        args = ["check-ignore", "-z", "--stdin", *([] if unless_tracked else ["--no-index"])]
+        with self.spawn(args, subprocess.PIPE, subprocess.PIPE) as process:
             # The "./" keeps a leading colon from being read as pathspec magic.
             output, stderr = process.communicate(os.fsencode("".join(f"./{name}\0" for name in names)))
         if process.returncode not in (0, 1):
-            raise self._failure(stderr)
+            raise self.failure(stderr)
         return {name[2:] for name in os.fsdecode(output).split("\0") if name}
+
+    def spawn(
+        self, args: Sequence[str], stderr: IO[bytes] | int, stdin: int = subprocess.DEVNULL
+    ) -> AbstractContextManager["subprocess.Popen[bytes]"]:
+        return spawn([*self._location_args(), *args], self.folder, _OFFLINE_VARIABLES, stderr, stdin)
 
     def _location_args(self) -> list[str]:
         # Naming both outright overrides core.worktree, and reads a checkout that another user owns.
         return [f"--git-dir={self.git_dir or _empty_repository()}", f"--work-tree={self.top}"]
 
-    def _failure(self, stderr: bytes) -> FreshdexError:
+    def failure(self, stderr: bytes) -> FreshdexError:
         return FreshdexError("git", f"git failed in {self.folder}: {error_summary(stderr)}. Try `git status` there.")
 
 

@@ -19,9 +19,9 @@ from freshdex.core import system
 from freshdex.core.errors import FreshdexError
 from freshdex.core.records import INDEX_FORMAT
 from freshdex.engine.team.node import Node, log
-from freshdex.indexing.pool import ParsePool
 from freshdex.indexing.reconcile import Run, reconcile
 from freshdex.models.gate import Gate
+from freshdex.parsing.pool import ParsePool
 from freshdex.store.postgres import fetches, registry
 from freshdex.store.postgres.database import Lock
 from freshdex.store.postgres.records import State

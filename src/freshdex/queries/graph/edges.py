@@ -18,7 +18,7 @@ from freshdex.queries.graph.values import UNKNOWN, Foreign, Instance, Library, N
 if TYPE_CHECKING:
     from freshdex.queries.graph.resolver import Resolver
 
-CALLS, OTHER_USES, ALL_USES = ("call",), ("use",), ("call", "import", "use")
+CALLS, OTHER_USES, IN_CODE, ALL_USES = ("call",), ("use",), ("call", "use"), ("call", "import", "use")
 
 _NAME = regex(rb"(?<![\w$\x80-\xff])#?[A-Za-z_$\x80-\xff][\w$\x80-\xff]*[?!]?")
 _HYPHENATED = regex(rb"(?<![\w$-])[A-Za-z_][\w-]*")
@@ -88,7 +88,7 @@ def uses_at(
             if name != definition.name or _has_form(use, definition, is_member):
                 if not resolver.may_resolve(file):
                     break
-                doubt = _doubt(resolver, use, meaning.of(resolver, use), definition)
+                doubt = doubt_of(resolver, use, definition)
             if doubt is None:
                 other_meanings += name == definition.name
             else:
@@ -135,8 +135,9 @@ def _places(resolver: Resolver, definition: Declaration) -> list[tuple[File, str
     return list(dict.fromkeys(found))
 
 
-def _doubt(resolver: Resolver, use: Use, meant: Meaning, definition: Declaration) -> str | None:
+def doubt_of(resolver: Resolver, use: Use, definition: Declaration) -> str | None:
     """None if the use cannot mean the definition, and else the reason for doubt, if there is any."""
+    meant = meaning.of(resolver, use)
     for values in (meant.named, meant.reached):
         found = meaning.distinct(values)
         if any(meaning.is_same(other, definition) for other in found):

@@ -6,8 +6,7 @@ import os
 import pickle
 import signal
 import sys
-
-from freshdex.parsing.parse import parse
+from importlib import import_module
 
 START_SECONDS = 1.0  # allowed once for each kind of file, to load its grammar
 MEMORY_BYTES = 768 << 20  # a grammar can take a gigabyte before its time is up; past this it fails, as in a crash
@@ -38,19 +37,22 @@ def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
     gc.disable()  # parsing makes millions of objects; one collection after each job is enough
     seen_extensions = set()
+    import_module("freshdex.parsing.parse")  # now, so that a worker that was started early is ready
 
     with os.fdopen(os.dup(1), "wb") as replies:
         os.dup2(2, 1)  # a stray print must not get among the replies
         while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
-            seconds, plain, files = pickle.load(sys.stdin.buffer)
-            _cap_memory(None if plain else MEMORY_BYTES)
-            for path, data, language in files:
+            task, seconds, jobs = pickle.load(sys.stdin.buffer)  # 0 seconds: no limit on time or memory
+            module, _, name = task.partition(".")
+            function = getattr(import_module(f"freshdex.parsing.{module}"), name)
+            _cap_memory(MEMORY_BYTES if seconds else None)
+            for path, *arguments in jobs:
                 extension = os.path.splitext(path)[1]
                 allowed_seconds = seconds if extension in seen_extensions else seconds + START_SECONDS
                 seen_extensions.add(extension)
 
-                _die_after(0 if plain else allowed_seconds)
-                pickle.dump(parse(path, data, plain=plain, language=language), replies, pickle.HIGHEST_PROTOCOL)
+                _die_after(allowed_seconds if seconds else 0)
+                pickle.dump(function(path, *arguments), replies, pickle.HIGHEST_PROTOCOL)
                 _die_after(0)
                 replies.flush()
             gc.collect(0)

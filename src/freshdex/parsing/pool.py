@@ -5,11 +5,13 @@ import pickle
 import subprocess
 import sys
 import threading
-from collections.abc import Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
+from typing import Any
 
-from freshdex.core import system
+from freshdex.core import cancellation, system
 from freshdex.core.errors import FreshdexError
 from freshdex.core.records import Parsed
 
@@ -17,6 +19,7 @@ Worker = subprocess.Popen[bytes]
 Job = tuple[str, bytes, str]  # a file's path and content, and the language that the settings give it, if any
 Outcome = tuple[str, Parsed] | None  # its language and what was parsed, or None if it is binary
 
+JOB_BYTES = 96 << 10  # small files go to a worker together
 _MAX_WORKERS = 8  # past this, the one writer is the limit
 
 
@@ -33,6 +36,23 @@ class ParsePool:
 
     def submit(self, files: Sequence[Job], seconds: float) -> Future[list[Outcome]]:
         return self._threads.submit(self._parse, files, seconds)
+
+    def map(self, task: str, jobs: Iterable[tuple[Any, ...]], seconds: float) -> Iterator[Any]:
+        """The outcomes of a function of this package, such as "structural.find", in order. None where it died.
+
+        A job is its arguments, of which the first is a file's path.
+        """
+        running: deque[Future[list[Any]]] = deque()
+        try:
+            for batch in _batches(jobs):
+                running.append(self._threads.submit(self._each, task, batch, seconds, lambda job: None))
+                if len(running) > self.size:
+                    yield from _result(running.popleft())
+            while running:
+                yield from _result(running.popleft())
+        finally:
+            for future in running:
+                future.cancel()
 
     def warm(self, count: int) -> None:
         """Starts workers ahead of their first job."""
@@ -57,29 +77,32 @@ class ParsePool:
 
     def _parse(self, files: Sequence[Job], seconds: float) -> list[Outcome]:
         """Parses every file. One that its worker dies on is cut into plain lines."""
-        outcomes: list[Outcome] = []
-        while len(outcomes) < len(files):
-            exit_code = self._run(files[len(outcomes) :], seconds, outcomes)
+
+        def by_lines(file: Job) -> Outcome:
+            outcomes: list[Outcome] = []
+            for _ in range(3):
+                if self._run("parse.by_lines", [file], 0, outcomes) is None:
+                    return outcomes[0]
+            message = f"A parsing process keeps stopping at {file[0]!r}. Check free memory, or exclude the file."
+            raise FreshdexError("service", message)
+
+        return self._each("parse.parse", files, seconds, by_lines)
+
+    def _each(self, task: str, jobs: Sequence[Any], seconds: float, on_death: Callable[[Any], Any]) -> list[Any]:
+        outcomes: list[Any] = []
+        while len(outcomes) < len(jobs):
+            exit_code = self._run(task, jobs[len(outcomes) :], seconds, outcomes)
             if exit_code is None:
                 break
 
             # SIGKILL and SIGTERM come from outside and say nothing about the file, which gets another try.
-            culprit = files[len(outcomes)]
-            if exit_code in (-9, -15) and self._run([culprit], seconds, outcomes) is None:
-                continue
-
-            for _ in range(3):
-                if self._run([culprit], seconds, outcomes, plain=True) is None:
-                    break
-            else:
-                raise FreshdexError(
-                    "service",
-                    f"A parsing process keeps stopping at {culprit[0]!r}. Check free memory, or exclude the file.",
-                )
+            culprit = jobs[len(outcomes)]
+            if exit_code not in (-9, -15) or self._run(task, [culprit], seconds, outcomes) is not None:
+                outcomes.append(on_death(culprit))
         return outcomes
 
-    def _run(self, files: Sequence[Job], seconds: float, outcomes: list[Outcome], plain: bool = False) -> int | None:
-        """Appends each file's outcome. If the worker dies first, returns its exit code."""
+    def _run(self, task: str, jobs: Sequence[Any], seconds: float, outcomes: list[Any]) -> int | None:
+        """Appends each job's outcome. If the worker dies first, returns its exit code."""
         with self._lock:
             if self._closed:
                 raise FreshdexError("service", "Indexing was stopped.")
@@ -87,9 +110,9 @@ class ParsePool:
 
         assert worker.stdin and worker.stdout
         try:
-            pickle.dump((seconds, plain, files), worker.stdin, pickle.HIGHEST_PROTOCOL)
+            pickle.dump((task, seconds, jobs), worker.stdin, pickle.HIGHEST_PROTOCOL)
             worker.stdin.flush()
-            for _ in files:
+            for _ in jobs:
                 outcomes.append(pickle.load(worker.stdout))
         except (EOFError, OSError, pickle.UnpicklingError):
             with suppress(subprocess.TimeoutExpired):
@@ -102,7 +125,7 @@ class ParsePool:
 
     def _start(self) -> Worker:
         # -P: a module in the current folder must not be imported in place of one of ours.
-        command = [sys.executable, "-P", "-m", "freshdex.indexing.worker"]
+        command = [sys.executable, "-P", "-m", "freshdex.parsing.worker"]
         worker = subprocess.Popen(
             command,
             stdin=subprocess.PIPE,
@@ -121,3 +144,22 @@ class ParsePool:
         with suppress(OSError), worker:  # closes its pipes
             pass
         return worker.wait()
+
+
+def _batches(jobs: Iterable[tuple[Any, ...]]) -> Iterator[list[tuple[Any, ...]]]:
+    batch, size = [], 0
+    for job in jobs:
+        batch.append(job)
+        size += sum(len(argument) for argument in job if isinstance(argument, bytes))
+        if size >= JOB_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def _result(future: Future[list[Any]]) -> list[Any]:
+    while not future.done():
+        cancellation.check()
+        wait([future], cancellation.POLL_SECONDS)
+    return future.result()
