@@ -415,7 +415,7 @@ _TABLE = (
         tool=Tool(
             "review_changes",
             "List the definitions that a change adds, removes or alters, the uses that still name removed ones, their "
-            "callers, and the tests that reach them. Use it after editing, or to review, in place of git diff and grep.",
+            "callers, and the tests that reach them. Use it after an edit or to review, in place of git diff and grep.",
         ),
         commands=(
             Command(

@@ -20,7 +20,8 @@ NETWORK = (
     *("HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy", "NO_PROXY", "no_proxy"),
 )
 GIT_ACCESS = ("SSH_AUTH_SOCK", "GIT_SSH_COMMAND", "GIT_ASKPASS", "GIT_SSL_CAINFO")
-COMPARED = (*KEYS, *NETWORK, *GIT_ACCESS)
+PACKAGE_CACHES = ("GOMODCACHE", "GOPATH", "GOENV", "CARGO_HOME")
+COMPARED = (*KEYS, *NETWORK, *GIT_ACCESS, *PACKAGE_CACHES)
 
 
 def fingerprints() -> dict[str, str]:

@@ -24,6 +24,13 @@ def config_path() -> Path:
     return (_freshdex_home() or _platform_dir("XDG_CONFIG_HOME", ".config")) / "config.toml"
 
 
+def user_config_dir() -> Path:
+    """Where other programs keep their settings."""
+    if sys.platform == "win32":
+        return Path(os.environ.get("APPDATA") or Path.home() / "AppData/Roaming")
+    return _platform_dir("XDG_CONFIG_HOME", ".config").parent
+
+
 def write_atomically(path: Path, data: bytes, mode: int = 0o600) -> None:
     """Replaces a file in one step, so that neither a reader nor a crash can meet half of it."""
     import tempfile  # slow to import, and a warm command writes nothing

@@ -12,6 +12,7 @@ from freshdex.core.places import Where
 from freshdex.core.records import WHY_NO_SYMBOLS, FileRecord
 from freshdex.core.results import FileInfo, Hit, Results, Status
 from freshdex.core.settings import Settings
+from freshdex.engine import dependencies
 from freshdex.engine.catalog import Catalog, OpenRepository
 from freshdex.engine.folders import FolderCatalog
 from freshdex.indexing import backfill
@@ -19,6 +20,7 @@ from freshdex.indexing.barrier import within
 from freshdex.indexing.scheduler import EmbeddingScheduler
 from freshdex.parsing.pool import ParsePool
 from freshdex.queries.answer import Extras, answer
+from freshdex.queries.package_source import without_keys
 from freshdex.queries.source import Source, indexed_file
 from freshdex.queries.workers import Workers
 from freshdex.store import Snapshot
@@ -51,7 +53,7 @@ class Engine:
         return self.scheduler.models.settings
 
     def ask(self, query: Query) -> Results:
-        began = time.perf_counter()
+        began, deadline = time.perf_counter(), _deadline(query.wait)
 
         def read(opened: list[OpenRepository]) -> Results:
             with ExitStack() as stack:
@@ -61,11 +63,11 @@ class Engine:
                 if any(map(_keywords_lag, snapshots)):
                     stale.append(KEYWORDS_LAG)
 
-                results = self._answer(query, sources)
+                results = self._answer(query, sources, deadline)
                 results = replace(results, fresh=results.fresh and not stale)
                 return self.catalog.annotate(results, stale, list(zip(opened, sources, strict=True)))
 
-        results = self.catalog.read(query.where, _deadline(query.wait), read, query)
+        results = self.catalog.read(query.where, deadline, read, query)
         self._last_asked = time.monotonic()
         return replace(results, took_ms=round((time.perf_counter() - began) * 1000, 1))
 
@@ -167,10 +169,15 @@ class Engine:
         self.catalog.close()
         self.scheduler.close()
 
-    def _answer(self, query: Query, sources: list[Source]) -> Results:
+    def _answer(self, query: Query, sources: list[Source], deadline: float) -> Results:
         models = self.scheduler.models
         extras = Extras(models.reranker, models.hint_writer, Workers(self._pool, self.settings.index))
-        return answer(query, sources, extras)
+        if not query.reads_dependencies:
+            return answer(query, sources, extras)
+
+        with dependencies.opened(query, sources, extras.workers, deadline) as (source, notes, is_complete):
+            results = answer(query, [*sources, source] if source else sources, extras)
+        return replace(results, fresh=is_complete, notes=(*map(without_keys, (*results.notes, *notes)),))
 
     def _source(self, repository: OpenRepository, snapshot: Snapshot, query: Query) -> Source:
         target, gate = repository.target, repository.gate

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from freshdex.core import system
 from freshdex.core.errors import FreshdexError
-from freshdex.indexing import leases, unparsed
+from freshdex.indexing import leases, packages, unparsed
 from freshdex.store import Damaged
 from freshdex.store.sqlite.cache import Cache
 from freshdex.store.sqlite.store import SqliteStore, stored_indexes
@@ -28,7 +28,7 @@ def delete_indexes(root: Path) -> None:
 
 
 def clean() -> tuple[list[str], int]:
-    """Drops the indexes of folders that are gone, spare copies, and the vectors that no index has held for 30 days.
+    """Drops the indexes of folders that are gone and of dependencies, spare copies, and vectors unused for 30 days.
 
     Returns those folders, and the number of vectors. While a damaged index may need any vector, none is dropped.
     """
@@ -40,6 +40,8 @@ def clean() -> tuple[list[str], int]:
             if not root.is_dir():
                 store.delete()
                 vanished_roots.add(str(root))
+            elif root == packages.root():
+                store.delete()
             elif copy:
                 with leases.unused(root, copy) as is_unused:
                     if is_unused:

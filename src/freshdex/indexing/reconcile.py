@@ -19,7 +19,7 @@ import numpy as np
 from freshdex import languages
 from freshdex.core.errors import FreshdexError
 from freshdex.core.places import KINDS
-from freshdex.core.records import FileRecord
+from freshdex.core.records import FileRecord, Parsed
 from freshdex.core.settings import IndexSettings
 from freshdex.languages.roles import role_of
 from freshdex.parsing.cards import with_summary
@@ -326,18 +326,22 @@ def _collect(run: Run, job: tuple[list[FileRecord], int, Future[list[Outcome]]])
         if outcome is None:
             yield Change(record._replace(skipped=reading.BINARY))
         else:
-            language, parsed = outcome[0], with_summary(outcome[1], record.summary)
-            kind = languages.kind_of(record.path, language)
-            parsed_record = record._replace(
-                language=language,
-                kind=kind,
-                role=role_of(record.path, language, kind, parsed.status),
-                lines=parsed.text.count(b"\n", 0, -1) + 1 if parsed.text else 0,
-                chunks=len(parsed.chunks),
-                guess=parsed.guess,
-                parse_status=parsed.status,
-            )
-            yield Change(parsed_record._replace(extractor_version=run.extractor_version(parsed_record)), parsed)
+            parsed = with_summary(outcome[1], record.summary)
+            record = parsed_record(record, outcome[0], parsed)
+            yield Change(record._replace(extractor_version=run.extractor_version(record)), parsed)
+
+
+def parsed_record(record: FileRecord, language: str, parsed: Parsed) -> FileRecord:
+    kind = languages.kind_of(record.path, language)
+    return record._replace(
+        language=language,
+        kind=kind,
+        role=role_of(record.path, language, kind, parsed.status),
+        lines=parsed.text.count(b"\n", 0, -1) + 1 if parsed.text else 0,
+        chunks=len(parsed.chunks),
+        guess=parsed.guess,
+        parse_status=parsed.status,
+    )
 
 
 def _commit(run: Run, batch: _Batch, progress: float) -> None:

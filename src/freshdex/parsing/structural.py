@@ -42,9 +42,15 @@ def _parses(pattern: str, language: str) -> bool:
     """Whether it is valid as it stands, or as a statement. `$$$` can stand for nothing, or for a name."""
     named = re.sub(r"\$+(?:[A-Z_][A-Z0-9_]*)?", "name", pattern)
     texts = [named, re.sub(r"\$+[A-Z_][A-Z0-9_]*", "name", re.sub(r"\$\$\$[A-Z0-9_]*", "", pattern))]
-    return any(
-        SgRoot(text + ending, language).root().find(kind="ERROR") is None for text in texts for ending in ("\n", ";\n")
-    )
+    return any(_is_whole(SgRoot(text + ending, language).root()) for text in texts for ending in ("\n", ";\n"))
+
+
+def _is_whole(root: SgNode) -> bool:
+    """The parser makes up a missing bracket as a token with no text."""
+    nodes = [root]
+    for node in nodes:  # it grows
+        nodes += node.children()
+    return not any(node.kind() == "ERROR" or (node.kind() in (")", "]", "}") and not node.text()) for node in nodes)
 
 
 def _match(node: SgNode, pattern: str) -> StructuralMatch:

@@ -10,6 +10,7 @@ from freshdex.api.query import Query
 from freshdex.core.results import Results
 from freshdex.models import Reranker
 from freshdex.models.hints import HintWriter
+from freshdex.queries.package_source import PackageSource
 from freshdex.queries.source import Source
 from freshdex.queries.workers import Workers
 
@@ -32,8 +33,9 @@ def answer(query: Query, sources: Sequence[Source], available: Extras) -> Result
     extras = {name: getattr(available, name) for name in query.operation.extras}
     results: Results = _HANDLERS[type(query.request)](query.request, query, sources, **extras)
 
-    sizes = [max(source.snapshot.keywords.size, 1) for source in sources]
-    coverage = sum(source.coverage * size for source, size in zip(sources, sizes, strict=True)) / sum(sizes)
+    own = [source for source in sources if not isinstance(source, PackageSource)]
+    sizes = [max(source.snapshot.keywords.size, 1) for source in own]
+    coverage = sum(source.coverage * size for source, size in zip(own, sizes, strict=True)) / sum(sizes)
     notes = (*results.notes, *_encoding_notes(query, sources))
     return replace(results, vector_coverage=int(coverage * 10_000) / 10_000, notes=notes)
 

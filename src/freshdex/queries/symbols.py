@@ -11,9 +11,10 @@ from freshdex.languages.imports import family_of
 from freshdex.languages.names import bare_name, is_test, split_name
 from freshdex.queries import blind_spots
 from freshdex.queries.definitions import Definition, named, suggestions
-from freshdex.queries.graph import notes, targets
+from freshdex.queries.graph import imported, notes, targets
 from freshdex.queries.graph.project import Project
 from freshdex.queries.graph.resolver import Resolver
+from freshdex.queries.package_source import PackageSource
 from freshdex.queries.source import Source, indexed_file, page
 
 
@@ -21,9 +22,11 @@ def definitions(request: Symbols, query: Query, sources: Sequence[Source]) -> Re
     is_place = file_and_line(request.name.strip())
     matches = [] if is_place else named(request.name, sources)
     if all(match.symbol.kind == "section" for match in matches):
-        matches = _resolved(request.name, sources) or matches
+        matches = _resolved(request.name, [one for one in sources if not isinstance(one, PackageSource)]) or matches
     near = {} if matches or is_place else suggestions(request.name, sources)
     remarks = near.pop("notes", ()) + (() if is_place else _blind_spots(request.name, matches, sources))
+    if not (is_place or request.deps) and all(match.symbol.kind == "section" for match in matches):
+        remarks = (*(note for source in sources for note in imported.advice(Project(source), request.name)), *remarks)
     return page(query, _definition_hits(matches[query.offset :], request.body), len(matches), notes=remarks, **near)
 
 

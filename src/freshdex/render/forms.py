@@ -137,8 +137,12 @@ def _by_file(hits: Hits) -> Iterator[list[Hit]]:
 
 def _heading(view: View, hit: Hit) -> str:
     place = view.paint("path", view.path(hit)) + ":" + view.paint("number", _span(hit))
-    title = " ".join(filter(None, (hit.kind, hit.symbol, f"(cell {hit.cell})" if hit.cell else "")))
+    title = " ".join(filter(None, (hit.kind, hit.symbol, f"(cell {hit.cell})" if hit.cell else "", _package(hit))))
     return f"{place} {view.paint('symbol', _short(view, title))}" if title else place
+
+
+def _package(hit: Hit) -> str:
+    return safe(f"({hit.package} {hit.version})") if hit.package else ""
 
 
 def _span(hit: Hit) -> str:
@@ -224,7 +228,8 @@ def _matches(
     for rank, group in enumerate(_by_file(hits)):
         path = view.path(group[0])
         if not view.flat:
-            yield from ["", view.paint("path", path)] if rank else [view.paint("path", path)]
+            heading = f"{view.paint('path', path)} {_package(group[0])}".rstrip()
+            yield from ["", heading] if rank else [heading]
         elif rank and context:
             yield "--"
 
@@ -250,7 +255,7 @@ def _matches(
                 remark = _remark(hit) if is_first else ""
                 if view.flat:
                     tag = " in ".join(filter(None, (hit.kind, name))) if is_first else ""
-                    tag = "; ".join(filter(None, (tag, remark)))
+                    tag = "; ".join(filter(None, (tag, remark, _package(hit).strip("()") if is_first else "")))
                     yield f"{path}{mark}{number}{mark}{text}" + (f"  [{_short(view, tag)}]" if tag else "")
                     continue
                 if is_first and name != symbol:

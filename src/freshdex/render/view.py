@@ -47,6 +47,8 @@ class View:
         self._locate_once = cache(self.locate)
 
     def path(self, hit: Hit) -> str:
+        if hit.package and self._remote:  # it is in no repository
+            return self.name(os.path.join(hit.root, hit.path))
         return self._locate_once(hit.repo, hit.root, hit.path)
 
     def locate(self, repo: str, root: str, path: str) -> str:

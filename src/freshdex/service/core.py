@@ -59,7 +59,8 @@ class Service:
 
     def ask(self, query: Query, caller: Caller) -> Results:
         results = self.engine.ask(replace(query, where=self.admit(query.where, caller), confined=not caller.writes))
-        return replace(results, notes=results.notes + self.notes(caller))
+        variables = environment.PACKAGE_CACHES if query.reads_dependencies else ()
+        return replace(results, notes=results.notes + self.notes(caller, variables))
 
     def index(self, where: Where, caller: Caller, *, force: bool) -> list[Status]:
         caller.must_write()
@@ -72,7 +73,8 @@ class Service:
         """Every place that a caller names passes through here."""
         return self.catalog.locate(where, caller)
 
-    def notes(self, caller: Caller) -> tuple[str, ...]:
+    def notes(self, caller: Caller, variables: tuple[str, ...] = ()) -> tuple[str, ...]:
+        """`variables` are those of the environment that matter to this request alone."""
         trusted = caller.writes if self.catalog.has_folders else caller.owner  # problems may name paths on this machine
         notes = list(self.problems.values()) if trusted else []
         if caller.overrides is not None:
@@ -83,7 +85,7 @@ class Service:
             if differ:
                 cure = " `freshdex service stop` lets the next command start it with yours." if caller.owner else ""
                 notes.append(f"The service's settings differ from yours, and apply: {', '.join(sorted(differ))}.{cure}")
-        names = (*environment.FILES, *_key_variables(self.settings))
+        names = (*environment.FILES, *_key_variables(self.settings), *variables)
         if self.engine.scheduler.any_error:
             names += environment.NETWORK
         if advice := _environment_advice(caller, names):

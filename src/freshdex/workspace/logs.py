@@ -95,8 +95,14 @@ def _changed_names(
     repository: Repository, ids: Sequence[str], options: Sequence[str], extensions: Iterable[str]
 ) -> dict[tuple[str, str], dict[str, None]]:
     """By commit and path. They are read off the diffs, as parsing every old version would take a hundredfold longer."""
-    settings = ("-c", f"core.attributesFile={_attributes()}", "-c", "core.quotePath=off")
-    settings += ("-c", "core.bigFileThreshold=1m")
+    settings = (
+        "-c",
+        f"core.attributesFile={_attributes()}",
+        "-c",
+        "core.quotePath=off",
+        "-c",
+        "core.bigFileThreshold=1m",
+    )
     globs = [f"*{extension}" for extension in extensions]
     command = (*settings, "diff-tree", *options, "-p", "-U0", "-M", "-l200", *PLAIN_DIFF, "--", *globs)
 

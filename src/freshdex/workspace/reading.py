@@ -31,7 +31,7 @@ _BINARY_EXTENSIONS = tuple(
     )
     for extension in group.split()
 )
-_OPEN_FLAGS = os.O_RDONLY | sum(getattr(os, name, 0) for name in ("O_NOFOLLOW", "O_NONBLOCK", "O_NOCTTY", "O_BINARY"))
+OPEN_FLAGS = os.O_RDONLY | sum(getattr(os, name, 0) for name in ("O_NOFOLLOW", "O_NONBLOCK", "O_NOCTTY", "O_BINARY"))
 _SECOND_NS = 1_000_000_000
 
 
@@ -61,7 +61,7 @@ class Reader:
             if reason := self._skip_reason(path, file_stat):
                 return Content(trusted_stamp(file_stat, now), b"", b"", file_stat.st_size, reason)
 
-            with open(os.open(self._root + path, _OPEN_FLAGS), "rb") as file:
+            with open(os.open(self._root + path, OPEN_FLAGS), "rb") as file:
                 # The file, or a folder above it, may have been swapped for something else since it was looked at.
                 if not self._is_real_folder(paths.parent(path)):
                     return None
@@ -113,11 +113,15 @@ class Reader:
             return SYMLINK if stat.S_ISLNK(file_stat.st_mode) else SPECIAL
         if self.is_secret(path):
             return SECRET
-        if path.lower().endswith(_BINARY_EXTENSIONS):
+        if has_binary_name(path):
             return BINARY
         if file_stat.st_size > self._max_bytes:
             return f"{TOO_LARGE}: {file_stat.st_size:,} bytes, and index.max_file_bytes is {self._max_bytes:,}"
         return ""
+
+
+def has_binary_name(path: str) -> bool:
+    return path.lower().endswith(_BINARY_EXTENSIONS)
 
 
 def too_recent(file_stat: os.stat_result, now: int) -> bool:

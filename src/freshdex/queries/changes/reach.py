@@ -122,7 +122,7 @@ def _holders(use: Use, doubt: str) -> Iterator[_Step]:
     owners = (file.definition(scope) for scope in file.scopes_at(use.start) if file.roles[scope] in OWNERS)
     if holder := edges.caller_of(use) or next((owner for owner in owners if owner.name), None):
         yield _Step(holder, doubt)
-    elif file.record.kind == "test":
+    elif file.record.role == "test":
         yield _Step(use, doubt)
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from freshdex import languages
 from freshdex.api.operations import Changes
 from freshdex.api.query import Query
-from freshdex.core.records import FUNCTION_KINDS, Definition, FileRecord
+from freshdex.core.records import FUNCTION_KINDS, Definition, FileRecord, Revision
 from freshdex.core.results import Hit, Results
 from freshdex.languages.imports import family_of
 from freshdex.queries import blind_spots
@@ -108,13 +108,13 @@ def _unread(files: Sequence[Versions]) -> Iterator[str]:
     if over := reasons[versions.OVER_THE_LIMIT]:
         limit = f"{versions.MAX_FILES:,} source files or {versions.MAX_BYTES >> 20} MiB"
         yield f"One query compares {limit}, so {over:,} more are only listed. Narrow it with a path."
-    broken = (
-        file.file.path
-        for file in files
-        if any(version.record.parse_status == "errors" for version in (file.old, file.new) if version)
-    )
+    broken = (file.file.path for file in files if _unparsed_lines(file.old) != _unparsed_lines(file.new))
     if listed := blind_spots.first_few(broken):
         yield f"Not fully parsed, so a definition may be missed, or wrongly called removed: {listed}."
+
+
+def _unparsed_lines(version: Revision | None) -> list[bytes]:
+    return [version.text[start:end] for start, end in version.facts.errors] if version else []
 
 
 # The hits, in the order of the answer.

@@ -44,7 +44,7 @@ def requests(resolver: Resolver, route: bytes) -> Iterator[Use]:
         return
     url = re.compile(b"/" + _ANY_VALUE.join(map(re.escape, literals)) + rb"""/?["'`?#]""")
 
-    records = [one for one in resolver.project.mentioning(*words) if one.kind == "test" and has_grammar(one.language)]
+    records = [one for one in resolver.project.mentioning(*words) if one.role == "test" and has_grammar(one.language)]
     for file in resolver.project.load(records):
         yield from (Use(file, *found.span(), "string") for found in url.finditer(file.text) if _is_text(file, found))
 

@@ -8,5 +8,6 @@
 | `resolver`, `memo` | tie those together, as each needs the others, and remember their answers |
 | `meaning`, `by_name` | the definitions that one use can mean, in the languages with `Semantics` and in the rest |
 | `aliases`, `edges`, `hierarchy`, `strings` | a definition's other names, its uses, its subtypes, and it in strings |
+| `imported` | the libraries that a name comes from |
 | `targets`, `relations`, `notes` | what a user's NAME is; the answers; and what they cannot vouch for |
 """

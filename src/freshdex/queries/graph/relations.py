@@ -13,7 +13,7 @@ from freshdex.core.results import Hit, Results
 from freshdex.languages.names import bare_name, split_name
 from freshdex.languages.reading import expressions
 from freshdex.queries import definitions
-from freshdex.queries.graph import edges, hierarchy, meaning, notes, targets, types
+from freshdex.queries.graph import edges, hierarchy, imported, meaning, notes, targets, types
 from freshdex.queries.graph.file import Declaration
 from freshdex.queries.graph.meaning import Use
 from freshdex.queries.graph.resolver import Resolver
@@ -66,6 +66,7 @@ def undefined(query: Query, text: str, resolvers: Sequence[Resolver]) -> Results
     near = definitions.suggestions(text, [resolver.project.whole for resolver in resolvers])
     remarks = [f"No definition was found for {text.strip()[:80]!r}.", *near.pop("notes", ())]
     if not file_and_line(text):
+        remarks[1:1] = [note for resolver in resolvers for note in imported.advice(resolver.project, text)]
         remarks += [note for one in resolvers for note in notes.blind_spots(one, split_name(bare_name(text))[-1])]
     return page(query, [], 0, notes=tuple(remarks), **near)
 
