@@ -50,7 +50,9 @@ def by_ast(text, node=None):
         for target in getattr(statement, "targets", [statement.target] if isinstance(statement, ast.AnnAssign) else []):
             yield from [(target.id, ast.dump(statement))] if isinstance(target, ast.Name) else []
     for inner in own.inner:
-        yield from ((f"{node.name}.{name}" if isinstance(node, SCOPES) else name, code) for name, code in by_ast("", inner))
+        yield from (
+            (f"{node.name}.{name}" if isinstance(node, SCOPES) else name, code) for name, code in by_ast("", inner)
+        )
 
 
 def by_ctags(text, suffix):
@@ -61,7 +63,9 @@ def by_ctags(text, suffix):
     lines = text.split("\n")
     for tag in map(json.loads, output.splitlines()):
         if tag["kind"] in ("func", "function") and "end" in tag:
-            first = tag["line"] - (suffix == ".c" and lines[tag["line"] - 1].startswith(tag["name"]))  # its type is above
+            first = tag["line"] - (
+                suffix == ".c" and lines[tag["line"] - 1].startswith(tag["name"])
+            )  # its type is above
             owner = tag.get("scope", "").partition(".")[2]
             code = [token for token in TOKEN.findall("\n".join(lines[first - 1 : tag["end"]])) if token]
             yield f"{owner}.{tag['name']}" if owner else tag["name"], " ".join(code)
@@ -107,7 +111,11 @@ def score(root, commits, verbose):
             known, theirs = old.keys() | new.keys(), set(expected(old, new))
             hits = [hit for hit in results.results if hit.kind not in ("caller", "test") and hit.path.endswith(suffix)]
             ours = {(hit.kind, hit.symbol) for hit in hits if hit.symbol in known}
-            both, only_ours, only_theirs = both + len(ours & theirs), only_ours + len(ours - theirs), only_theirs + len(theirs - ours)
+            both, only_ours, only_theirs = (
+                both + len(ours & theirs),
+                only_ours + len(ours - theirs),
+                only_theirs + len(theirs - ours),
+            )
             if verbose and ours != theirs:
                 print(f"  {commit[:10]} only ours: {sorted(ours - theirs)}; missed: {sorted(theirs - ours)}")
 

@@ -46,19 +46,40 @@ def score(root, count, verbose):
             by_name.append(results.took_ms)
 
             # Past a move that git did not follow, the two are about different lines.
-            move = next((at for at, hit in enumerate(results.results) if "it from" in (hit.reason or "") or "within" in (hit.reason or "")), None)
+            move = next(
+                (
+                    at
+                    for at, hit in enumerate(results.results)
+                    if "it from" in (hit.reason or "") or "within" in (hit.reason or "")
+                ),
+                None,
+            )
             agrees_so_far = move is not None and {hit.commit for hit in results.results[: move + 1]} <= theirs
-            outcome = "the same" if ours == theirs else "git's and more" if ours > theirs else "the same up to a move" if agrees_so_far else "other"
+            outcome = (
+                "the same"
+                if ours == theirs
+                else "git's and more"
+                if ours > theirs
+                else "the same up to a move"
+                if agrees_so_far
+                else "other"
+            )
             outcomes[outcome] += 1
             if verbose and outcome != "the same":
-                print(f"  {path}:{line} {outcome}: {len(ours)} against {len(theirs)}", [hit.reason for hit in results.results if hit.reason][:3])
+                print(
+                    f"  {path}:{line} {outcome}: {len(ours)} against {len(theirs)}",
+                    [hit.reason for hit in results.results if hit.reason][:3],
+                )
 
         subjects = git(root, "log", "--no-merges", "-31", "--format=%s").splitlines()
         first_time, *by_words = [index.history(f"why {subject}").took_ms for subject in subjects]
 
-    print(f"{root.name}: {count} functions; " + ", ".join(f"{name} {number}" for name, number in outcomes.most_common()))
+    print(
+        f"{root.name}: {count} functions; " + ", ".join(f"{name} {number}" for name, number in outcomes.most_common())
+    )
     print(f"  a function: median {percentile(by_name, 0.5):.0f} ms, p95 {percentile(by_name, 0.95):.0f} ms")
-    print(f"  words: first {first_time:.0f} ms, median {percentile(by_words, 0.5):.0f} ms, p95 {percentile(by_words, 0.95):.0f} ms")
+    print(f"  words: median {percentile(by_words, 0.5):.0f} ms, p95 {percentile(by_words, 0.95):.0f} ms")
+    print(f"  the first question in words: {first_time / 1000:.1f} s")
 
 
 def main():

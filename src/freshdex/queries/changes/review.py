@@ -68,6 +68,8 @@ def _review(source: Source, revision: str, workers: Workers) -> tuple[list[Hit],
 
     if stopped_at:
         remarks.append(f"Tests more than {stopped_at - 1} steps away may be missing: too much leads to this change.")
+    if followed and not tests:
+        remarks.append("No test was seen to reach it. One that does so only inside a framework cannot be seen.")
     remarks += [*_unread(files), *notes.unread([resolver])]
     remarks += blind_spots.skipped(blind_spots.skipped_source(resolver.project.source)) if changed else []
     return [*stale, *definitions, *callers, *test_hits], remarks
