@@ -3,7 +3,8 @@
     python bench/affected_tests.py CHECKOUT PACKAGE -- .venv/bin/pytest -q
 
 A function is broken by a `raise` at its start. It is drawn from those that some test calls. Only those tests are run
-again, so a function that runs at an import counts for the one test that imported it. The cases of one parametrized test count as one test.
+again, so a function that runs at an import counts for the one test that imported it. The cases of one parametrized
+test count as one test.
 """
 
 import argparse

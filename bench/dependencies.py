@@ -26,7 +26,7 @@ for module, name in json.load(sys.stdin):
     try:
         value = inspect.unwrap(getattr(importlib.import_module(module), name))
         lines, first = inspect.getsourcelines(value)
-        line = first + next(at for at, text in enumerate(lines) if text.lstrip().startswith(("def ", "class ", "async ")))
+        line = next(at for at, text in enumerate(lines, first) if text.lstrip().startswith(("def ", "class ", "async")))
     except Exception:
         continue
     if value.__name__ == name and "site-packages" in inspect.getfile(value):
@@ -76,7 +76,9 @@ def by_ctags(root):
     found = []
     for qualifier, folder, language in direct_dependencies(root):
         options = ("--output-format=json", "--fields=+n", f"--languages={language}", "--exclude=node_modules")
-        for tag in map(json.loads, run(folder, "ctags", "-R", *options, "--exclude=*.min.js", "-f", "-").splitlines()):
+        for tag in map(
+            json.loads, run(folder, "ctags", "-R", *options, "--exclude=*.min.js", "-f", "-").split("\n")[:-1]
+        ):
             is_declared = any(
                 f"{word} {tag['name']}" in str(tag.get("pattern"))
                 for word in ("function", "func", "fn", "struct", "type", "trait")

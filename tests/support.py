@@ -16,9 +16,10 @@ def git(root, *args):
     return subprocess.run(["git", "-C", root, *args], check=True, capture_output=True, text=True).stdout
 
 
-def commit(root):
+def commit(root, message="step"):
     git(root, "add", "-A")
-    git(root, "commit", "-q", "--allow-empty", "-m", "step")
+    git(root, "commit", "-q", "--allow-empty", "-m", message)
+    return git(root, "rev-parse", "HEAD").strip()
 
 
 def until(condition, seconds=60):

@@ -23,9 +23,10 @@ def relay(running, repo):
         yield opened
 
 
-def test_eight_tools_with_flat_schemas_and_hints(relay):
+def test_ten_tools_with_flat_schemas_and_hints(relay):
     tools = {tool["name"]: tool for tool in relay.ask("tools/list")["result"]["tools"]}
     queries = ["find_code", "grep_code", "find_symbol", "find_references", "outline", "find_related"]
+    queries += ["review_changes", "find_history"]
     assert list(tools) == [*queries, "reindex", "get_index_status"]
     instructions = relay.greeting["result"]["instructions"]
     assert len(instructions) < 2048 and all(name in instructions for name in queries)

@@ -41,7 +41,7 @@ def script():
 
 def check(seen, revision):
     agreed, tools, text = seen
-    assert agreed == revision and len(tools) == 8
+    assert agreed == revision and len(tools) == 10
     assert "src/sessions.py" in text and "def sign_cookie(secret, value)" in text
 
 

@@ -6,7 +6,7 @@ import json
 import pytest
 from providers import Provider
 from services import Stdio, cli, service  # noqa: F401
-from support import write
+from support import commit, write
 
 from freshdex import Client, Index, Results, render
 from freshdex.api.library import Common, Operations
@@ -30,6 +30,12 @@ FILES = {
     "shapes.py": "class Shape: ...\nclass Box(Shape): ...\nclass Cube(Box): ...\n"
     "def area(): side()\ndef side(): unit()\ndef unit(): ...\ndef volume(): area()\ndef mass(): volume()\n",
     "tests/cart.ts": "class Shape {}\nclass Ring extends Shape {}\nfunction area() { area(); }\n",
+}
+INSTALLED = {
+    ".gitignore": "node_modules\n",
+    "package.json": '{"dependencies": {"till": "1"}}',
+    "node_modules/till/package.json": '{"name": "till", "version": "1.0.0"}',
+    "node_modules/till/index.js": "export function total(total) {\n  return total;\n}\n",
 }
 # For each option, a value that changes the answer, and any other option that it needs to do so.
 SAMPLES = {
@@ -57,6 +63,9 @@ SAMPLES = {
     "body": {"body": True},
     "line": {"line": 150},
     "depth": {"depth": 2},
+    "structural": {"structural": True, "pattern": "total($A)"},
+    "deps": {"deps": True},
+    "rev": {"rev": "HEAD"},
     "to": {},  # see GRAPH
 }
 # What the commands of the call graph ask about, and what is two steps from that.
@@ -82,7 +91,9 @@ def through_http(http, root, command, values):
 
 def through_cli(root, command, values):
     operation, declared = COMMANDS[command]
-    words = [values[operation.text_parameter.name] if operation.text_parameter else values["path"]]
+    words = [
+        values[operation.text_parameter.name] if operation.text_parameter else values.get("path", values.get("rev", ""))
+    ]
     if declared.argument.syntax == "file_and_line":
         words[0] += f":{values.get('line', 1)}"
 
@@ -102,6 +113,10 @@ def through_mcp(relay, command, values):
 def test_every_option_reaches_the_engine_from_every_front_end(service, repo, monkeypatch):  # noqa: F811
     with Provider("openai") as provider:
         provider.use(monkeypatch)
+        commit(
+            write(repo, {"cart.py": "", "cart.js": "", "tests/test_cart.py": ""} | INSTALLED), "Prepare for the total"
+        )
+        commit(write(repo, {"order.py": FILES["order.py"]}), "Pay the total")
         client = Client(write(repo, FILES))
         client.index()
 
@@ -109,7 +124,9 @@ def test_every_option_reaches_the_engine_from_every_front_end(service, repo, mon
             for command, (operation, declared) in COMMANDS.items():
                 text = operation.text_parameter
                 start, goal = GRAPH.get(command, ("total", None))
-                subject = {text.name: start} if text else {"path": "long.py" if operation.starts_from_file else "."}
+                subject = {text.name: "the total" if command == "history" else start} if text else {}
+                if operation.path_description:
+                    subject = {"path": "long.py" if operation.starts_from_file else "."}
                 names = (operation.parameters | SHARED).keys() - {*subject, *declared.preset, "wait"}
 
                 for name in sorted(names):

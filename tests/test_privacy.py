@@ -119,6 +119,7 @@ def test_no_command_route_or_tool_sends_a_refused_file_from_any_root(recorder, s
     private = make_repo(outer / "libs" / "private", REFUSAL | PRIVATE)
     file = str(private / "src/keys.py")
     queries = {"search": "sign cookie", "grep": "sign", "symbol": "sign_cookie", "refs": "value"}
+    queries |= {"changes": "HEAD", "history": "sign cookie"}
     relations = dict.fromkeys(("callers", "callees", "impls"), "sign_cookie")
     commands = [[name, text] for name, text in (queries | relations).items()]
     commands += [["outline", file], ["related", f"{file}:1"], ["index"], ["index", "--force"], ["status"], ["files"]]
@@ -130,6 +131,8 @@ def test_no_command_route_or_tool_sends_a_refused_file_from_any_root(recorder, s
         "find_references": {"name": "value"},
         "outline": {},
         "find_related": {"path": file},
+        "review_changes": {},
+        "find_history": {"query": "sign cookie"},
         "reindex": {"force_reindex": True},
         "get_index_status": {},
     }
@@ -140,6 +143,8 @@ def test_no_command_route_or_tool_sends_a_refused_file_from_any_root(recorder, s
         "/references": {"name": "value"},
         "/outline": {"path": file},
         "/related": {"path": file},
+        "/changes": {},
+        "/history": {"query": "sign cookie"},
         "/index": {},
     }
     for root in (private / "src", private, outer, outer.parent):

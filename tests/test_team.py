@@ -10,6 +10,7 @@ import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 from types import SimpleNamespace
 
 import psutil
@@ -89,6 +90,15 @@ def test_a_node_with_no_checkout_answers_as_the_checkout_would(team):
     skipped = team.search.http("GET", "/files?repo=tools&skipped=1").json()["files"]
     assert [(each["path"], each["reason"]) for each in skipped] == [("logo.png", "binary")]
     assert team.search.statuses()["shop"]["commit"] == team.commits["shop"]
+
+
+def test_what_needs_a_checkout_is_refused_with_the_reason(team):
+    client = team.search.client()
+    for ask in (client.changes, partial(client.history, "respond"), partial(client.symbol, "respond", deps=True)):
+        with pytest.raises(FreshdexError, match=r"needs a checkout.*--no-service"):
+            ask(repos="shop")
+    (hit,) = client.grep("sign_cookie($A, $B)", structural=True, repos="shop").results
+    assert (hit.path, hit.captures["B"]) == ("src/app.py", "request.body")
 
 
 def test_in_a_clone_the_same_commands_and_tools_find_its_repository(team, tmp_path):

@@ -27,6 +27,8 @@ implementations. Unlike grep, they tell apart things that share a name.
 - You need every occurrence of some text: grep_code. It labels each line with its function and bounds the output.
 - Before reading a long file or an unknown folder: outline.
 - To find copies of some code, or its counterparts: find_related.
+- After editing, or to review a commit: review_changes. To learn why code is as it is: find_history.
+- For an installed library's own code, pass deps=true.
 Files that git ignores are not indexed, so use your own grep for those. In another worktree or project, pass its \
 absolute path as `path`. An answer that was cut says which `offset` continues it."""
 

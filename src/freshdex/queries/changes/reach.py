@@ -23,7 +23,7 @@ _FEW_DEFINITIONS = 3
 _SET_UP = re.compile(r"(?i)(?:async)?(?:set_?up|tear_?down)")
 _KEPT = re.compile(rb"\s*(?:self|this)\.(\w+) = ")
 _TEST_NAME = re.compile(r"(?:test|Test|Benchmark|Fuzz|Example)(?![a-z])|test")
-_TEST_MARKER = re.compile(rb"[@\[](?:\w+(?:\.|::))*(?:\w*[Tt]est|Fact|Theory)\b")
+_TEST_MARKER = re.compile(rb"[@\[](?:\w+(?:\.|::))*(?:\w*Test|test|rstest|Fact|Theory)\b(?!\.)")
 _TITLE = re.compile(rb"""(?m)^([ \t]*)(?:it|test|specify|scenario)\b[\w.]*[( ]\s*(["'`])((?:(?!\2).){1,200})\2""")
 
 

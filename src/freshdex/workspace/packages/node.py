@@ -19,15 +19,15 @@ def installed(folder: Path, found: Installed) -> None:
 
     pending = [folder / "node_modules"]
     for modules in pending:  # it grows
-        is_top = modules == pending[0]
-        for name, link in _entries(modules) if found.is_new(modules) or is_top else ():
+        is_top = modules is pending[0]
+        for name, link in _entries(modules):
             real = link.resolve() if is_top or link.is_symlink() else link
             if "node_modules" not in real.parts:
                 continue  # a workspace of the project itself, or a linked checkout
             if package := _package(name, real, is_declared=is_top and name in declared):
                 found.add(package)
                 # pnpm keeps a package's own dependencies beside it.
-                pending += [real / "node_modules", real.parents[name.count("/")]]
+                pending += filter(found.is_new, (real / "node_modules", real.parents[name.count("/")]))
 
 
 def _entries(modules: Path) -> list[tuple[str, Path]]:

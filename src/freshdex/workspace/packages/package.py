@@ -64,7 +64,7 @@ def read_text(file: Path) -> str:
 
 def subfolders(folder: Path) -> list[Path]:
     with suppress(OSError), os.scandir(folder) as entries:
-        return sorted(Path(entry.path) for entry in entries if entry.is_dir())
+        return sorted(Path(entry.path) for entry in entries if os.path.isdir(entry))
     return []
 
 
