@@ -3,7 +3,8 @@
     python bench/structural.py CHECKOUTS [--ast-grep PATH]
 
 ast-grep reads a lone call in Go as a conversion, and in C as a declaration, so it matches no call. freshdex reads it as
-a call. For those patterns ast-grep is given the context that its own manual advises.
+a call. For those patterns ast-grep is given the context that its own manual advises. Ruby is compared in .rb files, as
+ast-grep does not take Rakefiles and scripts for Ruby.
 """
 
 import argparse
@@ -15,6 +16,7 @@ from pathlib import Path
 from freshdex import Index
 
 CONTEXTS = {"go": "func _() { %s }", "c": "void _() { %s; }"}
+GLOBS = {"ruby": "*.rb"}
 PATTERNS = {
     ("healthchecks", "python"): (
         "render($REQUEST, $TEMPLATE, $CTX)",
@@ -22,7 +24,7 @@ PATTERNS = {
         "if not $X: return $Y",
         "raise $E($$$)",
         "[$X for $X in $Y if $C]",
-        "$A = $A + $B",
+        "$A += $B",
     ),
     ("miniflux", "go"): ("fmt.Errorf($M, $$$REST)", "if err != nil { return nil, err }", "defer $F.Close()"),
     ("excalidraw", "tsx"): ("useEffect($F, [])", "<div className={$C}>$$$</div>", "$A?.$B ?? $C"),
@@ -54,7 +56,9 @@ def main():
                 began = time.perf_counter()
                 expected = theirs(args.ast_grep, args.checkouts / name, language, pattern)
                 their_ms = (time.perf_counter() - began) * 1000
-                results = index.grep(pattern, structural=True, only_matching=True, languages=language)
+                results = index.grep(
+                    pattern, structural=True, only_matching=True, languages=language, globs=GLOBS.get(language)
+                )
                 ours = sorted(
                     (one.path, one.start_line, one.text) for one in results.results if one.language == language
                 )

@@ -32,9 +32,11 @@ NONE_FOUND = (
 )
 _BEFORE_A_DEFINITION = re.compile(
     rb"(?:\b(?:def|class|function|func|fn|struct|enum|trait|interface|type|const|let|var|static|mut|mod|namespace|union"
-    rb"|macro_rules!|async|get|set|public|private|protected|readonly|abstract|override)|[\n{,;)*])[ \t]*\Z"
+    rb"|macro_rules!|async|get|set|public|private|protected|readonly|abstract|override)|\n)[ \t*]*\Z"
 )
-_AFTER_A_DEFINITION = re.compile(rb"[\"']?[ \t]*(?:=(?!=)|:(?!:)|,.*=)")
+_AFTER_A_DEFINITION = re.compile(rb"[\"']?[ \t]*(?:=(?!=)|:(?!:)|,[\w, ]*=)")
+_BEFORE_A_METHOD, _AFTER_A_METHOD = re.compile(rb"[{},;)*][ \t]*\Z"), re.compile(rb"[ \t]*[(<\[]")
+_IMPORT = re.compile(rb" = (?:\w+\()?require\(")
 
 
 class Dependencies(NamedTuple):
@@ -127,7 +129,7 @@ def _candidates(query: Query, projects: list[Project], installed: list[_Owned]) 
         providers = _providers(query.text, projects, installed)
         yield providers
         yield _with_requirements(providers, installed)  # a package may only pass the name on
-        yield _direct(projects, installed)
+        yield [owned for owned in installed if owned.package.name == query.text] + _direct(projects, installed)
         yield installed
     elif isinstance(query.request, Search):
         words = set(re.findall(r"[\w@/-]+", " ".join([query.text, *query.request.hints]).lower()))
@@ -208,14 +210,12 @@ def _may_define(text: bytes, name: bytes) -> bool:
     """Most files that hold a name only use it, and need not be parsed."""
     for found in re.finditer(re.escape(name) + rb"(?![\w$])", text) if name in text else ():
         start, end = found.span()
-        if start == 0 or not (text[start - 1 : start].isalnum() or text[start - 1] in b"_$"):
-            before = b"\n" * (start < 16) + text[max(start - 16, 0) : start]
-            if (
-                _BEFORE_A_DEFINITION.search(before)
-                or before.isspace()
-                or _AFTER_A_DEFINITION.match(text, end, end + 200)
-            ):
-                return True
+        before, after = (b"\n" + text[max(start - 16, 0) : start])[-16:], text[end : end + 200]
+        if before[-1:].isalnum() or before[-1] in b"_$" or _IMPORT.match(after):
+            continue
+        is_method = _BEFORE_A_METHOD.search(before) and _AFTER_A_METHOD.match(after)
+        if is_method or before.isspace() or _BEFORE_A_DEFINITION.search(before) or _AFTER_A_DEFINITION.match(after):
+            return True
     return False
 
 

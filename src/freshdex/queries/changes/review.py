@@ -44,7 +44,7 @@ def changes(request: Changes, query: Query, sources: Sequence[Source], workers: 
 
 def _review(source: Source, revision: str, workers: Workers) -> tuple[list[Hit], list[str]]:
     repository = Repository(source.checkout("changes"))
-    workers.pool.warm(1)
+    workers.pool.warm(1)  # it starts while git works
     all_files, remarks = ranges.difference(repository, revision)
     wanted = [file for file in all_files if source.wanted(FileRecord(file.path, ""))]
     if outside := len(all_files) - len(wanted):

@@ -1,12 +1,14 @@
 """The packages in node_modules, as npm, Yarn and pnpm lay it out."""
 
 import json
+import os
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from freshdex.workspace.packages.package import Installed, Package, read_text, subfolders
+from freshdex.workspace.packages.package import Installed, Package, read_text
 
 _NEEDED = ("dependencies", "peerDependencies", "optionalDependencies")
 
@@ -17,25 +19,28 @@ def installed(folder: Path, found: Installed) -> None:
     if declared and not any((above / "node_modules").is_dir() for above in (folder, *folder.parents)):
         found.missing[f"the node_modules of {manifest.get('name', folder.name)}"] = None
 
-    pending = [folder / "node_modules"]
+    # Paths are plain strings here, as there are thousands, and pathlib would take most of the time.
+    top = os.path.realpath(folder / "node_modules")
+    pending = [top]
     for modules in pending:  # it grows
-        is_top = modules is pending[0]
-        for name, link in _entries(modules):
-            real = link.resolve() if is_top or link.is_symlink() else link
-            if "node_modules" not in real.parts:
-                continue  # a workspace of the project itself, or a linked checkout
-            if package := _package(name, real, is_declared=is_top and name in declared):
+        for name, real in _entries(modules):
+            is_declared = modules is top and name in declared
+            # A folder that is in no node_modules is a workspace of the project itself, or a linked checkout.
+            is_wanted = "node_modules" in real.split(os.sep) and (found.is_new(real) or is_declared)
+            if is_wanted and (package := _package(name, Path(real), is_declared=is_declared)):
                 found.add(package)
-                # pnpm keeps a package's own dependencies beside it.
-                pending += filter(found.is_new, (real / "node_modules", real.parents[name.count("/")]))
+                beside = real.rsplit(os.sep, name.count("/") + 1)[0]  # where pnpm keeps a package's dependencies
+                pending += filter(found.is_new, (os.path.join(real, "node_modules"), beside))
 
 
-def _entries(modules: Path) -> list[tuple[str, Path]]:
-    folders = [folder for folder in subfolders(modules) if not folder.name.startswith(".")]
-    scoped = [
-        (f"{scope.name}/{one.name}", one) for scope in folders if scope.name[0] == "@" for one in subfolders(scope)
-    ]
-    return [(folder.name, folder) for folder in folders if folder.name[0] != "@"] + scoped
+def _entries(modules: str, scope: str = "") -> Iterator[tuple[str, str]]:
+    """The name by which each package is imported, and its real folder."""
+    with suppress(OSError), os.scandir(modules) as listing:
+        for entry in sorted(listing, key=lambda entry: entry.name):
+            if entry.name.startswith("@") and not scope:
+                yield from _entries(entry.path, f"{entry.name}/")
+            elif not entry.name.startswith("."):
+                yield scope + entry.name, os.path.realpath(entry.path) if entry.is_symlink() else entry.path
 
 
 def _package(imported_as: str, folder: Path, *, is_declared: bool) -> Package | None:

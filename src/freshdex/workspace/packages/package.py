@@ -40,14 +40,14 @@ class Package(NamedTuple):
 class Installed:
     packages: dict[tuple[Path, str], Package] = field(default_factory=dict)  # by folder and name
     missing: dict[str, None] = field(default_factory=dict)  # what the project needs and this machine lacks
-    visited: set[Path] = field(default_factory=set)
+    visited: set[str] = field(default_factory=set)
 
     def add(self, package: Package) -> None:
         known = self.packages.setdefault((package.folder, package.name), package)
         if package.is_declared and not known.is_declared:
             self.packages[package.folder, package.name] = package
 
-    def is_new(self, place: Path) -> bool:
+    def is_new(self, place: str) -> bool:
         """True the first time that a place is looked at."""
         is_new = place not in self.visited
         self.visited.add(place)

@@ -13,7 +13,7 @@ _FIELD = re.compile(r"(?m)^(Name|Version|Requires-Dist): *([\w.!+-]+)(.*)")
 def installed(folder: Path, found: Installed) -> None:
     for environment in (child for child in subfolders(folder) if os.path.isfile(child / "pyvenv.cfg")):
         for site in (*environment.glob("lib*/python*/site-packages"), environment / "Lib/site-packages"):
-            if found.is_new(real := site.resolve()):
+            if found.is_new(str(real := site.resolve())):
                 distributions = (info for info in subfolders(real) if info.suffix == ".dist-info")
                 for package in filter(None, map(_distribution, distributions)):
                     found.add(package)
