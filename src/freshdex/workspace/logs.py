@@ -94,7 +94,7 @@ def _entries(output: bytes) -> Iterable[tuple[Commit, bytes]]:
 def _changed_names(
     repository: Repository, ids: Sequence[str], options: Sequence[str], extensions: Iterable[str]
 ) -> dict[tuple[str, str], dict[str, None]]:
-    """By commit and path. They are read off the diffs, as parsing every old version would take a hundredfold longer."""
+    """By commit and path. They are read off the diffs, as parsing every old version would take far longer."""
     settings = (
         "-c",
         f"core.attributesFile={_attributes()}",
