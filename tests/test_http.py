@@ -18,6 +18,8 @@ QUERIES = {
     "/references": {"name": "sign_cookie"},
     "/outline": {"path": "src/app.py"},
     "/related": {"path": "src/app.py", "line": 5},
+    "/changes": {},
+    "/history": {"query": "sign the cookie"},
 }
 WRITES = [("POST", "/index"), ("POST", "/repos"), ("DELETE", "/repos/{name}"), ("POST", "/shutdown")]
 READS = [*(("POST", route) for route in QUERIES), *(("GET", each) for each in ("/status", "/files", "/repos"))]
@@ -219,6 +221,6 @@ def test_tokens_and_hosts_from_the_settings(tcp, running, repo):
         return tcp.post("/mcp", json=message, headers={"Accept": "application/json"}).json()["result"]
 
     names = [tool["name"] for tool in mcp("tools/list")["tools"]]
-    assert len(names) == 7 and "reindex" not in names
+    assert len(names) == 9 and "reindex" not in names
     called = mcp("tools/call", name="reindex", arguments={"path": str(repo)})
     assert called["isError"] and "only read" in called["content"][0]["text"]

@@ -30,7 +30,9 @@ def test_ten_tools_with_flat_schemas_and_hints(relay):
     assert list(tools) == [*queries, "reindex", "get_index_status"]
     instructions = relay.greeting["result"]["instructions"]
     assert len(instructions) < 2048 and all(name in instructions for name in queries)
+    assert len(json.dumps(list(tools.values()), separators=(",", ":"))) < 11_000
     for name, tool in tools.items():
+        assert "grep" in tool["description"]
         assert 0 < len(tool["description"]) < 2048 and "outputSchema" not in tool
         assert tool["annotations"]["readOnlyHint"] == (name != "reindex")
         assert "path" in tool["inputSchema"]["properties"]

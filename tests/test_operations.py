@@ -75,7 +75,7 @@ GRAPH = {"callers": ("area", "mass"), "callees": ("area", "unit"), "impls": ("Sh
 def make(root, command, values):
     operation, _ = COMMANDS[command]
     paths = (str(root / values["path"]),) if "path" in values else (str(root),)
-    return make_query(operation, Where(paths), values, signatures=True)
+    return make_query(operation, Where(paths), values, detail="whole")
 
 
 def through_library(library, command, values):
@@ -144,8 +144,6 @@ def test_every_option_reaches_the_engine_from_every_front_end(service, repo, mon
                     query = make(repo, command, values | declared.preset)
                     shown = render.answer(query, index._ask(query), budget=render.BUDGET, base=str(repo))
                     assert through_mcp(relay, command, values) == shown, (command, name)
-
-            assert "\nin def tally(prices)" in relay.call("find_code", query="weigh the parcel")
 
 
 def test_wait_reaches_the_engine_from_every_front_end_that_has_it(service, repo):  # noqa: F811

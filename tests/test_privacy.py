@@ -119,7 +119,7 @@ def test_no_command_route_or_tool_sends_a_refused_file_from_any_root(recorder, s
     private = make_repo(outer / "libs" / "private", REFUSAL | PRIVATE)
     file = str(private / "src/keys.py")
     queries = {"search": "sign cookie", "grep": "sign", "symbol": "sign_cookie", "refs": "value"}
-    queries |= {"changes": "HEAD", "history": "sign cookie"}
+    queries |= {"changes": "", "history": "sign cookie"}
     relations = dict.fromkeys(("callers", "callees", "impls"), "sign_cookie")
     commands = [[name, text] for name, text in (queries | relations).items()]
     commands += [["outline", file], ["related", f"{file}:1"], ["index"], ["index", "--force"], ["status"], ["files"]]
@@ -148,18 +148,19 @@ def test_no_command_route_or_tool_sends_a_refused_file_from_any_root(recorder, s
         "/index": {},
     }
     for root in (private / "src", private, outer, outer.parent):
+        refused = () if root != outer.parent else ("changes", "history")  # that folder is not in git
         Client(root).status()
         with service.http() as http, Stdio(root) as relay:
             posts = {path for path, methods in http.get("/openapi.json").json()["paths"].items() if "post" in methods}
             assert posts - {"/repos", "/shutdown"} == routes.keys()
             assert {tool["name"] for tool in relay.ask("tools/list")["result"]["tools"]} == tools.keys()
             for route, body in routes.items():
-                assert http.post(route, json=body | {"root": str(root)}).is_success
+                assert http.post(route, json=body | {"root": str(root)}).is_success != route.endswith(refused)
             for tool, given in tools.items():
-                relay.call(tool, **given)
+                relay.call(tool, **given, fails=tool.endswith(refused))
         for command in commands:
-            finds_nothing = command[0] in relations or (command[0] == "related" and root.name == "src")
-            run(*command, "--root", root, code=1 if finds_nothing else 0)
+            finds_nothing = command[0] in (*relations, "history") or (command[0] == "related" and root.name == "src")
+            run(*command, "--root", root, code=2 if command[0] in refused else int(finds_nothing))
         run("index", "--no-service", "--root", root)
     assert "published" in recorder.sent
     assert "classified" not in recorder.sent and "keys.py" not in recorder.sent

@@ -254,11 +254,9 @@ _TABLE = (
         summary="Ranked search",
         tool=Tool(
             "find_code",
-            'Search code by meaning and keywords: "where are sessions signed", a few names, or a pasted error. Gives '
-            "the best places first, each with its signature and the lines that matter. Start here when you do not "
-            "know the exact name. With a question, always send `hints`: five to nine words or identifiers that you "
-            'guess the code holds, such as ["hmac", "secret_key", "set_cookie", "serializer", "dumps"]. Right guesses '
-            "lift the answer far more than wrong ones hurt it.",
+            'Use it in place of grep when you do not know the exact name: ask in words ("where are sessions signed") '
+            "or paste an error. Gives the best function whole, with its callers and callees, then other places. "
+            "Always send `hints`.",
         ),
         commands=(
             Command(
@@ -283,8 +281,8 @@ _TABLE = (
         summary="Every matching line",
         tool=Tool(
             "grep_code",
-            "Find every line that matches a regular expression or literal text, grouped by file and labelled with the "
-            "enclosing function or class. Use it when you need all occurrences rather than the best ones.",
+            "Use it in place of grep for every line that matches: each comes with its enclosing function, and the "
+            "answer is bounded.",
         ),
         commands=(
             Command(
@@ -304,8 +302,8 @@ _TABLE = (
         summary="Definitions of a name",
         tool=Tool(
             "find_symbol",
-            "Find where a function, class, type or constant is defined, with its signature, docstring and, on "
-            "request, body. Use it instead of grepping for a definition. A miss suggests near names.",
+            "Use it in place of grepping for a definition: gives its place, signature, docstring and, on request, "
+            "body.",
         ),
         commands=(
             Command(
@@ -323,9 +321,8 @@ _TABLE = (
         summary="The uses, callers, callees or implementations of a name",
         tool=Tool(
             "find_references",
-            "Find the uses of a name, or with `relation` its callers, callees or implementations, each with its "
-            "enclosing symbol. Imports, scopes and types are resolved, and what is only possible is marked. Given a "
-            "file's path, lists what imports it.",
+            "Use it in place of grepping for a name's uses, callers, callees or implementations: it tells apart "
+            "things that share a name, and marks what is only possible.",
             "Where to look for uses, not where it is defined. Default: the project folder.",
         ),
         commands=(
@@ -369,8 +366,7 @@ _TABLE = (
         summary="The structure of a file or folder",
         tool=Tool(
             "outline",
-            "Show a file's imports and nested definitions with their lines and signatures, or a map of a folder's "
-            "files and main symbols. Use it before reading a long file or exploring an unknown folder.",
+            "Use it in place of grep or reading a long file: a file's imports and definitions, or a map of a folder.",
             "The file or folder. Default: the project folder.",
         ),
         commands=(
@@ -390,8 +386,7 @@ _TABLE = (
         summary="Similar code",
         tool=Tool(
             "find_related",
-            "Find code elsewhere that is like the code at a file and line: duplicates, other implementations, its "
-            "tests.",
+            "Use it where grep has no text to go by: code like that at a file and line, such as copies or its tests.",
             "The file.",
         ),
         commands=(
@@ -414,8 +409,8 @@ _TABLE = (
         summary="What a change affects",
         tool=Tool(
             "review_changes",
-            "List the definitions that a change adds, removes or alters, the uses that still name removed ones, their "
-            "callers, and the tests that reach them. Use it after an edit or to review, in place of git diff and grep.",
+            "Use it in place of git diff and grep after an edit, or to review: the definitions that changed, uses "
+            "that still name removed ones, callers, and the tests to run.",
         ),
         commands=(
             Command(
@@ -439,8 +434,8 @@ _TABLE = (
         summary="The commits behind a definition, or about some words",
         tool=Tool(
             "find_history",
-            "Find why code is as it is: the commits that changed a definition, through moves and renames, or those "
-            "that best answer some words. Use it in place of git log --grep, -S or blame.",
+            "Use it in place of git log --grep or blame: the commits that changed a definition, through moves and "
+            "renames, or that answer some words.",
         ),
         commands=(
             Command(

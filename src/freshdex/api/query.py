@@ -14,6 +14,8 @@ MAX_K = 1000
 MAX_WAIT_SECONDS = 1e6  # that HTTP takes; a client sends a longer wait as "to the end"
 FILTERS = ("languages", "globs", "kinds")  # the shared options that HTTP nests under "filters"
 
+DetailLevel = Literal["", "lines", "whole"]
+
 
 @dataclass(frozen=True)
 class Query:
@@ -61,7 +63,8 @@ class Query:
             Limits(0, None, "wait must be 0 or more seconds."),
         ),
     ] = None
-    signatures: bool = False  # give each ranked hit the signature of the definition that it starts inside
+    # For ranked hits: "lines" adds where each matched, and "whole" also the best ones' definitions and neighbours.
+    detail: DetailLevel = ""
     confined: bool = False  # its caller may not read the dependencies that are installed outside the repositories
 
     @property
@@ -112,10 +115,10 @@ class Query:
 SHARED = parameters(Query)
 
 
-def make_query(operation: Operation, where: Where, values: Mapping[str, Any], *, signatures: bool = False) -> Query:
+def make_query(operation: Operation, where: Where, values: Mapping[str, Any], *, detail: DetailLevel = "") -> Query:
     """From the values that a front end was given. None stands for the default, and other names are passed over."""
     given: dict[str, Any] = {
         name: tuple(value) if isinstance(value, list) else value for name, value in values.items() if value is not None
     }
     request = operation.request_type(**{name: given[name] for name in operation.parameters if name in given})
-    return Query(request, where, signatures=signatures, **{name: given[name] for name in SHARED if name in given})
+    return Query(request, where, detail=detail, **{name: given[name] for name in SHARED if name in given})

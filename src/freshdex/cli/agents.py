@@ -4,12 +4,13 @@ import os
 import shutil
 import sys
 from argparse import Namespace
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import platformdirs
 
-from freshdex.cli import jsonc, output, toml, variables
+from freshdex.cli import instructions, jsonc, output, toml, variables
 from freshdex.core.errors import FreshdexError
 from freshdex.core.system import write_atomically
 from freshdex.render.view import safe
@@ -26,6 +27,7 @@ class Agent(NamedTuple):
     table: str = "mcpServers"
     needs_type: bool = False  # its entries name their transport
     passes_variables: Literal["all", "listed", "no secrets"] = "all"  # from its environment to a server
+    instructions: tuple[Path, ...] = ()  # it reads the first of these that is not empty, in every project
 
 
 def agents() -> dict[str, Agent]:
@@ -36,12 +38,29 @@ def agents() -> dict[str, Agent]:
     vscode = platformdirs.user_config_path("Code", appauthor=False, roaming=True)
     return {
         "claude": Agent(
-            "Claude Code", Path(claude or home) / ".claude.json", Path(claude or home / ".claude"), needs_type=True
+            "Claude Code",
+            Path(claude or home) / ".claude.json",
+            Path(claude or home / ".claude"),
+            needs_type=True,
+            instructions=(Path(claude or home / ".claude", "CLAUDE.md"),),
         ),
         "cursor": Agent("Cursor", home / ".cursor/mcp.json", home / ".cursor"),
         "vscode": Agent("VS Code", vscode / "User/mcp.json", vscode, "servers", needs_type=True),
-        "codex": Agent("Codex", codex / "config.toml", codex, "mcp_servers", passes_variables="listed"),
-        "gemini": Agent("Gemini CLI", gemini / "settings.json", gemini, passes_variables="no secrets"),
+        "codex": Agent(
+            "Codex",
+            codex / "config.toml",
+            codex,
+            "mcp_servers",
+            passes_variables="listed",
+            instructions=(codex / "AGENTS.override.md", codex / "AGENTS.md"),
+        ),
+        "gemini": Agent(
+            "Gemini CLI",
+            gemini / "settings.json",
+            gemini,
+            passes_variables="no secrets",
+            instructions=(gemini / "GEMINI.md",),
+        ),
     }
 
 
@@ -68,6 +87,8 @@ def run(args: Namespace) -> int:
         try:
             outcome = _apply(agent, _new_entry(agent) if installing else None, args.dry_run)
             output.lines([safe(f"{agent.title}: {outcome} {agent.file}")])
+            if not (installing and args.no_instructions):
+                output.lines(safe(f"{agent.title}: {line}") for line in _instruct(agent, installing, args.dry_run))
         except FreshdexError as error:  # one agent's broken file need not stop the others
             output.say(f"freshdex: {agent.title}: {error.message}")
             exit_code = 2
@@ -113,6 +134,24 @@ def _apply(agent: Agent, entry: dict[str, Any] | None, dry_run: bool) -> str:
         return f"would be {outcome}"
     _write(agent.file, saved.encode(text))
     return outcome
+
+
+def _instruct(agent: Agent, installing: bool, dry_run: bool) -> Iterator[str]:
+    """Adds our lines to its instructions, or takes them out. Yields what was done."""
+    files = agent.instructions
+    if installing:
+        files = (*(file for file in files if _read(file).text.strip()), *files[-1:])[:1]
+    for file in files:
+        saved = _read(file)
+        text = (instructions.add if installing else instructions.remove)(saved.text, file)
+        if text == saved.text:
+            continue
+        if not dry_run and (text or file.is_symlink()):
+            _write(file, saved.encode(text))
+        elif not dry_run:
+            file.unlink()
+        done = f"{'would be ' if dry_run else ''}{'written to' if installing else 'taken out of'}"
+        yield f"a few lines on when to use which tool {done} {file}"
 
 
 def _current_entry(agent: Agent, text: str) -> dict[str, Any] | None:

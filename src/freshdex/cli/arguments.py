@@ -135,6 +135,8 @@ def _query(top: Parser, operation: Operation, command: Command) -> None:
     ]
     if syntax == "pattern":
         arguments += _GREP_HABITS
+    if operation.ranked:
+        arguments.append(_switch("--full", "print every hit whole"))
 
     parser = top.command(command.name, command.summary, command.examples, (*arguments, *_PLACE, *_OUTPUT))
     parser.advice = command.advice
@@ -291,7 +293,11 @@ _OTHER_COMMANDS = (
         "install",
         "add freshdex to coding agents",
         ("install", "install cursor codex --dry-run"),
-        (_switch("--print", "print the settings for any other MCP client"), *_SET_UP),
+        (
+            _switch("--print", "print the settings for any other MCP client"),
+            _switch("--no-instructions", "leave the agent's own instructions as they are"),
+            *_SET_UP,
+        ),
     ),
     _OtherCommand("uninstall", "remove freshdex from coding agents", ("uninstall", "uninstall cursor"), _SET_UP),
     _OtherCommand("doctor", "name what is wrong, and the cure", ("doctor",)),

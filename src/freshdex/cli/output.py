@@ -14,6 +14,7 @@ class ShellView(View):
 
     width = 1000
     offset = "--offset {}"
+    whole = "`freshdex symbol --body {}`"
 
     def __init__(self, *, remote: bool = False) -> None:
         try:

@@ -16,6 +16,8 @@ from freshdex.core.settings import Settings
 from freshdex.render.forms import layout_of
 
 FOUND, NOTHING, NOTHING_YET = 0, 1, 3
+_BYTES_A_HIT = 500
+_COLOUR_BYTES = 3  # for each byte of text, with the codes that colour it
 
 
 def run(args: Namespace) -> int:
@@ -65,7 +67,8 @@ def _query(args: Namespace, settings: Settings) -> Query:
     if operation.text_parameter:
         values[operation.text_parameter.name] = argument
 
-    return make_query(operation, backend.where(args, settings, paths), {**values, **command.preset})
+    where, is_compact = backend.where(args, settings, paths), operation.ranked and not (args.full or args.json)
+    return make_query(operation, where, {**values, **command.preset}, detail="whole" if is_compact else "")
 
 
 def _from_here(name: str, *, may_be_file: bool) -> str:
@@ -76,6 +79,14 @@ def _from_here(name: str, *, may_be_file: bool) -> str:
     return backend.absolute(name) if may_be_file and re.search(r"[./]", name) and os.path.isfile(name) else name
 
 
+def _budget(query: Query, results: Results) -> int | None:
+    """The best hit must not scroll away, and a map of a folder is of use only if it is short. The rest is whole."""
+    if query.detail:
+        return (render.BUDGET + _BYTES_A_HIT * len(results.results)) * (_COLOUR_BYTES if output.coloured() else 1)
+    is_map = results.results and layout_of(query).is_map(query, results.results)
+    return render.BUDGET if is_map and query.k is None else None
+
+
 def _print(args: Namespace, query: Query, results: Results, *, remote: bool) -> None:
     remote = remote or results.commits is not None
     view = output.ShellView(remote=remote)
@@ -84,9 +95,7 @@ def _print(args: Namespace, query: Query, results: Results, *, remote: bool) -> 
 
         view = ColourView(query, remote=remote)
 
-    # A map of a large folder is of use only if it is short. Every other answer is printed whole.
-    is_map = results.results and layout_of(query).is_map(query, results.results)
-    lines, notes = render.parts(query, results, view, render.BUDGET if is_map and query.k is None else None)
+    lines, notes = render.parts(query, results, view, _budget(query, results))
     if getattr(args, "files_with_matches", False):
         lines = (view.paint("path", view.path(hit)) for hit in results.results)
 

@@ -12,10 +12,10 @@ from typing import Any
 from freshdex import __version__
 from freshdex.api.query import FILTERS, MAX_WAIT_SECONDS, Query
 from freshdex.client import environment, launch
-from freshdex.client.wire import Address, Reply, Request, Unresponsive, exchange, responds
+from freshdex.client.wire import DETAIL_HEADER, Address, Reply, Request, Unresponsive, exchange, responds
 from freshdex.core.errors import FreshdexError
 from freshdex.core.places import Where
-from freshdex.core.results import FileInfo, Results, Status
+from freshdex.core.results import DetailedResults, FileInfo, Results, Status
 from freshdex.core.settings import SECRETS, Settings
 from freshdex.workspace import config
 
@@ -75,8 +75,10 @@ class Remote:
             body["wait"] = None
 
         timeout = None if body["wait"] is None else body["wait"] + ANSWER_SECONDS
-        reply = self.call("POST", query.operation.route, body, timeout=timeout, warm=query.where, about=query.where)
-        return Results.from_dict(reply)
+        headers = self._clone_header(query.where) | ({DETAIL_HEADER: "1"} if query.detail else {})
+        request = Request("POST", query.operation.route, json.dumps(body).encode(), headers, timeout)
+        reply = self.send(request, query.where).json()
+        return (DetailedResults if "details" in reply else Results).from_dict(reply)
 
     def index(self, where: Where, *, force: bool = False) -> list[Status]:
         reply = self.call("POST", "/index", vars(where) | {"force_reindex": bool(force)}, timeout=None, about=where)
@@ -161,12 +163,11 @@ class Remote:
         body: Any = None,
         *,
         timeout: float | None = ANSWER_SECONDS,
-        warm: Where | None = None,
         about: Where | None = None,
     ) -> Any:
         data = b"" if body is None else json.dumps(body).encode()
         headers = self._clone_header(about) if about else {}
-        return self.send(Request(method, target, data, headers, timeout), warm).json()
+        return self.send(Request(method, target, data, headers, timeout)).json()
 
     def _clone_header(self, where: Where, folder: str = "") -> dict[str, str]:
         """A header that lets a team's node tell which of its repositories this machine's paths are in."""

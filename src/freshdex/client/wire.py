@@ -12,6 +12,7 @@ from freshdex.core.errors import FreshdexError
 
 MAX_BODY_BYTES = 1 << 20
 TOO_LARGE = "The request is over 1 MiB. Send a smaller one."
+DETAIL_HEADER = "Freshdex-Detail"  # asks for what the command line shows of ranked hits
 PING_HEADER = "Freshdex-Ping"  # asks /health for a reply that waits for nothing
 PING_EVERY_SECONDS = 1.0  # while a reply is awaited
 PING_SECONDS = 4.0  # a service that is only busy answers a ping well within this

@@ -92,6 +92,44 @@ class Results(_JsonValue):
 
 
 @dataclass(frozen=True)
+class Detail:
+    """What our own front ends show of a ranked hit. It is not public."""
+
+    place: Hit  # its definition, or else the lines around the match. Only the best hits have their text.
+    line: int  # that matched
+    matched: str  # and its text
+    others: tuple[str, ...] = ()  # the other functions in the hit
+    callers: tuple[Hit, ...] = ()
+    callees: tuple[Hit, ...] = ()
+    has_more_callers: bool = False
+    has_more_callees: bool = False
+
+    def to_dict(self) -> dict[str, Any]:
+        hits = {name: [hit.to_dict() for hit in getattr(self, name)] for name in ("callers", "callees")}
+        return vars(self) | hits | {"place": self.place.to_dict()}
+
+    @classmethod
+    def from_dict(cls, data: dict[str, Any]) -> Self:
+        hits = {name: tuple(map(Hit.from_dict, data[name])) for name in ("callers", "callees")}
+        known = {name: data[name] for name in cls.__annotations__}
+        return cls(**known | hits | {"place": Hit.from_dict(data["place"]), "others": tuple(data["others"])})
+
+
+@dataclass(frozen=True)
+class DetailedResults(Results):
+    details: tuple[Detail, ...] = ()  # one for each hit
+    is_unsure: bool = False  # the first hit is unlikely to be the answer
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"details": [detail.to_dict() for detail in self.details]}
+
+    @classmethod
+    def from_dict(cls, data: dict[str, Any]) -> Self:
+        details = tuple(map(Detail.from_dict, data.get("details", ())))
+        return cls(**vars(Results.from_dict(data)), details=details, is_unsure=data.get("is_unsure", False))
+
+
+@dataclass(frozen=True)
 class Status(_JsonValue):
     """One repository's state: initializing, indexing or error; once its text is current, watching or ready."""
 

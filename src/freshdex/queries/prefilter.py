@@ -24,7 +24,9 @@ _WITHOUT_DIGITS = bytes.maketrans(b"0123456789", b" " * 10)
 def reads_only_its_paths(query: Query) -> bool:
     """Whether a file outside the query's paths and filters cannot change its answer."""
     check = _READS_ONLY_ITS_PATHS.get(type(query.request))
-    return bool(check and check(query.text)) and not query.reads_dependencies  # which any file may import
+    # Any file may import a dependency, or call the best hit.
+    reads_all = query.reads_dependencies or (query.operation.ranked and query.detail == "whole")
+    return bool(check and check(query.text)) and not reads_all
 
 
 def may_match(source: Source, record: FileRecord, data: bytes) -> bool:

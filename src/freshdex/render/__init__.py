@@ -26,7 +26,7 @@ def parts(query: Query, results: Results, view: View, budget: int | None) -> tup
     if not hits:
         return [], notes
 
-    forms = layout_of(query).forms(query.request, query, hits, view, budget is not None)
+    forms = layout_of(query).forms(query.request, query, results, view, budget is not None)
     if budget is None:
         return forms[0].lines(hits), notes + _continuation(query, results, view, len(hits))
 

@@ -3,15 +3,16 @@
 import os
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import groupby
 from typing import Any, NamedTuple
 
 from freshdex.api.operations import Changes, Grep, History, Outline, References, Related, Search, Symbols
 from freshdex.api.query import Query
-from freshdex.core.results import Hit
-from freshdex.render import changes, excerpt, graph, history
-from freshdex.render.view import View, clip, count, safe
+from freshdex.core.results import Detail, DetailedResults, Hit, Results
+from freshdex.render import changes, graph, history, ranked
+from freshdex.render.view import View, clip, count, package, safe, span
 
 Hits = Sequence[Hit]
 _SMALL_ANSWER = 160  # bytes, below which labels are kept whatever share they take
@@ -25,9 +26,9 @@ class Form(NamedTuple):
 
 
 class Layout(NamedTuple):
-    # Takes the request, its query, the hits, the view and whether there is a budget.
+    # Takes the request, its query, the results, the view and whether there is a budget.
     # The last form is used for a page, when no form holds every hit.
-    forms: Callable[[Any, Query, Hits, View, bool], list[Form]]
+    forms: Callable[[Any, Query, Results, View, bool], list[Form]]
     nothing: Callable[[Any], str] = lambda request: "No match"  # what an empty answer says
     is_map: Callable[[Query, Hits], bool] = lambda query, hits: False  # an overview, of use only if it is short
 
@@ -36,13 +37,20 @@ def layout_of(query: Query) -> Layout:
     return LAYOUTS[type(query.request)]
 
 
-def _ranked_forms(request: Search | Related, query: Query, hits: Hits, view: View, bounded: bool) -> list[Form]:
-    limits = (12, 9, 6, 4, 2, 1) if bounded else (None,)
-    stems = excerpt.words(" ".join([query.text, *getattr(request, "hints", ())]))
-    return [Form(partial(_ranked, view, stems, limit)) for limit in limits]
+def _ranked_forms(request: Search | Related, query: Query, results: Results, view: View, bounded: bool) -> list[Form]:
+    stems = ranked.words(" ".join([query.text, *getattr(request, "hints", ())]))
+    if not bounded:
+        return [Form(partial(ranked.in_full, view, stems))]
+
+    # An older service gives no details.
+    details = [Detail(replace(hit, text=""), hit.start_line, hit.text.partition("\n")[0]) for hit in results.results]
+    rooms = [1 << 20, 6000, 4000, ranked.ROOM, 1500, 700, 300, 0]
+    if isinstance(results, DetailedResults):
+        details, rooms = list(results.details), rooms[3:] if results.is_unsure and query.k is None else rooms
+    return [Form(partial(ranked.compact, view, stems, details, room), counts_rest=False) for room in rooms]
 
 
-def _definition_forms(request: Symbols, query: Query, hits: Hits, view: View, bounded: bool) -> list[Form]:
+def _definition_forms(request: Symbols, query: Query, results: Results, view: View, bounded: bool) -> list[Form]:
     body_limits = (160, 120, 80, 40, 20, 10) if request.body else ()
     cut = "Long bodies are cut: read the file for the rest."
     omits = f"{'Bodies and docstrings' if request.body else 'Docstrings'} are left out: narrow the query to see them."
@@ -53,7 +61,7 @@ def _definition_forms(request: Symbols, query: Query, hits: Hits, view: View, bo
     ]
 
 
-def _grep_forms(request: Grep, query: Query, hits: Hits, view: View, bounded: bool) -> list[Form]:
+def _grep_forms(request: Grep, query: Query, results: Results, view: View, bounded: bool) -> list[Form]:
     if request.per_file:
         return [
             Form(
@@ -61,7 +69,7 @@ def _grep_forms(request: Grep, query: Query, hits: Hits, view: View, bounded: bo
             )
         ]
 
-    label = _labeller(hits, view) if bounded else str
+    label = _labeller(results.results, view) if bounded else str
     in_parts = request.only_matching
     lines = partial(_matches, view, (lambda symbol: "") if in_parts and view.flat else label, in_parts=in_parts)
     has_more = (
@@ -74,7 +82,7 @@ def _grep_forms(request: Grep, query: Query, hits: Hits, view: View, bounded: bo
     ]
 
 
-def _reference_forms(request: References, query: Query, hits: Hits, view: View, bounded: bool) -> list[Form]:
+def _reference_forms(request: References, query: Query, results: Results, view: View, bounded: bool) -> list[Form]:
     if request.relation == "refs":
         return [Form(partial(_references, view))]
     return [Form(partial(graph.lines, request, query.offset, view))]
@@ -95,21 +103,21 @@ def _no_reference(request: References) -> str:
     return f"No {nouns[request.relation]}" if request.to is None else "No path"
 
 
-def _change_forms(request: Changes, query: Query, hits: Hits, view: View, bounded: bool) -> list[Form]:
-    omits = f"In short: {changes.summary(hits)}. Narrow it with a path, or page with k, to see each in full."
+def _change_forms(request: Changes, query: Query, results: Results, view: View, bounded: bool) -> list[Form]:
+    omits = f"In short: {changes.summary(results.results)}. Narrow it with a path, or page with k, to see each in full."
     brief = [("test",), ("test", "caller"), ("test", "caller", "definition")]
     shorter = [Form(partial(changes.lines, view, frozenset(names)), omits, counts_rest=False) for names in brief]
     return [Form(partial(changes.lines, view, frozenset())), *shorter]
 
 
-def _history_forms(request: History, query: Query, hits: Hits, view: View, bounded: bool) -> list[Form]:
+def _history_forms(request: History, query: Query, results: Results, view: View, bounded: bool) -> list[Form]:
     omits = "Messages are cut: `git show COMMIT` gives the rest."
     shorter = [Form(partial(history.lines, view, limit), omits, counts_rest=False) for limit in (12, 4, 1, 0)]
     return [Form(partial(history.lines, view, None)), *shorter]
 
 
-def _outline_forms(request: Outline, query: Query, hits: Hits, view: View, bounded: bool) -> list[Form]:
-    forms = _folder_forms(hits, view) if _is_folder(query, hits) else _file_forms(view)
+def _outline_forms(request: Outline, query: Query, results: Results, view: View, bounded: bool) -> list[Form]:
+    forms = _folder_forms(results.results, view) if _is_folder(query, results.results) else _file_forms(view)
     return [form._replace(counts_rest=False) for form in forms]
 
 
@@ -135,69 +143,21 @@ def _by_file(hits: Hits) -> Iterator[list[Hit]]:
     return (list(group) for _, group in groupby(hits, lambda hit: (hit.root, hit.path)))
 
 
-def _heading(view: View, hit: Hit) -> str:
-    place = view.paint("path", view.path(hit)) + ":" + view.paint("number", _span(hit))
-    title = " ".join(filter(None, (hit.kind, hit.symbol, f"(cell {hit.cell})" if hit.cell else "", _package(hit))))
-    return f"{place} {view.paint('symbol', _short(view, title))}" if title else place
-
-
-def _package(hit: Hit) -> str:
-    return safe(f"({hit.package} {hit.version})") if hit.package else ""
-
-
-def _span(hit: Hit) -> str:
-    return f"{hit.start_line}-{hit.end_line}" if hit.end_line > hit.start_line else str(hit.start_line)
-
-
-def _short(view: View, text: str) -> str:
-    return safe(clip(" ".join(text.split()), view.width))
-
-
-def _numbered(view: View, hit: Hit, lines: list[str], indexes: Sequence[int]) -> Iterator[str]:
-    digits = len(str(hit.end_line))
-    for index, line in zip(indexes, view.code([safe(line) for line in lines], hit.language), strict=True):
-        yield f"{view.paint('number', str(hit.start_line + index).rjust(digits))}: {line}".rstrip()
-
-
-def _ranked(view: View, stems: list[str], limit: int | None, hits: Hits) -> Iterator[str]:
-    for rank, hit in enumerate(hits):
-        lines = hit.text.removesuffix("\n").split("\n")
-        # The best hit is the one most often read, so it gets twice the room.
-        indexes = (
-            range(len(lines)) if limit is None else excerpt.choose(hit, lines, stems, 2 * limit if rank == 0 else limit)
-        )
-        shown = [lines[index] for index in indexes]
-        if limit is not None:
-            margin = min((len(line) - len(line.lstrip()) for line in shown), default=0)
-            shown = [line[margin:] for line in shown]
-        shown = [
-            clip(line, view.width, excerpt.position(line, stems)) if len(line) > view.width else line for line in shown
-        ]
-
-        if rank:
-            yield ""
-        left_out = sum(bool(line.strip()) for line in lines) - len(indexes)
-        yield _heading(view, hit) + (f" ({count(left_out, 'line')} not shown)" if left_out > 0 else "")
-        if hit.signature:
-            yield view.paint("remark", f"in {_short(view, hit.signature)}")
-        yield from _numbered(view, hit, shown, indexes)
-
-
 def _definitions(view: View, limit: int | None, hits: Hits) -> Iterator[str]:
     for rank, hit in enumerate(hits):
         if rank and limit != 0:
             yield ""
-        yield _heading(view, hit)
+        yield view.heading(hit)
         if limit != 0 and hit.text and hit.text != hit.signature:
             lines = hit.text.removesuffix("\n").split("\n")
             shown = [clip(line, view.width) for line in lines[:limit]]
-            yield from _numbered(view, hit, shown, range(len(shown)))
+            yield from view.numbered(hit, shown, range(len(shown)))
             if len(lines) > len(shown):
                 yield f"… {count(len(lines) - len(shown), 'more line')}"
             continue
 
         if hit.signature:
-            yield "  " + view.code([_short(view, hit.signature)], hit.language)[0]
+            yield "  " + view.code([view.short(hit.signature)], hit.language)[0]
         if hit.docstring and limit != 0:
             for line in hit.docstring.split("\n"):
                 yield view.paint("remark", f"    {safe(clip(line, view.width))}".rstrip())
@@ -228,7 +188,7 @@ def _matches(
     for rank, group in enumerate(_by_file(hits)):
         path = view.path(group[0])
         if not view.flat:
-            heading = f"{view.paint('path', path)} {_package(group[0])}".rstrip()
+            heading = f"{view.paint('path', path)} {package(group[0])}".rstrip()
             yield from ["", heading] if rank else [heading]
         elif rank and context:
             yield "--"
@@ -255,14 +215,14 @@ def _matches(
                 remark = _remark(hit) if is_first else ""
                 if view.flat:
                     tag = " in ".join(filter(None, (hit.kind, name))) if is_first else ""
-                    tag = "; ".join(filter(None, (tag, remark, _package(hit).strip("()") if is_first else "")))
-                    yield f"{path}{mark}{number}{mark}{text}" + (f"  [{_short(view, tag)}]" if tag else "")
+                    tag = "; ".join(filter(None, (tag, remark, package(hit).strip("()") if is_first else "")))
+                    yield f"{path}{mark}{number}{mark}{text}" + (f"  [{view.short(tag)}]" if tag else "")
                     continue
                 if is_first and name != symbol:
                     symbol = name
-                    yield view.paint("symbol", f"[{_short(view, name) or 'top'}]")
+                    yield view.paint("symbol", f"[{view.short(name) or 'top'}]")
                 text = view.paint("match", text) if mark == ":" else text
-                text += view.paint("remark", f"  [{_short(view, remark)}]") if remark else ""
+                text += view.paint("remark", f"  [{view.short(remark)}]") if remark else ""
                 yield view.paint("number", str(number)) + mark + (f"{hit.kind}: {text.lstrip()}" if hit.kind else text)
 
 
@@ -292,7 +252,7 @@ def _outline(view: View, detail: int, hits: Hits) -> Iterator[str]:
         )
         if head.summary:
             yield _summary(view, head)
-        if modules := dict.fromkeys(_short(view, hit.text) for hit in group if hit.kind == "import"):
+        if modules := dict.fromkeys(view.short(hit.text) for hit in group if hit.kind == "import"):
             shown = list(modules)[: None if detail == 2 else _FEW_IMPORTS]
             yield f"imports: {', '.join(shown)}" + (
                 f", +{len(modules) - len(shown)}" if len(modules) > len(shown) else ""
@@ -301,11 +261,11 @@ def _outline(view: View, detail: int, hits: Hits) -> Iterator[str]:
         for hit in group:
             if hit.kind in ("file", "import"):
                 continue
-            title = _short(view, hit.signature if detail and hit.signature else f"{hit.kind} {_unqualified_name(hit)}")
-            line = f"{'  ' * min(hit.depth or 0, 20)}{view.paint('number', _span(hit))} "
+            title = view.short(hit.signature if detail and hit.signature else f"{hit.kind} {_unqualified_name(hit)}")
+            line = f"{'  ' * min(hit.depth or 0, 20)}{view.paint('number', span(hit))} "
             line += view.code([title], hit.language)[0]
             about = hit.docstring.partition("\n")[0] if hit.docstring and detail == 2 else ""
-            yield line + (view.paint("remark", f" -- {_short(view, about)}") if about else "")
+            yield line + (view.paint("remark", f" -- {view.short(about)}") if about else "")
 
 
 def _unqualified_name(hit: Hit) -> str:
@@ -336,7 +296,7 @@ def _map(view: View, limit: int | None, summaries: bool, hits: Hits) -> Iterator
     for group in _by_file(hits):
         symbols = [hit for hit in group if hit.kind != "file"]
         main = sorted(sorted(symbols, key=_importance)[:limit], key=lambda hit: hit.start_line)
-        names = [f"{view.paint('symbol', _short(view, hit.symbol or ''))}:{hit.start_line}" for hit in main]
+        names = [f"{view.paint('symbol', view.short(hit.symbol or ''))}:{hit.start_line}" for hit in main]
         if names and len(symbols) > len(names):
             names.append(f"+{len(symbols) - len(names)}")
         yield f"{view.paint('path', view.path(group[0]))}  {', '.join(names)}".rstrip()

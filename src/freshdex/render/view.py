@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator, Sequence
 from functools import cache
 
 from freshdex.core.results import Hit
@@ -34,12 +35,21 @@ def count(number: int, noun: str) -> str:
     return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
+def span(hit: Hit) -> str:
+    return f"{hit.start_line}-{hit.end_line}" if hit.end_line > hit.start_line else str(hit.start_line)
+
+
+def package(hit: Hit) -> str:
+    return safe(f"({hit.package} {hit.version})") if hit.package else ""
+
+
 class View:
     """Plain text for an agent. The command line changes it for a pipe and for a terminal."""
 
     width = 200  # characters of a line, past which it is clipped
     flat = False  # each matching line carries its path
     offset = "offset={}"  # how the reader gives an offset
+    whole = "find_symbol with body=true and name={}"  # and asks for the definition at a place
 
     def __init__(self, base: str | None, *, remote: bool = False) -> None:
         self._base = os.path.realpath(base) if base else None
@@ -69,6 +79,20 @@ class View:
 
     def code(self, lines: list[str], language: str) -> list[str]:
         return lines
+
+    def short(self, text: str) -> str:
+        return safe(clip(" ".join(text.split()), self.width))
+
+    def heading(self, hit: Hit) -> str:
+        place = self.paint("path", self.path(hit)) + ":" + self.paint("number", span(hit))
+        title = " ".join(filter(None, (hit.kind, hit.symbol, f"(cell {hit.cell})" if hit.cell else "", package(hit))))
+        return f"{place} {self.paint('symbol', self.short(title))}" if title else place
+
+    def numbered(self, hit: Hit, lines: list[str], indexes: Sequence[int]) -> Iterator[str]:
+        """`indexes` are the lines' positions in the hit."""
+        digits = len(str(hit.end_line))
+        for index, line in zip(indexes, self.code([safe(line) for line in lines], hit.language), strict=True):
+            yield f"{self.paint('number', str(hit.start_line + index).rjust(digits))}: {line}".rstrip()
 
 
 def _inside(path: str, folder: str) -> bool:

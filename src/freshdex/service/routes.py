@@ -14,9 +14,9 @@ from starlette.exceptions import HTTPException
 
 from freshdex import __version__
 from freshdex.api.operations import OPERATIONS, Operation
-from freshdex.api.query import SHARED, make_query
+from freshdex.api.query import SHARED, DetailLevel, make_query
 from freshdex.client import launch
-from freshdex.client.wire import PING_HEADER
+from freshdex.client.wire import DETAIL_HEADER, PING_HEADER
 from freshdex.core import system
 from freshdex.core.errors import FreshdexError
 from freshdex.core.places import Where
@@ -103,7 +103,8 @@ async def _answer(runtime: Runtime, work: Callable[[], Any], status: int = 200) 
 def _add_query(app: FastAPI, runtime: Runtime, operation: Operation) -> None:
     async def ask(body: Any, request: Request) -> Response:
         where = body.where(body.path) if operation.path_description else body.where()
-        query = make_query(operation, where, vars(body) | vars(body.filters))
+        detail: DetailLevel = "whole" if DETAIL_HEADER in request.headers else ""
+        query = make_query(operation, where, vars(body) | vars(body.filters), detail=detail)
         return await _answer(runtime, lambda: runtime.service.ask(query, request.state.caller).to_dict())
 
     ask.__annotations__["body"] = _body_model(operation)

@@ -8,8 +8,8 @@ from pydantic import Field, ValidationError, create_model
 
 from freshdex import render
 from freshdex.api.operations import OPERATIONS, Operation
-from freshdex.api.options import REQUIRED
-from freshdex.api.query import make_query
+from freshdex.api.options import MAX_NUMBER, REQUIRED
+from freshdex.api.query import SHARED, make_query
 from freshdex.client.remote import in_work_tree
 from freshdex.core.errors import FreshdexError
 from freshdex.core.places import Where
@@ -29,6 +29,7 @@ implementations. Unlike grep, they tell apart things that share a name.
 - To find copies of some code, or its counterparts: find_related.
 - After editing, or to review a commit: review_changes. To learn why code is as it is: find_history.
 - For an installed library's own code, pass deps=true.
+Arguments that the tools share are described on find_code. \
 Files that git ignores are not indexed, so use your own grep for those. In another worktree or project, pass its \
 absolute path as `path`. An answer that was cut says which `offset` continues it."""
 
@@ -54,15 +55,14 @@ class Place(Fields):
 
 
 class Reindex(Place):
-    """Start comparing the index with the disk, and return at once. Rarely needed: every search already sees saved
-    edits. Use it to prepare a large project ahead of time, or after get_index_status reports an error."""
+    """Start indexing, and return at once. Like grep, every search sees saved edits without it. Use it to prepare a
+    large project, or after an error."""
 
     force_reindex: bool = Field(False, description="Read and parse every file again.")
 
 
 class GetIndexStatus(Place):
-    """Report a project's indexing state, progress, file counts and errors. Use it when an answer says that the index
-    may not be up to date."""
+    """Indexing state, progress and errors. Use it before falling back on grep, if an answer may not be up to date."""
 
 
 def _arguments_model(operation: Operation) -> type[Place]:
@@ -84,6 +84,9 @@ TOOLS: dict[str, type[Place]] = {
     "reindex": Reindex,
     "get_index_status": GetIndexStatus,
 }
+_FIRST = next(iter(TOOLS))
+_UNSAID = (("maximum", MAX_NUMBER), ("minimum", 0))
+_WRITES = {"destructiveHint": False, "idempotentHint": True}  # these mean nothing for a tool that only reads
 
 
 def reads_only(name: str) -> bool:
@@ -99,8 +102,10 @@ def describe(name: str) -> dict[str, Any]:
         properties[key] = {
             keyword: value
             for keyword, value in flat.items()
-            if keyword not in ("anyOf", "title", "maxItems", "default")
+            if keyword not in ("anyOf", "title", "maxItems", "default") and (keyword, value) not in _UNSAID
         }
+        if name != _FIRST and flat.get("description") == _shared_description(key):
+            properties[key].pop("description", None)
         if flat.get("default"):
             properties[key]["default"] = flat["default"]
 
@@ -108,13 +113,14 @@ def describe(name: str) -> dict[str, Any]:
         "name": name,
         "description": " ".join(schema["description"].split()),
         "inputSchema": {"type": "object", "properties": properties} | ({"required": required} if required else {}),
-        "annotations": {
-            "readOnlyHint": reads_only(name),
-            "destructiveHint": False,
-            "idempotentHint": True,
-            "openWorldHint": False,
-        },
+        "annotations": {"readOnlyHint": reads_only(name), "openWorldHint": False}
+        | ({} if reads_only(name) else _WRITES),
     }
+
+
+def _shared_description(key: str) -> str | None:
+    """An argument that the tools share is described once, as an agent reads this list in every conversation."""
+    return TOOLS[_FIRST].model_fields[key].description if key in (*SHARED, "path", "repos", "max_bytes") else None
 
 
 def unknown(name: str) -> str:
@@ -127,7 +133,7 @@ def call(service: Service, caller: Caller, name: str, arguments: dict[str, Any])
 
     if name in _QUERIES:
         values: dict[str, Any] = vars(given) | {"wait": WAIT_SECONDS}
-        query = make_query(_QUERIES[name], where, values, signatures=True)
+        query = make_query(_QUERIES[name], where, values, detail="whole")
         return render.answer(query, service.ask(query, caller), budget=values["max_bytes"], base=caller.folder)
     if isinstance(given, Reindex):
         return render.status(service.index(where, caller, force=given.force_reindex))

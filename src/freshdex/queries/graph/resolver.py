@@ -17,18 +17,18 @@ _MAX_SECONDS = 15  # of CPU time, for generated code in which each use is slow
 class Resolver:
     """It serves one query on one repository."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, max_uses: int | None = None) -> None:
         self.project = Project(source)
         self.answers: dict[tuple[Any, ...], tuple[Any, ...]] = {}  # see memo.py
         self.depth = 0
         self.unread: set[str] = set()  # the files that hold uses past the limit
-        self._uses = 0
+        self._uses_left = max_uses or MAX_USES
         self._deadline = time.thread_time() + _MAX_SECONDS
 
     def may_resolve(self, file: File) -> bool:
         """Counts one more use against the limits."""
-        self._uses += 1
-        is_within = self._uses <= MAX_USES and time.thread_time() < self._deadline
+        self._uses_left -= 1
+        is_within = self._uses_left >= 0 and time.thread_time() < self._deadline
         if not is_within:
             self.unread.add(file.path)
         return is_within

@@ -52,7 +52,7 @@ def gather(
         frames = _frames(intent, source) if intent.places and by == "both" else {}
         found = read(source, ids.union(frames, nearest if lacking else nearest[: math.ceil(BY_VECTOR / len(sources))]))
         candidates += [
-            each._replace(frame=frames[each.chunk.id]) if each.chunk.id in frames else each for each in found
+            one._replace(frame=frame[0], line=frame[1]) if (frame := frames.get(one.chunk.id)) else one for one in found
         ]
     return candidates
 
@@ -126,11 +126,11 @@ def _total(words: list[Weights]) -> float:
     return sum(max(word.values(), default=0) for word in words)
 
 
-def _frames(intent: Intent, source: Source) -> dict[int, float]:
-    """The chunks at a trace's lines. Its paths are from another machine, so the longest shared ending decides."""
+def _frames(intent: Intent, source: Source) -> dict[int, tuple[float, int]]:
+    """The weight and line of each chunk in a trace. Its paths are another machine's, so the longest ending decides."""
     names = {path.rpartition("/")[2] for path, _ in intent.places}
     files = [record for record in source.files if record.path.rpartition("/")[2] in names]
-    frames: dict[int, float] = {}
+    frames: dict[int, tuple[float, int]] = {}
     for path, line in intent.places:
         shared = {record: _shared_ending(path, record.path) for record in files if line <= record.lines}
         # With folders to go by, a bare file name is not enough: the trace may be in a library's own utils.py.
@@ -143,7 +143,7 @@ def _frames(intent: Intent, source: Source) -> dict[int, float]:
         for record in best if len(best) <= 3 else ():
             chunks = source.snapshot.chunks_of(record.id)
             for chunk in [other for other in chunks if other.start_line <= line <= other.end_line][:1]:
-                frames.setdefault(chunk.id, 0.5 + 0.5 / (1 + len(frames)))
+                frames.setdefault(chunk.id, (0.5 + 0.5 / (1 + len(frames)), line))
     return frames
 
 

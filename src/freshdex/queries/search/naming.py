@@ -60,14 +60,14 @@ def _best_match(owners: list[str], lines: list[str], intent: Intent) -> str:
         return next(iter(texts), "")
 
     scores = {
-        owner: _score(terms(" ".join(own_lines)), intent) + _score(terms(owner.rpartition(".")[2]), intent) / 2
+        owner: score(terms(" ".join(own_lines)), intent) + score(terms(owner.rpartition(".")[2]), intent) / 2
         for owner, own_lines in texts.items()
     }
     best = max(scores, key=scores.__getitem__)
     return best if scores[best] else ""
 
 
-def _score(text_terms: str, intent: Intent) -> float:
+def score(text_terms: str, intent: Intent) -> float:
     """Each word of the query counts once, through its best near word, and a little more if that is repeated."""
     counts = Counter(text_terms.split())
     words = intent.near.values() or [{term: weight} for term, weight in intent.weights.items()]

@@ -9,15 +9,15 @@ import numpy as np
 from freshdex.api.operations import RANKED_K, Related, Search
 from freshdex.api.query import Query
 from freshdex.core.errors import FreshdexError
-from freshdex.core.results import Hit, Results
+from freshdex.core.results import DetailedResults, Hit, Results
 from freshdex.models import Reranker, gate
 from freshdex.models.hints import HintWriter
-from freshdex.queries.search import naming, pasted, ranking, signals
+from freshdex.queries.search import details, naming, pasted, ranking, signals
 from freshdex.queries.search.candidates import Candidate, gather, similarities
 from freshdex.queries.search.intent import Intent, understand
 from freshdex.queries.search.meaning import Meaning, of_text
 from freshdex.queries.search.pool import Column, Pool
-from freshdex.queries.source import Source, enclosing, indexed_file, page
+from freshdex.queries.source import Source, indexed_file, page
 
 RERANKED = 100
 DEEPEST = 2000  # how far `offset` can go
@@ -25,6 +25,8 @@ DEEPEST = 2000  # how far `offset` can go
 # come in rounds of these fixed depths, and a round only adds to the end of the order that the earlier ones made.
 DEPTHS = (RANKED_K, 250, DEEPEST)
 _AROUND_A_USE = 2  # lines
+# For an answer that is read as text: how many hits come whole; and below what best score it has more hits instead.
+_WHOLE, _SURE, _UNSURE_K = 2, 0.15, 14
 
 Ranked = list[tuple[Candidate, float]]
 
@@ -146,7 +148,7 @@ def _extended(query: Query, first: _Round, deeper: Callable[[int], _Round]) -> R
     """The order, far enough to fill the page and to tell whether more follow."""
     ranked, last = first.ranked, first
     for depth in DEPTHS[1:]:
-        if last.exhausted or len(ranked) > query.offset + (query.k or RANKED_K):
+        if last.exhausted or len(ranked) > query.offset + (query.k or _UNSURE_K):
             break
         last, seen = deeper(depth), {_place(candidate) for candidate, _ in ranked}
         ranked = _appended(ranked, [pair for pair in last.ranked if _place(pair[0]) not in seen])
@@ -192,14 +194,23 @@ def _shown(candidate: Candidate) -> gate.FileText:
 
 
 def _answer(query: Query, intent: Intent, ranked: Ranked, *, notes: tuple[str, ...], weak: bool = False) -> Results:
-    end = query.offset + (query.k or RANKED_K)
+    is_unsure = weak or bool(query.offset) or not ranked or ranked[0][1] < _SURE
+    end = query.offset + (query.k or (_UNSURE_K if is_unsure and query.detail == "whole" else RANKED_K))
     shown = ranked[query.offset : end]
-    hits = [_hit(candidate, score, intent, query.signatures) for candidate, score in shown]
+    hits = [_hit(candidate, score, intent) for candidate, score in shown]
     results = page(query, hits, min(len(ranked), end), weak=weak, notes=notes)
-    return replace(results, truncated=results.truncated or len(ranked) > end)
+    results = replace(results, truncated=results.truncated or len(ranked) > end)
+    if not query.detail:
+        return results
+
+    described = (
+        details.of(candidate, hit, intent, whole=query.detail == "whole" and rank < _WHOLE)
+        for rank, ((candidate, _), hit) in enumerate(zip(shown, results.results, strict=False))
+    )
+    return DetailedResults(**vars(results), details=tuple(described), is_unsure=is_unsure)
 
 
-def _hit(candidate: Candidate, score: float, intent: Intent, with_signature: bool) -> Hit:
+def _hit(candidate: Candidate, score: float, intent: Intent) -> Hit:
     source, record, chunk = candidate.source, candidate.record, candidate.chunk
     lines = source.snapshot.excerpt(chunk).decode().split("\n")
     label = naming.label(candidate, lines, intent)
@@ -209,7 +220,5 @@ def _hit(candidate: Candidate, score: float, intent: Intent, with_signature: boo
         start, end = max(start, candidate.line - _AROUND_A_USE), min(end, candidate.line + _AROUND_A_USE)
     text = "\n".join(lines[start - chunk.start_line : end - chunk.start_line + 1])
 
-    symbol = next(enclosing(source.facts(record.id).symbols, [start])) if with_signature and label else None
-    signature = symbol.signature if symbol and symbol.start_line < start and symbol.qualified == label else None
     rounded = float(f"{min(max(score, 0.0), 1.0):.4g}")
-    return source.hit(record, start, end, label, text, rounded, signature=signature)
+    return source.hit(record, start, end, label, text, rounded)
