@@ -110,9 +110,10 @@ class Detail:
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Self:
-        hits = {name: tuple(map(Hit.from_dict, data[name])) for name in ("callers", "callees")}
-        known = {name: data[name] for name in cls.__annotations__}
-        return cls(**known | hits | {"place": Hit.from_dict(data["place"]), "others": tuple(data["others"])})
+        values = {name: data[name] for name in cls.__annotations__}
+        values |= {name: tuple(map(Hit.from_dict, data[name])) for name in ("callers", "callees")}
+        values |= {"place": Hit.from_dict(data["place"]), "others": tuple(data["others"])}
+        return cls(**values)
 
 
 @dataclass(frozen=True)

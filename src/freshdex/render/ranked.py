@@ -30,17 +30,17 @@ def in_full(view: View, stems: list[str], hits: Sequence[Hit]) -> Iterator[str]:
 
 def compact(view: View, stems: list[str], details: Sequence[Detail], room: int, hits: Sequence[Hit]) -> Iterator[str]:
     """`room` is for the first body, which is cut if it is longer."""
-    whole, left = list[Hit](), min(room, ROOM)
+    listed, left = list[Hit](), min(room, ROOM)
     for rank, detail in enumerate(details[: len(hits)]):
         place = detail.place
-        if any(_is_within(detail, shown) for shown in whole):
-            continue
+        if any(_is_within(detail, shown) for shown in listed):
+            continue  # another part of a long definition
+        listed.append(place)
         if place.text and room and (not rank or len(place.text) <= left):
             yield from _body(view, stems, detail, room)
             yield from _neighbours(view, "called by", place, detail.callers, detail.has_more_callers)
             yield from _neighbours(view, "calls", place, detail.callees, detail.has_more_callees)
             yield from [""] if rank + 1 < len(hits) else []
-            whole += [place] if len(place.text) <= room else []
             left -= len(place.text)
         else:
             yield from _brief(view, stems, detail)
@@ -72,7 +72,7 @@ def _body(view: View, stems: list[str], detail: Detail, room: int) -> Iterator[s
     for before, index in zip([-1, *kept], [*kept, len(lines)], strict=True):
         if index - before > 1:
             yield view.paint("remark", f"… {count(index - before - 1, 'line')} left out; {rest} gives them")
-        if index in numbered and lines[index].strip():
+        if index in numbered:
             yield numbered[index]
 
 
