@@ -403,25 +403,3 @@ def test_hostile_names_and_contents_stay_text(page, project):
     other.goto(page.url)
     with pytest.raises(Error, match="TrustedHTML"):
         other.evaluate("document.body.innerHTML = '<b>'")
-
-
-def test_colours_span_lines_and_start_inside_an_excerpt(tab, running):
-    script = """async ([language, lines]) => {
-        const {grammarOf, guessOpen, paint} = await import("./_/static/syntax.js");
-        const grammar = grammarOf(language);
-        let code, open = guessOpen(grammar, lines);
-        return lines.flatMap((line) => {
-            [code, open] = paint(grammar, [line], open);
-            return [...code.querySelectorAll(":not(.name)")].map((each) => `${each.className} ${each.textContent}`);
-        });
-    }"""
-    tab.goto(running.url)
-    for language, lines, coloured in [
-        ("python", ['x = """a', 'b # c""" # d'], ['string """a', 'string b # c"""', "comment # d"]),
-        ("python", ["the end of a docstring.", '"""', "x"], ["string the end of a docstring.", 'string """']),
-        ("python", ["def f():", '    """', "    a"], ["keyword def", 'string """', "string     a"]),
-        ("rust", ["f<'a>('\"', 1) // x"], ["string '\"'", "number 1", "comment // x"]),
-        ("c", [" * rest", " */ int"], ["comment  * rest", "comment  */", "keyword int"]),
-        ("bash", ["echo $# # n"], ["comment # n"]),
-    ]:
-        assert tab.evaluate(script, [language, lines]) == coloured

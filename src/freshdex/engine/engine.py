@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
@@ -10,10 +11,10 @@ from freshdex.api.query import Query
 from freshdex.core.errors import FreshdexError
 from freshdex.core.places import Where
 from freshdex.core.records import WHY_NO_SYMBOLS, FileRecord
-from freshdex.core.results import FileInfo, Hit, Results, Status
+from freshdex.core.results import FileInfo, Results, Status
 from freshdex.core.settings import Settings
 from freshdex.engine import dependencies
-from freshdex.engine.catalog import Catalog, OpenRepository
+from freshdex.engine.catalog import Catalog, OpenRepository, T
 from freshdex.engine.folders import FolderCatalog
 from freshdex.indexing import backfill
 from freshdex.indexing.barrier import within
@@ -21,7 +22,7 @@ from freshdex.indexing.scheduler import EmbeddingScheduler
 from freshdex.parsing.pool import ParsePool
 from freshdex.queries.answer import Extras, answer
 from freshdex.queries.package_source import without_keys
-from freshdex.queries.source import Source, indexed_file
+from freshdex.queries.source import Source
 from freshdex.queries.workers import Workers
 from freshdex.store import Snapshot
 
@@ -51,6 +52,10 @@ class Engine:
     @property
     def settings(self) -> Settings:
         return self.scheduler.models.settings
+
+    @property
+    def workers(self) -> Workers:
+        return Workers(self._pool, self.settings.index)
 
     def ask(self, query: Query) -> Results:
         began, deadline = time.perf_counter(), _deadline(query.wait)
@@ -124,18 +129,15 @@ class Engine:
 
         return self.catalog.read(where, _deadline(FILES_WAIT_SECONDS if self._serve else None), read)
 
-    def read_file(self, where: Where) -> Hit:
-        def read(opened: list[OpenRepository]) -> Hit:
-            repository = _single(opened)
-            target = repository.target
-            with repository.store.snapshot() as snapshot:
-                record = indexed_file(snapshot, target.prefixes[0] if target.prefixes else "")
-                text = dict(snapshot.texts([record.id]))[record.id].decode()
-            last_line = max(record.lines, 1)
-            return Hit(target.name, repository.root, record.path, 1, last_line, None, record.language, 1.0, text)
+    def read(self, query: Query, work: Callable[[list[Source]], T]) -> tuple[T, list[str]]:
+        """Runs `work` on the query's sources, in place of its handler. Also gives why they may be stale."""
 
-        # A team may have no worker to wait for.
-        return self.catalog.read(where, _deadline(FILES_WAIT_SECONDS if self.catalog.has_folders else 0), read)
+        def read(opened: list[OpenRepository]) -> tuple[T, list[str]]:
+            with ExitStack() as stack:
+                sources = [self._source(one, stack.enter_context(one.store.snapshot()), query) for one in opened]
+                return work(sources), [repository.stale for repository in opened if repository.stale]
+
+        return self.catalog.read(query.where, _deadline(query.wait), read, query)
 
     def estimate(self, where: Where) -> tuple[int, int]:
         """How many inputs are still to be embedded, and about how many tokens they hold."""
@@ -171,7 +173,7 @@ class Engine:
 
     def _answer(self, query: Query, sources: list[Source], deadline: float) -> Results:
         models = self.scheduler.models
-        extras = Extras(models.reranker, models.hint_writer, Workers(self._pool, self.settings.index))
+        extras = Extras(models.reranker, models.hint_writer, self.workers)
         if not query.reads_dependencies:
             return answer(query, sources, extras)
 

@@ -142,6 +142,11 @@ def _written(resolver: Resolver, parts: list[str]) -> list[Declaration]:
     return list(dict.fromkeys(found))
 
 
+def has_place(declaration: Declaration) -> bool:
+    """Whether its FILE:LINE means it. That of a parameter or a local variable means the function around it."""
+    return declaration.file.symbol_of(declaration) is not None or _is_field(declaration)
+
+
 def as_symbol(declaration: Declaration) -> Symbol:
     """A field is no symbol in the index, so one is made for it."""
     file = declaration.file

@@ -4,8 +4,9 @@ That is worked out here because a browser knows neither our terms nor RE2, and i
 """
 
 import re
-from collections.abc import Callable, Iterable, Iterator
-from itertools import islice, pairwise
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import accumulate, islice, pairwise, zip_longest
 from typing import Any
 
 from freshdex.api.operations import Grep, References, Search, Symbols
@@ -14,6 +15,7 @@ from freshdex.core.results import Hit
 from freshdex.core.terms import terms
 from freshdex.languages.names import split_name
 from freshdex.queries.pattern import pattern_of
+from freshdex.queries.workers import Workers
 
 LINES = 9
 WIDTH = 240
@@ -29,26 +31,60 @@ _WORDS = re.compile(r"\w+")
 _FILLER = "a an and are at be by do does for from how in is it of on or that the this to what when where which with"
 
 
-def marker(query: Query) -> Marker:
-    """Finds the spans in a line that answer the query."""
-    return _MARKERS[type(query.request)](query)
+def marker(query: Query) -> Marker | None:
+    """Finds the spans in a line that answer the query. None for uses, each of which says where it is."""
+    return None if isinstance(query.request, References) else _MARKERS[type(query.request)](query)
 
 
-def excerpt(hit: Hit, mark: Marker) -> dict[str, Any]:
-    """Each line is a list of pieces, of which every second one is highlighted. `above` is the text left out."""
+def of_hits(hits: Sequence[Hit], matched: Sequence[int], mark: Marker | None, workers: Workers) -> list[dict[str, Any]]:
+    """Each line is a list of pieces, every second one highlighted. `matched` has ranked hits' best lines."""
+    split = [_split(hit, mark or _word_at(hit.column or 1)) for hit in hits]
+    firsts = [
+        _first_shown(lines, line - hit.start_line if line else None)
+        for hit, lines, line in zip_longest(hits, split, matched)
+    ]
+    # The lines above are coloured too, as they may open a comment or a string.
+    texts = ("\n".join(map("".join, lines[: first + LINES])) for lines, first in zip(split, firsts, strict=True))
+    jobs = (
+        (hit.path, text.encode(errors="replace"), hit.language, True) for hit, text in zip(hits, texts, strict=True)
+    )
+    return [
+        {
+            "first_line": hit.start_line + first,
+            "lines": lines[first : first + LINES],
+            "colours": (colours or [])[first:],
+        }
+        for hit, lines, first, colours in zip(hits, split, firsts, workers.map("colours.colour", jobs), strict=True)
+    ]
+
+
+def _split(hit: Hit, mark: Marker) -> list[list[str]]:
     lines = hit.text.removesuffix("\n").split("\n")
-    split_lines = [_pieces(line, mark, (hit.column or 1) - 1) for line in lines]
+    if hit.column and lines[1:]:  # a match that spans lines
+        spans = list(mark(hit.text[: LINES * REACH]))
+        starts = accumulate((len(line) + 1 for line in lines), initial=0)
+        return [
+            _pieces(line, partial(_on_line, spans, start), 0)
+            for line, start in zip(lines[:LINES], starts, strict=False)
+        ]
+    return [_pieces(line, mark, (hit.column or 1) - 1) for line in lines]
 
-    def distinct_matches(start: int) -> int:
-        return len({piece.lower() for pieces in split_lines[start : start + LINES] for piece in pieces[1::2]})
 
-    first = max(range(max(len(split_lines) - LINES, 0) + 1), key=distinct_matches)
-    if first:  # the earliest best window ends on a match; what follows a match is worth more than what leads to it
-        marked = next(index for index in range(first, len(split_lines)) if len(split_lines[index]) > 1)
-        first = max(first, min(marked - 1, len(split_lines) - LINES))
+def _on_line(spans: list[tuple[int, int]], start: int, line: str) -> list[tuple[int, int]]:
+    return [(max(left - start, 0), min(right - start, len(line))) for left, right in spans]
 
-    above = [line[:WIDTH] for line in lines[:first]]
-    return {"first_line": hit.start_line + first, "lines": split_lines[first : first + LINES], "above": above}
+
+def _first_shown(lines: list[list[str]], matched: int | None) -> int:
+    """Of the windows that hold the matched line, the one with the most distinct highlights."""
+    last = max(len(lines) - LINES, 0)
+    if matched is None:
+        return 0
+
+    def merit(start: int) -> tuple[int, int]:
+        distinct = {piece.lower() for pieces in lines[start : start + LINES] for piece in pieces[1::2]}
+        return len(distinct), -abs(matched - LINES // 3 - start)
+
+    return max(range(min(max(matched - LINES + 2, 0), last), min(max(matched, 0), last) + 1), key=merit)
 
 
 def _pieces(line: str, mark: Marker, column: int) -> list[str]:
@@ -87,9 +123,13 @@ def _name_marker(query: Query) -> Marker:
     return lambda line: (match.span() for match in name.finditer(line))
 
 
+def _word_at(column: int) -> Marker:
+    """In what `_pieces` gives it of the line."""
+    return lambda line: [word.span()] if (word := _WORDS.search(line, min(column - 1, REACH))) else []
+
+
 _MARKERS: dict[type, Callable[[Query], Marker]] = {
     Search: _term_marker,
     Grep: lambda query: pattern_of(query).spans,
     Symbols: _name_marker,
-    References: _name_marker,
 }

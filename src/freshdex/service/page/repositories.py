@@ -5,7 +5,7 @@ A link never gives a folder's path. So it works on another machine, and followin
 
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import count
 from typing import NamedTuple
 
@@ -23,7 +23,12 @@ class RepositoryList:
     def __init__(self, service: Service) -> None:
         self._service = service
         self._seen: dict[str, str] = {}  # roots by name, kept after they are unloaded so that links go on working
+        self._ever_registered: set[str] = set()  # roots. One that was removed is not listed for still being loaded.
         self._lock = threading.Lock()
+
+    def list_again(self, roots: Iterable[str]) -> None:
+        with self._lock:
+            self._ever_registered.difference_update(roots)
 
     def entries(self) -> dict[str, Entry]:
         """The registered repositories, then the other folders that the service has had open."""
@@ -35,6 +40,8 @@ class RepositoryList:
         roots = {entry.root for entry in entries.values()}
         loaded = self._service.catalog.loaded()
         with self._lock:
+            self._ever_registered |= roots
+            roots = self._ever_registered
             self._seen = {
                 name: root
                 for name, root in self._seen.items()

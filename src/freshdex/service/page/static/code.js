@@ -2,28 +2,45 @@
 // one, only the lines in view.
 
 import { $, counted, el, step } from "./dom.js";
-import { grammarOf, paint, scan } from "./syntax.js";
+import { paint, words } from "./paint.js";
 
 const ROW = 20; // pixels, as in page.css
 const MAX_HEIGHT = 8_000_000; // browsers cannot scroll much further, so a longer file scrolls more than a row a row
 const MAX_COLUMNS = 2000;
 const WHOLE_LINES = 3000;
 const WHOLE_CHARACTERS = 150_000;
-const STRIDE = 256; // lines between the places where the lexer's state is kept
 
 const view = $("code");
 let file = null;
 let [cursor, word, range] = [0, -1, [0, 0]];
 
-export function open(text, language) {
+export function open(text) {
   const lines = text.replace(/\n$/, "").split("\n");
   const whole = lines.length <= WHOLE_LINES && text.length <= WHOLE_CHARACTERS;
-  file = { lines, whole, grammar: grammarOf(language), states: [""], first: 0, last: 0 };
+  file = { lines, whole, colours: null, first: 0, last: 0 };
   $("extent").style.height = `${Math.min(lines.length * ROW, MAX_HEIGHT)}px`;
   view.style.setProperty("--digits", `${lines.length}`.length);
   $("rows").replaceChildren();
-  view.scrollTo(0, 0);
+  cursor = Math.min(cursor, lines.length - 1);
+  draw();
   return lines.length;
+}
+
+export function colour(lines) {
+  if (!file || !lines) return;
+  const start = picked()?.start;
+  Object.assign(file, { colours: lines, first: 0, last: 0 });
+  draw();
+  word = names().findIndex((name) => name.start === start);
+  draw();
+}
+
+export const place = () => ({ top: view.scrollTop, left: view.scrollLeft, cursor });
+
+export function moveTo(place) {
+  cursor = Math.min(place.cursor, file.lines.length - 1);
+  view.scrollTo(place.left, place.top);
+  draw();
 }
 
 export function clear() {
@@ -32,17 +49,28 @@ export function clear() {
   $("extent").style.height = "0";
 }
 
-/** Marks lines `first` to `last`, counted from 1, and brings them into view. 0 marks none. */
-export function select(first, last) {
+/** Marks lines `first` to `last`, counted from 1; 0 marks none. Unless told to `stay`, it brings them into view. */
+export function select(first, last, stay) {
   [range, word] = [[first, last], -1];
-  cursor = Math.min(Math.max(first - 1, 0), file.lines.length - 1);
-  const seen = cursor >= topLine() && Math.min(last, cursor + 8) <= topLine() + rowsInView();
-  if (!seen) scrollToLine(cursor - Math.min(5, rowsInView() / 4));
+  if (!stay) {
+    cursor = Math.min(Math.max(first - 1, 0), file.lines.length - 1);
+    const seen = cursor >= topLine() && Math.min(last, cursor + 8) <= topLine() + rowsInView();
+    if (!seen) scrollToLine(cursor - Math.min(5, rowsInView() / 4));
+  }
   draw();
+}
+
+export function setCursor(line) {
+  cursor = line - 1;
 }
 
 export const cursorLine = () => cursor + 1;
 export const picked = () => view.querySelector(".picked");
+
+const names = () => [...view.querySelectorAll(".cursor .name")];
+
+/** Where the picked name is. The service counts characters, and JavaScript their halves. */
+export const position = () => ({ line: cursor + 1, column: [...file.lines[cursor].slice(0, picked().start)].length });
 
 export function pick(name) {
   const row = name.closest(".row");
@@ -58,25 +86,11 @@ const topLine = () => view.scrollTop * linesPerPixel();
 const scrollToLine = (line) => (view.scrollTop = line / linesPerPixel());
 const clipped = (at) => file.lines[at].slice(0, MAX_COLUMNS);
 
-function openAt(line) {
-  const { states, grammar } = file;
-  const across = (open, from, to) => {
-    for (let at = from; at < to; at++) open = scan(grammar, clipped(at), open);
-    return open;
-  };
-  while (states.length * STRIDE <= line) {
-    states.push(across(states.at(-1), (states.length - 1) * STRIDE, states.length * STRIDE));
-  }
-  return across(states[Math.floor(line / STRIDE)], line - (line % STRIDE), line);
-}
-
 function rows(first, last) {
-  let open = openAt(first);
   return Array.from({ length: Math.max(last - first, 0) }, (_, offset) => {
     const at = first + offset;
-    const [code, next] = paint(file.grammar, [clipped(at)], open);
+    const code = paint([clipped(at)], file.colours?.[at] ?? words(clipped(at)));
     const rest = file.lines[at].length - MAX_COLUMNS;
-    open = next;
     return el("div.row", el("span.line", `${at + 1}`), code, rest > 0 && el("em", `${counted(rest, "more character")}`));
   });
 }
@@ -103,7 +117,7 @@ function draw() {
     row.classList.toggle("cursor", at === cursor);
   });
   picked()?.classList.remove("picked");
-  view.querySelectorAll(".cursor .name")[word]?.classList.add("picked");
+  names()[word]?.classList.add("picked");
 }
 
 view.addEventListener("keydown", (event) => {
@@ -113,12 +127,14 @@ view.addEventListener("keydown", (event) => {
   const across = { ArrowRight: 1, ArrowLeft: -1 }[event.key];
   if (!down && !across) return;
   event.preventDefault();
+  // After a scroll, the keys go on from what is in view.
+  if (cursor + 1 <= topLine() || cursor >= topLine() + rowsInView()) [cursor, word] = [Math.ceil(topLine()), -1];
   if (down) [cursor, word] = [Math.min(Math.max(cursor + down, 0), file.lines.length - 1), -1];
   if (cursor < topLine()) scrollToLine(cursor);
   else if (cursor + 1 > topLine() + rowsInView()) scrollToLine(cursor + 2 - rowsInView());
   draw();
   if (across) {
-    word = Math.min(Math.max(word + across, 0), view.querySelectorAll(".cursor .name").length - 1);
+    word = Math.min(Math.max(word + across, 0), names().length - 1);
     draw();
     picked()?.scrollIntoView({ block: "nearest", inline: "nearest" });
   }

@@ -33,6 +33,7 @@ export function notice(kind, message, title = "") {
   return el(`p.notice.${kind}`, title && el("strong", `${title} `), parts);
 }
 
+export const isTyping = (target) => target.matches("textarea, input:not([type])");
 export const number = (value) => value.toLocaleString("en");
 export const counted = (value, noun, plural = `${noun}s`) => `${number(value)} ${value === 1 ? noun : plural}`;
 

@@ -2,57 +2,101 @@
 
 import { Latest } from "./api.js";
 import * as code from "./code.js";
-import { $, counted, el, fill, notice, number, walkable } from "./dom.js";
-import { placeOf, question } from "./results.js";
+import { $, counted, el, fill, notice, number, step, walkable } from "./dom.js";
+import { placeOf } from "./results.js";
 import { NO_FILE, current, go, link } from "./state.js";
 
 const MAX_SYMBOLS = 500;
+const NARROW = matchMedia("(max-width: 700px)"); // as in page.css
 // A name is looked up in its whole repository, whatever narrowed the search that led to it.
 const UNFILTERED = { in: "", lang: "", kind: "", glob: "" };
 
-const [reading, lookup] = [new Latest(), new Latest()];
+const [reading, colouring, lookup] = [new Latest(), new Latest(), new Latest()];
 let shown = { key: "" };
 
-/** Shows the state's file at its line. It is read only if it is another file, or `again` is set. */
-export async function show(state, again) {
+const request = () => ({ repos: shown.repo ? [shown.repo] : [], path: shown.path });
+export const place = () => shown.digest && { ...code.place(), focused: document.activeElement === $("code") };
+
+/** Whether reading it again may give more, though nothing has changed. */
+export const unfinished = () => shown.unfinished && !reading.waiting;
+
+/** Shows the state's file at its line, or at a `restored` place. A line is never marked in text that has changed. */
+export async function show(state, restored) {
   const repo = state.from || state.repo;
   const key = JSON.stringify([repo, state.file]);
+  if (key === shown.key && state.line === shown.line && !restored) return;
   lookup.cancel();
   $("menu").togglePopover(false);
-  if (key === shown.key && !again) {
-    if (state.line !== shown.line) select(state.line);
-    return;
-  }
   if (key !== shown.key) {
     code.clear();
     for (const id of ["facts", "file-notes", "symbols"]) fill($(id));
     $("outline-filter").value = "";
+    shown = { key, repo, path: state.file, outline: [] };
   }
-  shown = { key, repo, line: state.line, outline: [] };
+  Object.assign(shown, { line: state.line, pending: { restored } });
   if (!state.file) return reading.cancel();
   fill($("crumbs"), crumbs(repo, state.file));
-  $("file").ariaBusy = "true";
-  const outcome = await reading.call("file", { repos: repo ? [repo] : [], path: state.file });
+  $("file").ariaBusy = `${!shown.digest}`;
+  await refresh();
+}
+
+/** Reads the file again if it has changed, and keeps the reader's place. */
+export async function refresh() {
+  if (!shown.path) return;
+  const outcome = await reading.call("file", { ...request(), digest: shown.digest ?? "" });
   if (!outcome) return;
   const { data, error } = outcome;
   $("file").ariaBusy = "false";
-  $("outline").hidden = !data?.outline.length;
-  if (error) {
-    code.clear();
-    return fill($("file-notes"), notice("error", error.message));
-  }
-  const summary = data.summary && notice("note", data.summary, "Model-written summary.");
+  shown.unfinished = Boolean(error || data.notes.length);
+  if (error) return fail(error);
+
+  if (data.digest !== shown.digest) open(data);
+  const summary = shown.summary && notice("note", shown.summary, "Model-written summary.");
   fill($("file-notes"), data.notes.map((note) => notice("warning", note)), summary);
-  fill($("facts"), `${data.language} · ${counted(code.open(data.text, data.language), "line")}`);
-  Object.assign(shown, { outline: data.outline, loaded: true });
-  listSymbols();
-  select(shown.line);
+  if (shown.pending) {
+    select(shown.line);
+    if (shown.pending.restored) code.moveTo(shown.pending.restored);
+    shown.pending = null;
+  }
+  if (!shown.coloured) colour();
 }
 
-function select(lines) {
-  shown.line = lines;
+function fail(error) {
+  if (shown.digest) shown.pending ??= { restored: code.place() };
+  Object.assign(shown, { digest: "", outline: [] });
+  code.clear();
+  for (const id of ["facts", "symbols"]) fill($(id));
+  fill($("file-notes"), notice("error", error.message));
+}
+
+function open({ digest, text, language, outline, summary }) {
+  const hasChanged = shown.digest && !shown.pending;
+  Object.assign(shown, { digest, outline, summary, coloured: false });
+  $("menu").togglePopover(false);
+  fill($("facts"), `${language} · ${counted(code.open(text), "line")}`);
+  $("outline").classList.toggle("empty", !outline.length);
+  listSymbols();
+  if (hasChanged && shown.line) mark("", { replace: true }); // other text may be on those lines now
+}
+
+async function colour() {
+  const outcome = await colouring.call("colours", request());
+  if (!outcome) return;
+  shown.coloured = outcome.data?.digest === shown.digest;
+  if (shown.coloured) code.colour(outcome.data.lines);
+  else shown.unfinished = true;
+}
+
+function select(lines, stay) {
   const [first, last] = lines.split("-").map((part) => parseInt(part, 10) || 0);
-  if (shown.loaded) code.select(first, last || first);
+  if (shown.digest) code.select(first, last || first, stay);
+}
+
+/** Marks lines that the reader can see, and puts them in the address. */
+function mark(lines, options) {
+  shown.line = lines;
+  select(lines, true);
+  go({ line: lines }, options);
 }
 
 function crumbs(repo, path) {
@@ -76,33 +120,58 @@ function listSymbols() {
     node.dataset.kind = node.title = kind;
     node.tabIndex = at ? -1 : 0;
     node.style.setProperty("--depth", wanted ? 0 : Math.min(depth, 6));
-    node.addEventListener("click", () => select(`${line}`)); // also when the address names that line already
+    node.addEventListener("click", () => {
+      select(`${line}`); // also when the address names that line already
+      if (NARROW.matches) showOutline(false);
+    });
     return node;
   });
   const rest = found.length - links.length;
+  const focused = [...$("symbols").children].indexOf(document.activeElement);
   fill($("symbols"), links, rest > 0 && el("p.quiet", `${number(rest)} more. Type to narrow the list.`));
+  links[focused]?.focus();
 }
 
 /** Notes where the reader is, so that Back returns to this very line. */
 function leave(changes, focus) {
-  go({ line: `${code.cursorLine()}` }, { replace: true });
+  mark(`${code.cursorLine()}`, { replace: true });
   go(changes, { focus });
 }
 
-const about = (mode, name) => ({ ...UNFILTERED, repo: shown.repo, from: "", mode, q: name });
+const about = (mode, name, rel = "") => ({ ...UNFILTERED, repo: shown.repo, from: "", mode, q: name, rel });
 
-function uses(name) {
-  leave(about("refs", name), "hits");
+/** What the picked name means where it stands. Null if the file has changed, which is then shown as it is now. */
+async function meaning() {
+  const outcome = await lookup.call("name", { ...request(), ...code.position() });
+  if (outcome?.error) fill($("file-notes"), notice("error", outcome.error.message));
+  else if (outcome?.data.digest === shown.digest) return outcome.data;
+  else if (outcome) await refresh();
+  return null;
 }
 
-async function definition(name) {
-  const changes = about("symbol", name);
-  const outcome = await lookup.call("ask", question({ ...current(), ...changes }));
-  if (!outcome) return;
-  const hits = outcome.data?.results ?? [];
-  if (hits.length === 1) leave({ ...changes, ...placeOf(hits[0], shown.repo) }, "code");
-  else leave(changes, "hits");
+async function definition() {
+  const meant = await meaning();
+  if (!meant) return;
+  const [only, other] = meant.definitions;
+  if (only && !other) leave(placeOf({ ...only, repo: shown.repo }, current().repo), "code");
+  else leave(about("symbol", meant.name), "hits");
 }
+
+async function relatives(rel) {
+  const meant = await meaning();
+  if (!meant) return;
+  const [only, other] = meant.definitions;
+  const subject = only && !other && !only.is_local ? `${only.path}:${only.start_line}` : meant.name;
+  leave(about("refs", subject, rel), "hits");
+}
+
+const ACTIONS = {
+  d: definition,
+  u: () => relatives(""),
+  c: () => relatives("callers"),
+  e: () => relatives("callees"),
+  i: () => relatives("impls"),
+};
 
 function offer(name) {
   const [menu, box] = [$("menu"), name.getBoundingClientRect()];
@@ -113,23 +182,27 @@ function offer(name) {
   menu.style.left = `${Math.max(Math.min(box.left, innerWidth - menu.offsetWidth - 8), 8)}px`;
 }
 
-function act(action) {
-  const name = code.picked()?.textContent;
+function act(key) {
   $("menu").togglePopover(false);
-  if (name) action(name);
+  if (code.picked()) ACTIONS[key]();
 }
 
 function onKey(event) {
   if (event.altKey || event.ctrlKey || event.metaKey) return;
-  if (event.key === "d") act(definition);
-  else if (event.key === "u") act(uses);
-  else if (event.currentTarget === $("menu") && /^Arrow(Up|Down)$/.test(event.key)) {
-    $("menu").querySelector("button:not(:focus)").focus();
+  if (Object.hasOwn(ACTIONS, event.key)) act(event.key);
+  else if (event.currentTarget === $("menu") && step(event)) {
+    const buttons = [...$("menu").querySelectorAll("button")];
+    buttons.at((buttons.indexOf(event.target) + step(event)) % buttons.length).focus();
   } else if (event.currentTarget === $("code") && event.key === "Enter") {
     if (code.picked()) offer(code.picked());
-    else go({ line: `${code.cursorLine()}` }, { merge: "line" });
+    else mark(`${code.cursorLine()}`, { merge: "line" });
   } else return;
   event.preventDefault();
+}
+
+export function showOutline(visible) {
+  $("outline").hidden = !visible;
+  $("outline-toggle").ariaExpanded = `${visible}`;
 }
 
 export const close = () => go(NO_FILE, { focus: "hits" });
@@ -138,16 +211,20 @@ $("code").addEventListener("keydown", onKey);
 $("menu").addEventListener("keydown", onKey);
 $("code").addEventListener("click", ({ target, shiftKey }) => {
   if (target.matches(".line")) {
-    const ends = [Number(target.textContent), ...(shiftKey ? [code.cursorLine()] : [])].sort((a, b) => a - b);
-    go({ line: ends.join("-") }, { merge: "line" });
+    const line = Number(target.textContent);
+    if (!shiftKey) code.setCursor(line); // which stays the other end of a range
+    mark([...new Set([line, code.cursorLine()])].sort((a, b) => a - b).join("-"), { merge: "line" });
   } else if (target.matches(".name") && getSelection().isCollapsed) {
     code.pick(target);
     offer(target);
   }
 });
 $("code").addEventListener("wheel", () => $("menu").togglePopover(false), { passive: true });
-$("to-definition").addEventListener("click", () => act(definition));
-$("to-uses").addEventListener("click", () => act(uses));
+for (const button of $("menu").querySelectorAll("button")) {
+  button.addEventListener("click", () => act(button.querySelector("kbd").textContent));
+}
+$("outline-toggle").addEventListener("click", () => showOutline($("outline").hidden));
+showOutline(!NARROW.matches);
 $("close").addEventListener("click", close);
 $("outline-filter").addEventListener("input", listSymbols);
 $("outline-filter").addEventListener("keydown", (event) => {

@@ -1,14 +1,16 @@
 // The query and its filters: typing changes the address, and the address fills in the fields.
 
-import { $, el, fill } from "./dom.js";
-import { current, go } from "./state.js";
+import { $, el, fill, isTyping } from "./dom.js";
+import { current, endRun, go } from "./state.js";
 
 const PAUSE_MS = 120;
+const MAX_ROWS = 6;
 const PROMPTS = {
   search: "Ask in words, by name, or paste an error",
   grep: "A regular expression (RE2)",
   symbol: "A name, such as run or Server.run",
-  refs: "A name, or the path of a file",
+  refs: "A name, FILE:LINE, or the path of a file",
+  files: "Part of a file's path",
 };
 
 const fields = $("form").elements;
@@ -22,12 +24,13 @@ export function submit(changes = {}, options = {}) {
 
 export function show(state) {
   clearTimeout(pause);
-  for (const name of ["q", "glob", "mode", "rank"]) {
+  for (const name of ["q", "glob", "mode", "rank", "rel"]) {
     if (fields[name].value !== state[name]) fields[name].value = state[name];
   }
   for (const name of ["case", "word", "fixed"]) fields[name].checked = Boolean(state[name]);
   for (const node of $("form").querySelectorAll("[data-mode]")) node.hidden = node.dataset.mode !== state.mode;
   query.placeholder = PROMPTS[state.mode];
+  fitQuery();
   fill($("folder"), `in ${state.in}/ ×`).hidden = !state.in;
   offer(choices);
 }
@@ -38,6 +41,10 @@ export function offer(offered) {
   list(fields.repo, "All repositories", offered.repos.map(({ repo }) => repo), state.repo);
   list(fields.lang, "Any language", offered.languages, state.lang);
   list(fields.kind, "Any kind", offered.kinds, state.kind);
+}
+
+function fitQuery() {
+  query.rows = Math.min(query.value.split("\n").length, MAX_ROWS);
 }
 
 function list(select, any, names, chosen) {
@@ -51,7 +58,8 @@ function list(select, any, names, chosen) {
 
 $("form").addEventListener("input", ({ target }) => {
   const { name, type, value, checked } = target;
-  if (type === "text") {
+  if (isTyping(target)) {
+    fitQuery();
     clearTimeout(pause);
     pause = setTimeout(() => submit({}, { merge: name }), PAUSE_MS);
   } else if (name === "repo") {
@@ -63,9 +71,11 @@ $("form").addEventListener("input", ({ target }) => {
 });
 $("form").addEventListener("submit", (event) => event.preventDefault());
 $("form").addEventListener("keydown", (event) => {
-  if (event.target.type !== "text" || event.isComposing || !["Enter", "ArrowDown"].includes(event.key)) return;
+  const { target, key } = event;
+  if (!isTyping(target) || event.isComposing || event.shiftKey || !["Enter", "ArrowDown"].includes(key)) return;
+  if (key === "ArrowDown" && target.value.includes("\n", target.selectionEnd)) return; // to the query's next line
   event.preventDefault();
-  submit({}, { merge: event.target.name, focus: event.key === "Enter" ? "fresh hits" : "hits" });
-  go({}); // whatever is typed next is a new step in the history
+  submit({}, { merge: target.name, focus: key === "Enter" ? "fresh hits" : "hits" });
+  endRun();
 });
 $("folder").addEventListener("click", () => submit({ in: "" }, { focus: "query" }));

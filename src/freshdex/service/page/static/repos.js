@@ -22,7 +22,8 @@ const percent = (share) => `${Math.floor(share * 100)}%`;
 const indexing = (repo) => STATES[repo.status]?.[0] === "busy";
 export const busy = (repo) => indexing(repo) || repo.embedding;
 
-export function show(repos, chosen) {
+/** `changed` says that the text of a repository has. */
+export function show(repos, chosen, changed) {
   for (const [name, card] of cards) {
     if (!repos.some(({ repo }) => repo === name)) {
       card.node.remove();
@@ -31,11 +32,11 @@ export function show(repos, chosen) {
   }
   for (const repo of repos) {
     if (!cards.has(repo.repo)) cards.set(repo.repo, card(repo.repo));
-    cards.get(repo.repo).update(repo);
+    cards.get(repo.repo).update(repo, changed);
   }
   const mine = repos.filter(({ repo }) => !chosen || repo === chosen);
   const [building, embedding] = [mine.find(indexing), mine.find(busy)];
-  if (mine.some(({ error }) => error)) say("bad", "Needs attention");
+  if (mine.some(({ error }) => error) || (chosen && !mine.length)) say("bad", "Needs attention");
   else if (building) say("busy", `Indexing ${percent(building.indexing_progress)}`);
   else if (embedding) say("busy", `Vectors ${percent(embedding.vector_coverage)}`);
   else say(mine.length ? "good" : "idle", counted(repos.length, "repository", "repositories"));
@@ -49,11 +50,11 @@ export function say(tone, text) {
 // The link and the list of skipped files outlive each update, and so keep the focus and their place.
 function card(name) {
   const [state, body, skipped] = [el("span"), el("div"), skippedFiles(name)];
-  const title = link("a", { repo: name, in: "" }, "query", name);
+  const title = link("a", { repo: name, in: "" }, "tree", name);
   const node = $("repos").appendChild(el("article.card.repo", el("h3", title, state), body, skipped.node));
   let last = "";
-  const update = (repo) => {
-    if (last === (last = JSON.stringify(repo))) return;
+  const update = (repo, changed) => {
+    if (last === (last = JSON.stringify(repo)) && !changed) return;
     const [tone, label] = STATES[repo.status] ?? ["idle", repo.status];
     fill(state, label).className = `state ${tone}`;
     fill(body, details(repo));
@@ -111,9 +112,8 @@ function skippedFiles(name) {
   more.addEventListener("click", () => load(rows.children.length));
   node.addEventListener("toggle", () => node.open && load(0));
   const update = ({ skipped_files: total = 0 }) => {
-    const label = counted(total, "skipped file");
-    if (node.open && label !== summary.textContent) load(0);
-    fill(summary, label);
+    if (node.open) load(0);
+    fill(summary, counted(total, "skipped file"));
     node.hidden = !total;
   };
   return { node, update };

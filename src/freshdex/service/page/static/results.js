@@ -2,15 +2,16 @@
 
 import { Latest } from "./api.js";
 import { $, counted, el, fill, notice, number, walkable } from "./dom.js";
-import { NO_FILE, SEARCH, link } from "./state.js";
-import { grammarOf, guessOpen, paint, scan } from "./syntax.js";
+import { paint } from "./paint.js";
+import { NO_FILE, SEARCH, endRun, link } from "./state.js";
 
-const RETRY_MS = 1000;
-const NOUNS = { grep: "matching line", symbol: "definition", refs: "use" };
+const NOUNS = { grep: "matching line", symbol: "definition", refs: "use", files: "file" };
+const RELATIONS = { callers: "call", callees: "call", impls: "implementation" };
+// Globs are kept apart by spaces or commas, but not by one after a backslash, nor by a comma in braces.
+const GLOB = /(?:\\.|\{[^{}\s]*\}|[^\s,])+/g;
 
 const line = new Latest();
 let shown = { key: "" };
-let retry = 0;
 
 export const hasQuery = (state) => Boolean(state.mode === "grep" ? state.q : state.q.trim());
 
@@ -23,9 +24,10 @@ export function question(state) {
     filters: {
       languages: state.lang ? [state.lang] : [],
       kinds: state.kind ? [state.kind] : [],
-      globs: state.glob.match(/(?:\\.|\S)+/g) ?? [], // a backslash keeps a space in its glob
+      globs: state.glob.match(GLOB) ?? [],
     },
     mode: state.rank || "auto",
+    relation: state.rel || "refs",
     ignore_case: !state.case,
     word: Boolean(state.word),
     fixed: Boolean(state.fixed),
@@ -37,66 +39,110 @@ export function placeOf(hit, repo) {
   return { from: hit.repo === repo ? "" : hit.repo, file: hit.path, line: lines };
 }
 
-/** Shows the state's hits. They are asked for only if the question has changed, or `again` is set. */
-export function show(state, again) {
+const links = () => [...$("hits").querySelectorAll("a")];
+
+export function place() {
+  const at = links().findIndex((hit) => hit.tabIndex === 0);
+  return { count: shown.count, top: $("results").scrollTop, at, focused: $("hits").contains(document.activeElement) };
+}
+
+/** Whether asking again may give more, though nothing has changed. */
+export const unfinished = () => shown.unfinished && !line.waiting;
+
+/** Shows the state's hits, at a place if one is `restored`. They are asked for only if need be, or `again` is set. */
+export function show(state, again, restored) {
   const key = JSON.stringify(SEARCH.map((name) => state[name]));
-  if (key === shown.key && !again) return shown.loading;
+  if (key === shown.key && !again) {
+    if (restored) moveTo(restored);
+    return shown.loading;
+  }
   shown = { key, state, count: 0 };
-  clearTimeout(retry);
-  if (hasQuery(state)) return (shown.loading = load());
+  if (hasQuery(state)) return (shown.loading = reload(restored ?? { count: 0, top: 0, at: 0 }));
   line.cancel();
-  for (const id of ["summary", "hits"]) fill($(id));
+  for (const id of ["summary", "hits", "more-problem"]) fill($(id));
   $("more").hidden = true;
 }
 
-export function focus() {
-  const hit = $("hits").querySelector("a[tabindex='0']");
-  hit?.focus();
-  return Boolean(hit);
+/** Asks again for as many hits as are shown, and keeps the reader's place. */
+export async function refresh() {
+  if (!shown.state || !hasQuery(shown.state)) return;
+  if (line.waiting) shown.outdated = true;
+  else await (shown.failedMore ? more() : reload());
 }
 
-async function load() {
-  const { state, count } = shown;
-  $("results").ariaBusy = "true";
-  const outcome = await line.call("ask", { ...question(state), offset: count });
+export function focus() {
+  const target = $("hits").querySelector("a[tabindex='0']") ?? $("summary").querySelector(".near a");
+  target?.focus();
+  return Boolean(target);
+}
+
+async function ask(fields, quietly) {
+  $("results").ariaBusy = `${!quietly}`;
+  const outcome = await line.call("ask", { ...question(shown.state), ...fields });
+  if (outcome) $("results").ariaBusy = "false";
+  return outcome;
+}
+
+/** Replaces the whole list with one answer. With no place to go to, the reader stays where they are. */
+async function reload(target, extra = 0) {
+  const outcome = await ask({ at_least: (target ?? shown).count + extra }, !target);
   if (!outcome) return;
   const { data, error } = outcome;
-  if (!count) {
+  const drawn = JSON.stringify(data?.results);
+  if (target || drawn !== shown.drawn) {
+    const kept = target ?? place();
+    Object.assign(shown, { count: 0, file: null, drawn });
     fill($("hits"));
-    $("results").scrollTop = 0;
-  }
-  if (data) {
-    // The list is one answer: it is as fresh as its oldest page, and as good as its first.
-    shown.first ??= data;
-    shown.first.fresh &&= data.fresh;
-    Object.assign(data, { fresh: shown.first.fresh, weak: shown.first.weak });
-    append(data.results);
-  }
-  fill($("summary"), data ? summary(data, state) : notice("error", error.message));
-  $("more").hidden = !data?.more;
-  $("results").ariaBusy = "false";
-  nearEnd.unobserve($("more"));
-  nearEnd.observe($("more"));
-  if (data ? !data.fresh : ["offline", "service"].includes(error.code)) retryLater();
-}
-
-// Hits are not replaced under somebody who has begun to go through them.
-function retryLater() {
-  clearTimeout(retry);
-  retry = setTimeout(() => {
-    const reading = $("results").scrollTop || $("hits").contains(document.activeElement);
-    if (reading || document.hidden) retryLater();
-    else show(shown.state, true);
-  }, RETRY_MS);
+    append(data?.results ?? []);
+    settle(data, error);
+    moveTo(kept);
+  } else settle(data, error);
 }
 
 async function more() {
-  if (!$("more").hidden && !line.waiting) await load();
+  if ($("more").hidden || line.waiting) return;
+  const [first, wasOnButton] = [shown.count, document.activeElement === $("more")];
+  const outcome = await ask({ offset: first }, true);
+  if (!outcome) return;
+  const { data, error } = outcome;
+  shown.failedMore = shown.unfinished = Boolean(error);
+  fill($("more-problem"), error && notice("error", error.message, "There are more hits."));
+  if (error) return;
+
+  if (data.version && data.version === shown.first.version) {
+    append(data.results);
+    shown.drawn = null;
+    settle({ ...data, fresh: shown.first.fresh && data.fresh, weak: shown.first.weak });
+  } else {
+    await reload(undefined, data.results.length); // pages of two versions would repeat or lose lines
+  }
+  if (wasOnButton) links()[first]?.focus();
+}
+
+function settle(data, error) {
+  const unfinished = data ? !data.fresh || shown.outdated : !["bad_pattern", "bad_request"].includes(error.code);
+  Object.assign(shown, { first: data, unfinished, outdated: false, failedMore: false });
+  const near = $("summary").contains(document.activeElement);
+  fill($("summary"), data ? summary(data, shown.state) : notice("error", error.message));
+  if (near) focus();
+  fill($("more-problem"));
+  $("more").hidden = !data?.more;
+  nearEnd.unobserve($("more"));
+  nearEnd.observe($("more"));
+}
+
+function moveTo({ top, at, focused }) {
+  const all = links();
+  const stop = all[Math.min(Math.max(at, 0), all.length - 1)];
+  for (const hit of all) hit.tabIndex = hit === stop ? 0 : -1;
+  if (focused) stop?.focus({ preventScroll: true });
+  $("results").scrollTop = top;
 }
 
 function summary(data, state) {
   const ranked = state.mode === "search";
-  let found = ranked ? `Best ${counted(shown.count, "hit")}` : counted(data.total, NOUNS[state.mode]);
+  const noun = (state.mode === "refs" && RELATIONS[state.rel]) || NOUNS[state.mode];
+  let found = ranked ? `Best ${counted(shown.count, "hit")}` : counted(data.total, noun);
   if (!ranked && data.more) found += `, ${number(shown.count)} shown`;
   if (!shown.count) found = data.fresh ? "Nothing found" : "Nothing found so far";
   const commits = Object.entries(data.commits ?? {}).map(([repo, commit]) => `${repo} at ${commit.slice(0, 10)}`);
@@ -120,10 +166,13 @@ function append(hits) {
       shown.card = $("hits").appendChild(el("article.card", byLine && heading(hit, state)));
       shown.file = file;
     }
-    const about = el("span.about", hit.symbol && el("span.symbol", hit.symbol), hit.kind && el("span.tag", hit.kind));
+    const doubt = hit.reason && Object.assign(el("span.tag.doubt", "possible"), { title: hit.reason });
+    const kind = hit.kind && el("span.tag", hit.kind);
+    const about = el("span.about", hit.symbol && el("span.symbol", hit.symbol), doubt, kind);
     const doc = hit.docstring && el("p.doc", hit.docstring.split("\n\n")[0].replaceAll("\n", " ").slice(0, 300));
     const body = byLine ? [excerpt(hit), about] : [heading(hit, state, about), excerpt(hit), doc];
-    const node = link(byLine ? "a.hit.one-line" : "a.hit", placeOf(hit, state.repo), "code", body);
+    const target = { ...placeOf(hit, state.repo), ...(state.mode === "files" && { line: "" }) };
+    const node = link(byLine ? "a.hit.one-line" : "a.hit", target, "code", body);
     node.tabIndex = shown.count++ ? -1 : 0;
     shown.card.append(node);
   }
@@ -131,24 +180,23 @@ function append(hits) {
 
 function heading(hit, state, about) {
   const cut = hit.path.lastIndexOf("/") + 1;
-  const path = el("span.path", el("span.quiet", hit.path.slice(0, cut)), hit.path.slice(cut));
+  const path = el("span.path", el("span.quiet", hit.path.slice(0, cut)), el("span", hit.path.slice(cut)));
   return el("h3", !state.repo && el("span.tag", hit.repo), path, about);
 }
 
 function excerpt(hit) {
-  const grammar = grammarOf(hit.language);
-  let open = guessOpen(grammar, [...hit.above, ...hit.lines.map((pieces) => pieces.join(""))]);
-  for (const text of hit.above) open = scan(grammar, text, open);
+  if (!hit.lines.length) return null;
   const indents = hit.lines.filter((pieces) => pieces.join("").trim()).map(([first]) => first.search(/\S|$/));
   const indent = indents.length ? Math.min(...indents) : 0;
   const rows = hit.lines.map(([first, ...rest], at) => {
-    const [code, next] = paint(grammar, [first.slice(indent), ...rest], open);
-    open = next;
-    return el("div.row", el("span.line", `${hit.first_line + at}`), code);
+    const spans = (hit.colours[at] ?? []).map(([start, end, kind]) => [start - indent, end - indent, kind]);
+    const code = paint([first.slice(indent), ...rest], spans);
+    return el(rest.length ? "div.row.matched" : "div.row", el("span.line", `${hit.first_line + at}`), code);
   });
   return el("div.excerpt", rows);
 }
 
 const nearEnd = new IntersectionObserver((seen) => seen.at(-1).isIntersecting && more(), { root: $("results") });
+$("results").addEventListener("wheel", endRun, { passive: true }); // the query was read, so Back returns to it
 $("more").addEventListener("click", more);
 walkable($("hits"), (direction) => (direction < 0 ? $("form").elements.q.focus() : more()));

@@ -2,8 +2,8 @@
 
 import { el } from "./dom.js";
 
-export const MODES = ["search", "grep", "symbol", "refs"];
-export const SEARCH = ["repo", "in", "mode", "q", "lang", "kind", "glob", "rank", "case", "word", "fixed"];
+export const MODES = ["search", "grep", "symbol", "refs", "files"];
+export const SEARCH = ["repo", "in", "mode", "q", "lang", "kind", "glob", "rank", "rel", "case", "word", "fixed"];
 export const NO_FILE = { from: "", file: "", line: "" };
 const FIELDS = [...SEARCH, ...Object.keys(NO_FILE)];
 
@@ -39,17 +39,51 @@ function address(changes) {
 /** The address's one-time token, if any. It is taken out of the address and of the tab's history. */
 export function takeToken() {
   const token = given().get("token");
-  if (token !== undefined) history.replaceState(null, "", address({}));
+  if (token !== undefined) history.replaceState(history.state, "", address({}));
   return token;
 }
 
-let run = "";
-addEventListener("popstate", () => (run = ""));
+// Where the reader was in each entry of the history: scroll, focus, and how much was loaded. It outlasts a reload.
+const PLACES = "freshdex-places";
+const places = new Map(JSON.parse(sessionStorage.getItem(PLACES) ?? "[]"));
+const newEntry = () => ({ id: `${Date.now()}-${Math.random()}` });
+let [entry, readPlace] = [null, () => undefined];
 
-/** Changes the view. Changes in a row with the same `merge`, such as keystrokes, share one entry in the history. */
-export function go(changes, { merge = "", replace = merge && merge === run, focus = "" } = {}) {
+export const onLeave = (read) => (readPlace = read);
+
+function leave() {
+  const place = entry && readPlace();
+  if (place) places.set(entry.id, place);
+}
+
+/** After a load, Back or Forward: where the reader was in this entry, if it was seen before. */
+export function arrive() {
+  leave();
+  if (!history.state) history.replaceState(newEntry(), "");
+  [entry, run] = [history.state, ""];
+  return places.get(entry.id);
+}
+
+addEventListener("pagehide", () => {
+  leave();
+  sessionStorage.setItem(PLACES, JSON.stringify([...places].slice(-100)));
+});
+
+const READ_MS = 2000; // a view that stood this long was read
+let [run, changedAt] = ["", 0];
+
+/** Makes the next change a new step in the history. */
+export const endRun = () => (run = "");
+
+/** Changes the view. Quick changes with the same `merge`, such as keystrokes, share one entry in the history. */
+export function go(changes, { merge = "", replace = false, focus = "" } = {}) {
+  replace ||= merge && merge === run && Date.now() - changedAt < READ_MS;
   const next = address(changes);
-  if (next !== address({})) history[replace ? "replaceState" : "pushState"](null, "", next);
+  if (next !== address({})) {
+    if (!replace) leave();
+    history[replace ? "replaceState" : "pushState"]((entry = replace ? entry : newEntry()), "", next);
+    changedAt = Date.now();
+  }
   run = merge;
   dispatchEvent(new CustomEvent("view", { detail: { focus } }));
 }
