@@ -84,8 +84,38 @@ def test_only_agents_on_this_machine_are_set_up_unasked(user):
     assert "No coding agent" in run("install", code=1).stderr
     (user / ".gemini").mkdir()
     run("install")
-    assert list(snapshot(user)) == [user / ".gemini/settings.json"]
+    assert set(snapshot(user)) == {user / ".gemini/settings.json", user / ".gemini/GEMINI.md"}
     assert "Choose from" in run("install", "emacs", code=2).stderr
+
+
+@pytest.mark.parametrize("own", [b"# Mine\n", b"no line end", b"caf\xe9\r\nmore\r\n", "# Mine\n".encode("utf-16")])
+def test_instructions_are_added_once_and_taken_away_exactly(user, own, capsys):
+    file = write(user, {".claude/CLAUDE.md": own}) / ".claude/CLAUDE.md"
+    do("install", "claude", "--no-instructions")
+    do("install", "claude", "--dry-run")
+    assert file.read_bytes() == own
+
+    do("install", "claude")
+    assert f"which tool written to {file}" in capsys.readouterr().out
+    installed = file.read_bytes()
+    assert installed.startswith(own) and b"find_code" in installed.replace(b"\0", b"")
+    do("install", "claude")
+    assert file.read_bytes() == installed
+    do("uninstall", "claude")
+    assert file.read_bytes() == own
+
+
+def test_instructions_go_where_the_agent_reads_and_spare_what_follows(user):
+    file = write(user, {".codex/AGENTS.override.md": "before"}) / ".codex/AGENTS.override.md"
+    do("install", "codex")
+    assert not (user / ".codex/AGENTS.md").exists()
+    installed = file.read_text()
+
+    file.write_text(installed.replace("<!-- freshdex: end -->", "mine"))
+    assert do("uninstall", "codex") == 2 and file.read_text().endswith("mine\n")
+    file.write_text(f"{installed}after\n")
+    do("uninstall", "codex")
+    assert file.read_text() == "before\nafter\n"
 
 
 def test_dry_run_and_print_change_nothing(user):

@@ -1,15 +1,16 @@
 """The web page, in a real browser, against a real service."""
 
+# ruff: noqa: F811
+
 import os
 import re
 import shutil
-import subprocess
 import time
 from contextlib import contextmanager
 
 import httpx2
 import pytest
-from pages import ask, chromium, enter, link
+from pages import HITS, ask, browser, enter, link, page, paths, press, project, tab  # noqa: F401
 from playwright.sync_api import Error, expect
 from services import FILES, cli, service, shared_service, taken_port  # noqa: F401
 from support import until, write
@@ -18,57 +19,6 @@ from freshdex.client import launch
 from freshdex.core.errors import FreshdexError
 from freshdex.core.settings import ServiceSettings
 from freshdex.service import browsers
-
-PROJECT = FILES | {
-    "tests/test_app.py": "from sessions import sign_cookie\n\n\ndef test_it():\n    assert sign_cookie(b'', b'')\n",
-    "web/cookie.js": "// Reads the cookie.\nexport function readCookie() {\n  return '🍪 cookie';\n}\n",
-    ".env": "KEY=1\n",
-}
-HITS = "#hits a"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as launched:
-        yield launched
-
-
-@pytest.fixture
-def project(tmp_path):
-    root = write(tmp_path.resolve() / "shop", PROJECT)
-    subprocess.run(["git", "init", "-q", root], check=True)
-    yield root
-    shutil.rmtree(root)  # which takes it off the page's list
-
-
-@pytest.fixture
-def tab(browser):
-    """No test may cause a script error, a breach of the page's policy, a dialog or a request to another host."""
-    context, faults = browser.new_context(viewport={"width": 1280, "height": 720}), []
-    page = context.new_page()
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-    page.on("console", lambda line: line.type == "error" and "Failed to load" not in line.text and faults.append(line))
-    page.on("request", lambda request: request.url.startswith("http://127.0.0.1:") or faults.append(request.url))
-    yield page
-    context.close()
-    assert not faults
-
-
-@pytest.fixture
-def page(tab, running, project):
-    assert cli("index", project).returncode == 0
-    enter(tab, project)
-    return tab
-
-
-def paths(page):
-    return page.locator("#hits .path")
-
-
-def press(page, *keys):
-    for key in keys:
-        page.keyboard.press(key)
 
 
 @contextmanager
@@ -134,7 +84,7 @@ def test_a_token_runs_out(monkeypatch):
         sessions.sign_in(token, settings)
 
 
-def test_ui_opens_a_port_in_the_running_service_and_the_page_sees_it_stop(tab, service, home, project):  # noqa: F811
+def test_ui_opens_a_port_in_the_running_service_and_the_page_sees_it_stop(tab, service, home, project):
     assert "url:" not in service.start()
     pid = service.process.pid
     with taken_port() as port:
@@ -303,7 +253,7 @@ def test_an_edit_shows_in_the_next_answer_and_in_the_open_file(page, project):
     expect(page.locator(".chosen")).to_have_text([re.compile("def respond")])
 
 
-def test_a_build_shows_as_progress_and_a_stale_answer_mends_itself(tab, service, project, monkeypatch):  # noqa: F811
+def test_a_build_shows_as_progress_and_a_stale_answer_mends_itself(tab, service, project, monkeypatch):
     # The service's git waits at a gate before it lists any files.
     gate, tools = project.parent / "gate", project.parent / "tools"
     script = f'case "$*" in *ls-files*--others*) until [ -e "{gate}" ]; do sleep 0.05; done;; esac'

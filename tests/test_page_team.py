@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from postgres import server, url  # noqa: F401
 from services import FILES, cli
 from support import git, until
-from teams import GIT_SECRET, READER, Forge, nodes
+from teams import ADMIN, GIT_SECRET, READER, Forge, nodes
 
 
 def test_a_clone_opens_the_teams_page_on_its_own_repository(url, tmp_path):
@@ -32,3 +32,12 @@ def test_a_clone_opens_the_teams_page_on_its_own_repository(url, tmp_path):
             expect(page.locator("#summary")).to_contain_text(f"shop at {commit[:10]}")
             page.locator("#hits a").click()
             expect(page.locator("#symbols span")).to_have_text(["respond"])
+            page.locator("#rows .name", has_text="sign_cookie").last.click()
+            page.keyboard.press("d")
+            expect(page.locator(".chosen").first).to_contain_text("def sign_cookie")
+
+            page.get_by_label("Query").fill("")
+            expect(page.locator("#tree [aria-current]")).to_have_text("sessions.py")
+            forge.push("shop", {"src/sessions.py": "def pushed(): ...\n"})
+            node.http("POST", "/index", ADMIN, json={"repos": ["shop"]})
+            expect(page.locator("#symbols span")).to_have_text(["pushed"])

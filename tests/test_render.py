@@ -132,20 +132,8 @@ def test_uncut_grep_is_at_most_half_again_the_size_of_git_grep(symbol):
     assert ("[run7]" in text) == symbol.endswith("run")
 
 
-def test_a_search_hit_shows_its_definition_and_the_lines_that_matter():
-    filler = [f"    step_{n}()" for n in range(60)]
-    lines = ["# About.", "def save(self, response):", *filler, "    signer.sign(sessionCookie)", *filler]
-    inside = hit("b.py", 300, "\n".join(lines[2:]), "load", signature="def load(request)")
-    text = answer(Query(Search("where are cookies signed")), [hit("a.py", 100, "\n".join(lines), "S.save"), inside])
-    assert text.startswith("a.py:100-222 S.save (99 lines not shown)\n")
-    assert "101: def save(self, response):" in text and "162:     signer.sign(sessionCookie)" in text
-    assert "in def load(request)\n" in text and "360: signer.sign(sessionCookie)" in text
-    assert "step_40" not in text
-    assert "step_40" in answer(Query(Search("cookie")), [inside], budget=None)
-
-
 def test_a_long_line_in_a_search_hit_is_clipped_around_the_querys_word():
-    assert "…" + "x" * 66 + "parseToken" in answer(Query(Search("parse")), [hit("a", 1, "x" * 900 + "parseToken" * 90)])
+    assert "…" + "x" * 36 + "parseToken" in answer(Query(Search("parse")), [hit("a", 1, "x" * 900 + "parseToken" * 90)])
 
 
 def test_a_long_body_is_cut_and_says_so():

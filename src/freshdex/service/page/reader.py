@@ -14,6 +14,7 @@ from freshdex.queries.source import Source, indexed_file
 from freshdex.queries.workers import Workers
 
 MAX_COLOURED_BYTES = 500_000  # Pygments reads about that much in a few seconds
+_COLOURED_AT_ONCE = 30_000
 MAX_ENTRIES = 500  # of one folder
 
 
@@ -21,13 +22,14 @@ def _record(source: Source) -> FileRecord:
     return indexed_file(source.snapshot, source.prefixes[0] if source.prefixes else "")
 
 
-def file(source: Source, known_digest: str) -> dict[str, Any]:
+def file(source: Source, known_digest: str, workers: Workers) -> dict[str, Any]:
     """Its text and its outline, of one version. Only its digest, if the page has that version."""
     record = _record(source)
     if record.digest.hex() == known_digest:
         return {"digest": known_digest}
     outline = symbols.outline(Outline(), source.query, [source]).results
-    return {
+    coloured = {"colours": colours(source, workers)["lines"]} if record.size <= _COLOURED_AT_ONCE else {}
+    return coloured | {
         "digest": record.digest.hex(),
         "language": record.language,
         "text": source.text(record.id).decode(),
@@ -41,7 +43,7 @@ def file(source: Source, known_digest: str) -> dict[str, Any]:
 
 
 def colours(source: Source, workers: Workers) -> dict[str, Any]:
-    """They follow the text, which can so be shown at once."""
+    """Those of a large file follow its text, which can so be shown at once."""
     record = _record(source)
     jobs = [(record.path, source.text(record.id), record.language, False)] if record.size <= MAX_COLOURED_BYTES else []
     return {"digest": record.digest.hex(), "lines": next(workers.map("colours.colour", jobs), None)}

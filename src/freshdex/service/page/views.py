@@ -82,7 +82,8 @@ class Views:
 
     def file(self, body: FileRequest) -> dict[str, Any]:
         wait = FILE_WAIT_SECONDS if self._service.catalog.has_folders else 0  # a team may have no worker to wait for
-        file, stale = self._read(body, wait, lambda sources: reader.file(sources[0], body.digest))
+        workers = self._service.engine.workers
+        file, stale = self._read(body, wait, lambda sources: reader.file(sources[0], body.digest, workers))
         return file | {"notes": stale}
 
     def colours(self, body: Selection) -> dict[str, Any]:

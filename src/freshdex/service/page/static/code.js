@@ -14,10 +14,10 @@ const view = $("code");
 let file = null;
 let [cursor, word, range] = [0, -1, [0, 0]];
 
-export function open(text) {
+export function open(text, colours) {
   const lines = text.replace(/\n$/, "").split("\n");
   const whole = lines.length <= WHOLE_LINES && text.length <= WHOLE_CHARACTERS;
-  file = { lines, whole, colours: null, first: 0, last: 0 };
+  file = { lines, whole, colours, first: 0, last: 0 };
   $("extent").style.height = `${Math.min(lines.length * ROW, MAX_HEIGHT)}px`;
   view.style.setProperty("--digits", `${lines.length}`.length);
   $("rows").replaceChildren();

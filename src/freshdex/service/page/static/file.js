@@ -69,11 +69,11 @@ function fail(error) {
   fill($("file-notes"), notice("error", error.message));
 }
 
-function open({ digest, text, language, outline, summary }) {
+function open({ digest, text, language, outline, summary, colours }) {
   const hasChanged = shown.digest && !shown.pending;
-  Object.assign(shown, { digest, outline, summary, coloured: false });
+  Object.assign(shown, { digest, outline, summary, coloured: colours !== undefined });
   $("menu").togglePopover(false);
-  fill($("facts"), `${language} · ${counted(code.open(text), "line")}`);
+  fill($("facts"), `${language} · ${counted(code.open(text, colours), "line")}`);
   $("outline").classList.toggle("empty", !outline.length);
   listSymbols();
   if (hasChanged && shown.line) mark("", { replace: true }); // other text may be on those lines now

@@ -180,7 +180,7 @@ function append(hits) {
 
 function heading(hit, state, about) {
   const cut = hit.path.lastIndexOf("/") + 1;
-  const path = el("span.path", el("span.quiet", hit.path.slice(0, cut)), el("span", hit.path.slice(cut)));
+  const path = el("span.path", el("span.quiet", hit.path.slice(0, cut)), hit.path.slice(cut));
   return el("h3", !state.repo && el("span.tag", hit.repo), path, about);
 }
 
