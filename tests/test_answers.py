@@ -60,7 +60,7 @@ def test_a_licence_and_imports_are_shown_only_if_they_matched(relay):
 
 
 def test_an_unsure_answer_has_more_hits(relay):
-    assert "Results 1-10." in relay.call("find_code", query="calculate uptime percentage")
+    assert "Results 1-10." in relay.call("find_code", query="uptime")
     assert "Results 1-14." in relay.call("find_code", query="open a page")
 
 

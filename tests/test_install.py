@@ -209,7 +209,8 @@ def test_gemini_is_given_references_in_its_own_home(user, monkeypatch):
     own = {"mcpServers": {"freshdex": {"command": "old", "env": {"VOYAGE_API_KEY": "$MY_KEY"}}}}
     write(user, {"elsewhere/.gemini/settings.json": json.dumps(own)})
     assert do("install") == 0
-    (text,) = snapshot(user).values()
+    text = (user / "elsewhere/.gemini/settings.json").read_bytes()
+    assert all("elsewhere" in str(path) for path in snapshot(user))
     passed = json.loads(text)["mcpServers"]["freshdex"]["env"]
     for name in ("OPENAI_API_KEY", "FRESHDEX_SERVICE__TOKEN", "SSH_AUTH_SOCK", "SSL_CERT_FILE", "HTTPS_PROXY"):
         assert passed[name] == "${" + name + "}"

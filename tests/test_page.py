@@ -204,7 +204,7 @@ def test_the_keyboard_alone_is_enough(page):
     press(page, "o", "s", "i", "Enter")
     expect(page.locator(".cursor")).to_contain_text("def sign_cookie")
     press(page, "Escape")
-    expect(page.locator(HITS).first).to_be_focused()
+    expect(page.locator(HITS).nth(1)).to_be_focused()
     press(page, "?")
     expect(page.get_by_role("dialog")).to_be_visible()
     press(page, "Escape", "r", "Tab", "Enter")

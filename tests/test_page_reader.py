@@ -112,11 +112,12 @@ def test_a_name_leads_to_what_it_means_there(page, project):
     write(
         project,
         {
-            "shapes.py": "class Shape:\n    def area(self): ...\nclass Box(Shape):\n    def area(self): return side()\n"
-            "def side(): ...\ndef measure(box: Box):\n    return f'{box.area()}'\n",
-            "app.rb": "class App\n  def dispatch; end\n  def dispatch!; end\n  def development?; end\n  def use(a); end\n"
-            '  def call\n    dispatch! if development?\n    "#{use(1)}"\n  end\nend\n',
-            "edit.js": "const $cm = 1, cm = 2;\nclass A {\n  #priv() {}\n  priv() {}\n  run() { this.#priv($cm); }\n}\n",
+            "shapes.py": "class Shape:\n    def area(self): ...\nclass Box(Shape):\n"
+            "    def area(self): return side()\ndef side(): ...\ndef measure(box: Box):\n    return f'{box.area()}'\n",
+            "app.rb": "class App\n  def dispatch; end\n  def dispatch!; end\n  def development?; end\n"
+            '  def use(a); end\n  def call\n    dispatch! if development?\n    "#{use(1)}"\n  end\nend\n',
+            "edit.js": "const $cm = 1, cm = 2;\nclass A {\n  #priv() {}\n  priv() {}\n"
+            "  run() { this.#priv($cm); }\n}\n",
         },
     )
     jumps = [("shapes.py", 7, "area", 4), ("edit.js", 5, "priv", 3), ("edit.js", 5, "$cm", 1)]
