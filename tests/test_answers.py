@@ -73,3 +73,11 @@ def test_the_command_line_is_as_short_unless_asked(running, repo):
     assert short == alone and "called by: monthly" in short
     assert short.count("page.open()") <= 1 < full.count("page.open()") == data.count("page.open()")
     assert "details" not in json.loads(data)
+
+
+def test_a_match_in_a_method_gives_that_method_whole(relay, repo):
+    steps = "".join(f"        reply = reply.step({number})\n" for number in range(8))
+    method = f"    def check(self, reply):\n{steps}        raise Fatal('wrong number')\n"
+    write(repo, {"chat.py": "class Pager:\n" + "".join(f"    pager{n} = {n}\n" for n in range(20)) + method})
+    text = relay.call("find_code", query="Pager wrong number", k=1)
+    assert text.startswith("chat.py:22-31 Pager.check\n22: def check(self, reply):")

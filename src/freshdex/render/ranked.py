@@ -7,7 +7,7 @@ from freshdex.core.lines import indent
 from freshdex.core.results import Detail, Hit
 from freshdex.render.view import View, clip, count, safe
 
-ROOM = 2600  # characters that the first two bodies may take together, for the second to be shown
+ROOM = 2400  # characters that the two bodies may take together, for the second to be shown
 _BRIEF_WIDTH = 110
 _OTHERS = 3
 _HEAD_LINES = 2  # of a body that is cut
@@ -30,17 +30,20 @@ def in_full(view: View, stems: list[str], hits: Sequence[Hit]) -> Iterator[str]:
 
 def compact(view: View, stems: list[str], details: Sequence[Detail], room: int, hits: Sequence[Hit]) -> Iterator[str]:
     """`room` is for the first body, which is cut if it is longer."""
-    listed, left = list[Hit](), min(room, ROOM)
+    listed, left, was_body = list[Hit](), min(room, ROOM), False
     for rank, detail in enumerate(details[: len(hits)]):
         place = detail.place
         if any(_is_within(detail, shown) for shown in listed):
             continue  # another part of a long definition
+        is_body = bool(place.text and room and (not rank or len(place.text) <= left))
+        if listed and (is_body or was_body):
+            yield ""
         listed.append(place)
-        if place.text and room and (not rank or len(place.text) <= left):
+        was_body = is_body
+        if is_body:
             yield from _body(view, stems, detail, room)
             yield from _neighbours(view, "called by", place, detail.callers, detail.has_more_callers)
             yield from _neighbours(view, "calls", place, detail.callees, detail.has_more_callees)
-            yield from [""] if rank + 1 < len(hits) else []
             left -= len(place.text)
         else:
             yield from _brief(view, stems, detail)

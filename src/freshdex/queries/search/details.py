@@ -1,7 +1,7 @@
 """What a reader needs beside a ranked hit: its definition, the line that matched, and the best ones' neighbours."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from freshdex.core.records import FUNCTION_KINDS, Symbol
@@ -20,10 +20,26 @@ _MAX_USES, _MAX_FILES = 300, 60  # that are read for them, as a search must stay
 _MAX_LINES = 2000  # of a function that is given whole
 _SMALL = 25  # lines, up to which any other definition is
 _BEFORE, _AFTER = 3, 10  # lines around the match, in a hit that is no such definition
+_OVERHEAD = 15  # lines added to each length when two hits are compared, so that a stub does not always win
 _LICENCE = re.compile(rb"(?i)copyright|licen[cs]e")
 
 
-def of(candidate: Candidate, hit: Hit, intent: Intent, *, whole: bool) -> Detail:
+def of_all(found: Sequence[tuple[Candidate, Hit]], intent: Intent, *, with_bodies: bool) -> tuple[Detail, ...]:
+    """The first comes whole, and so does whichever of the next two has the higher score for its length."""
+    described = [_detail(candidate, hit, intent, whole=False) for candidate, hit in found]
+
+    def worth(rank: int) -> float:
+        place = described[rank].place
+        return (found[rank][1].score or 0) / (place.end_line - place.start_line + _OVERHEAD)
+
+    if with_bodies and found:
+        others = [rank for rank, detail in enumerate(described[:3]) if detail.place != described[0].place]
+        for rank in {0, max(others, key=worth, default=0)}:
+            described[rank] = _detail(*found[rank], intent, whole=True)
+    return tuple(described)
+
+
+def _detail(candidate: Candidate, hit: Hit, intent: Intent, *, whole: bool) -> Detail:
     source, chunk = candidate.source, candidate.chunk
     file = Project(source).load([candidate.record])[0]
     near = [one for one in file.symbols if one.start_line <= chunk.end_line and one.end_line >= chunk.start_line]
@@ -33,6 +49,10 @@ def of(candidate: Candidate, hit: Hit, intent: Intent, *, whole: bool) -> Detail
     boilerplate = _boilerplate(file)
     line = candidate.line or _best_line(file, own or range(chunk.start_line, chunk.end_line + 1), intent, boilerplate)
     symbol = next((one for one in named if line in _lines(file, one)), None)
+    if (
+        not symbol or symbol.kind not in FUNCTION_KINDS
+    ):  # a hit that is named after a class may have matched in a method
+        symbol = next((one for one in near if one.kind in FUNCTION_KINDS and line in _lines(file, one)), symbol)
     is_function = bool(symbol and symbol.kind in FUNCTION_KINDS)
 
     if symbol and len(lines := _lines(file, symbol)) <= (_MAX_LINES if is_function else _SMALL):
@@ -40,9 +60,11 @@ def of(candidate: Candidate, hit: Hit, intent: Intent, *, whole: bool) -> Detail
     else:
         first, last = _around(line, range(chunk.start_line, chunk.end_line + 1), boilerplate)
     text = "\n".join(map(file.line, range(first, last + 1))) if whole else ""
-    place = source.hit(file.record, first, last, hit.symbol, text, signature=symbol.signature if symbol else None)
+    name, signature = (symbol.qualified, symbol.signature) if symbol else (hit.symbol, None)
+    place = source.hit(file.record, first, last, name, text, signature=signature)
 
-    others = [one.name for one in near if one.kind in FUNCTION_KINDS and not first <= one.start_line <= last]
+    beside = [one for one in near if one.kind in FUNCTION_KINDS and not first <= one.start_line <= last]
+    others = [one.qualified if symbol and one.name == symbol.name else one.name for one in beside]
     detail = Detail(place, place.start_line + line - first, file.line(line), tuple(dict.fromkeys(others)))
     if whole and symbol and is_function and not hit.package and (declaration := file.declaration_of(symbol)):
         return _with_neighbours(detail, Resolver(Project(source).whole, _MAX_USES), declaration)

@@ -25,8 +25,8 @@ DEEPEST = 2000  # how far `offset` can go
 # come in rounds of these fixed depths, and a round only adds to the end of the order that the earlier ones made.
 DEPTHS = (RANKED_K, 250, DEEPEST)
 _AROUND_A_USE = 2  # lines
-# For an answer that is read as text: how many hits come whole; and below what best score it has more hits instead.
-_WHOLE, _SURE, _UNSURE_K = 2, 0.15, 14
+# Below this best score, an answer that is read as text has more hits and less of each.
+_SURE, _UNSURE_K = 0.15, 14
 
 Ranked = list[tuple[Candidate, float]]
 
@@ -203,11 +203,9 @@ def _answer(query: Query, intent: Intent, ranked: Ranked, *, notes: tuple[str, .
     if not query.detail:
         return results
 
-    described = (
-        details.of(candidate, hit, intent, whole=query.detail == "whole" and rank < _WHOLE)
-        for rank, ((candidate, _), hit) in enumerate(zip(shown, results.results, strict=False))
-    )
-    return DetailedResults(**vars(results), details=tuple(described), is_unsure=is_unsure)
+    found = [(candidate, hit) for (candidate, _), hit in zip(shown, results.results, strict=False)]
+    described = details.of_all(found, intent, with_bodies=query.detail == "whole")
+    return DetailedResults(**vars(results), details=described, is_unsure=is_unsure)
 
 
 def _hit(candidate: Candidate, score: float, intent: Intent) -> Hit:
