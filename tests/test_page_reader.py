@@ -255,9 +255,14 @@ def test_what_matched_is_shown_even_in_a_narrow_window(page, project):
     expect(page.locator("#hits .one-line mark")).to_be_in_viewport(ratio=1)
     assert paths(page).evaluate("path => path.scrollWidth <= path.clientWidth")
     page.locator(HITS).click()
+    expect(page.locator("#outline")).to_be_hidden()
+    page.get_by_role("button", name="Outline").click()
     expect(page.locator("#outline")).to_be_visible()
     page.get_by_role("button", name="Outline").click()
-    expect(page.locator("#outline")).to_be_hidden()
+    click_name(page, 26, "run")
+    page.get_by_role("button", name="Callers").click()
+    expect(page.locator(HITS).first).to_contain_text("run(total, 0)")
+    expect(page.locator(HITS).first).to_be_in_viewport()
 
 
 def test_focus_is_never_dropped_and_input_is_taken_as_people_type_it(page, project):

@@ -67,7 +67,7 @@ def _review(source: Source, revision: str, workers: Workers) -> tuple[list[Hit],
     test_hits = [_test_hit(resolver.project.source, test) for test in tests]
 
     if stopped_at:
-        remarks.append(f"Tests more than {stopped_at - 1} steps away may be missing: too much leads to this change.")
+        remarks.append(f"Too much leads to this change, so tests at depth {stopped_at} or more may be missing.")
     if followed and not tests:
         remarks.append("No test was seen to reach it. One that does so only inside a framework cannot be seen.")
     remarks += [*_unread(files), *notes.unread([resolver])]

@@ -135,7 +135,8 @@ function listSymbols() {
 /** Notes where the reader is, so that Back returns to this very line. */
 function leave(changes, focus) {
   mark(`${code.cursorLine()}`, { replace: true });
-  go(changes, { focus });
+  // In a narrow window the file would cover the hits that were asked for.
+  go(NARROW.matches && focus === "hits" ? { ...changes, ...NO_FILE } : changes, { focus });
 }
 
 const about = (mode, name, rel = "") => ({ ...UNFILTERED, repo: shown.repo, from: "", mode, q: name, rel });
@@ -225,6 +226,7 @@ for (const button of $("menu").querySelectorAll("button")) {
 }
 $("outline-toggle").addEventListener("click", () => showOutline($("outline").hidden));
 showOutline(!NARROW.matches);
+NARROW.addEventListener("change", () => showOutline(!NARROW.matches));
 $("close").addEventListener("click", close);
 $("outline-filter").addEventListener("input", listSymbols);
 $("outline-filter").addEventListener("keydown", (event) => {
