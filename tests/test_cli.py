@@ -49,7 +49,7 @@ def test_a_flag_of_the_usual_grep_gets_advice(fd):
 def test_search_prints_the_place_the_symbol_and_numbered_lines(fd):
     out = fd("search", "where is the session cookie signed", "-k", 1).stdout
     assert re.match(r"src/sessions.py:\d+-9 Signer", out)
-    assert "7:     def sign(self, value):\n" in out and "\x1b" not in out
+    assert "7: def sign(self, value):\n" in out and "\x1b" not in out
 
 
 def test_json_has_one_shape_with_and_without_the_service(fd, repo):

@@ -42,6 +42,7 @@ def shell(repo, tmp_path):
     """Runs a command in a small project, as a user with an empty home folder."""
     commit(write(repo, SAMPLE))
     user = write(tmp_path / "user", {"src/api/cookies.py": "session = cookie\n", ".cursor/mcp.json": "{}"})
+    write(repo, {"setup.py": "import flask\n"})  # for `changes`
     git(tmp_path, "clone", "-q", "--bare", repo, "flask.git")
     environment = os.environ | {
         "HOME": str(user),

@@ -217,7 +217,7 @@ def test_pages_are_slices_of_one_order(repo, monkeypatch, models):
                         assert page.results == whole.results[offset : offset + k]
                         assert page.truncated == (offset + k < len(places))
     assert (
-        "Continue with --offset 10"
+        "Results 1-14. Continue with --offset 14."
         in run(
             "search",
             "cookie",

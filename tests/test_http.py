@@ -7,7 +7,7 @@ import httpx2
 import jsonschema
 import pytest
 from services import FILES, shared_service
-from support import until, write
+from support import commit, until, write
 
 from freshdex.client import launch
 
@@ -76,6 +76,7 @@ def test_the_routes_are_as_documented_and_replies_fit_their_schemas(api, repo):
         jsonschema.validate(reply.json(), schema | {"components": document["components"]})
         return reply.json()
 
+    commit(write(repo, dict.fromkeys(FILES, "")), "Sign the cookie")
     assert checked("POST", "/repos", 201, json={"source": str(write(repo, FILES)), "name": "demo"})["name"] == "demo"
     assert checked("GET", "/repos")["repos"][0]["root"] == str(repo)
     assert checked("POST", "/index", 202, json={"repos": ["demo"], "force_reindex": True})["repositories"]

@@ -119,7 +119,7 @@ def test_no_command_route_or_tool_sends_a_refused_file_from_any_root(recorder, s
     private = make_repo(outer / "libs" / "private", REFUSAL | PRIVATE)
     file = str(private / "src/keys.py")
     queries = {"search": "sign cookie", "grep": "sign", "symbol": "sign_cookie", "refs": "value"}
-    queries |= {"changes": "", "history": "sign cookie"}
+    queries |= {"changes": "", "history": "the first step"}
     relations = dict.fromkeys(("callers", "callees", "impls"), "sign_cookie")
     commands = [[name, text] for name, text in (queries | relations).items()]
     commands += [["outline", file], ["related", f"{file}:1"], ["index"], ["index", "--force"], ["status"], ["files"]]
@@ -159,7 +159,7 @@ def test_no_command_route_or_tool_sends_a_refused_file_from_any_root(recorder, s
             for tool, given in tools.items():
                 relay.call(tool, **given, fails=tool.endswith(refused))
         for command in commands:
-            finds_nothing = command[0] in (*relations, "history") or (command[0] == "related" and root.name == "src")
+            finds_nothing = command[0] in (*relations, "changes") or (command[0] == "related" and root.name == "src")
             run(*command, "--root", root, code=2 if command[0] in refused else int(finds_nothing))
         run("index", "--no-service", "--root", root)
     assert "published" in recorder.sent

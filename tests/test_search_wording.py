@@ -1,14 +1,15 @@
 """Questions in a user's words find the function, and the hit is named for it."""
 
+import re
+
 import pytest
 from indexes import function, many_files, paths
+from shell import run
 from support import write
 
 from freshdex import Index
-from freshdex.core.results import Hit
 from freshdex.languages import kind_of, language_of
 from freshdex.languages.roles import role_of
-from freshdex.render import excerpt
 
 READING_TIME = """package reading
 
@@ -74,12 +75,10 @@ def test_a_hit_is_named_for_the_definition_that_matches(repo, query, symbol):
     assert (hit.start_line, hit.end_line, hit.symbol) == (1, 25, symbol)
 
 
-@pytest.mark.parametrize(("symbol", "first", "last"), [("EstimateReadingTime", 3, 9), ("isCJK", 11, 25)])
-def test_the_lines_that_are_shown_are_those_of_that_definition(symbol, first, last):
-    hit = Hit("r", "/r", "reading.go", 1, 25, symbol, "go", 1.0, READING_TIME)
-    shown = excerpt.choose(hit, READING_TIME.splitlines(), excerpt.words("article letter total"), 6)
-    assert len(shown) == 6
-    assert all(first <= index + 1 <= last for index in shown)
+@pytest.mark.parametrize(("query", "first", "last"), [("how long to read", 4, 9), ("count hangul letters", 11, 25)])
+def test_the_lines_that_are_shown_are_those_of_that_definition(repo, query, first, last):
+    text = run("search", query, "--no-service", cwd=write(repo, {"reading.go": READING_TIME})).stdout
+    assert [int(number) for number in re.findall(r"(?m)^ *(\d+):", text)] == list(range(first, last + 1))
 
 
 def test_a_function_beats_templates_styles_and_request_samples(repo):
