@@ -159,7 +159,8 @@ def test_no_command_route_or_tool_sends_a_refused_file_from_any_root(recorder, s
             for tool, given in tools.items():
                 relay.call(tool, **given, fails=tool.endswith(refused))
         for command in commands:
-            finds_nothing = command[0] in (*relations, "changes") or (command[0] == "related" and root.name == "src")
+            finds_nothing = command[0] in relations or (command[0] == "related" and root.name == "src")
+            finds_nothing |= command[0] == "changes" and root != outer  # there, the inner repository is untracked
             run(*command, "--root", root, code=2 if command[0] in refused else int(finds_nothing))
         run("index", "--no-service", "--root", root)
     assert "published" in recorder.sent
