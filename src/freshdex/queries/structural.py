@@ -15,24 +15,8 @@ from freshdex.queries.source import Source, enclosing, page
 from freshdex.queries.workers import Workers
 
 _LANGUAGES = frozenset(
-    (
-        *(
-            "bash",
-            "c",
-            "cpp",
-            "csharp",
-            "dart",
-            "elixir",
-            "go",
-            "haskell",
-            "hcl",
-            "java",
-            "javascript",
-            "kotlin",
-            "lua",
-        ),
-        *("php", "python", "ruby", "rust", "scala", "swift", "tsx", "typescript", "zig", "astro", "svelte", "vue"),
-    )
+    {"astro", "bash", "c", "cpp", "csharp", "dart", "elixir", "go", "haskell", "hcl", "java", "javascript", "kotlin"}
+    | {"lua", "php", "python", "ruby", "rust", "scala", "svelte", "swift", "tsx", "typescript", "vue", "zig"}
 )
 _ONLY_IF_NAMED = frozenset({"css", "html", "json", "markdown", "nix", "yaml"})  # most code is some valid YAML
 _OF_TEXT = ("fixed", "ignore_case", "word", "invert", "whole_line", "smart_case")

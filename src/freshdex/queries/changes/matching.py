@@ -49,7 +49,7 @@ _KEYS: tuple[Callable[[Definition], Hashable], ...] = (
     lambda one: (one.path, one.symbol.qualified, one.head),
     lambda one: (one.path, one.symbol.qualified),
     lambda one: (one.path.rpartition("/")[2], one.symbol.qualified, one.tokens),
-    lambda one: (_family(one), one.symbol.qualified, one.tokens),
+    lambda one: (family(one), one.symbol.qualified, one.tokens),
 )
 
 
@@ -75,7 +75,7 @@ def match(files: Iterable[Versions]) -> list[Pair]:
     return pairs + alike + removed + [Pair(None, definition) for definition in new if definition not in taken]
 
 
-def _family(definition: Definition) -> str:
+def family(definition: Definition) -> str:
     return family_of(languages.language_of(definition.path))
 
 
@@ -85,7 +85,7 @@ def _alike(old: list[Definition], new: list[Definition]) -> list[Pair]:
 
     def group(definition: Definition) -> Hashable:
         symbol = definition.symbol
-        return _family(definition), symbol.kind in FUNCTION_KINDS or symbol.kind, symbol.name if by_name else ""
+        return family(definition), symbol.kind in FUNCTION_KINDS or symbol.kind, symbol.name if by_name else ""
 
     candidates = defaultdict(list)
     for index, definition in enumerate(new if old else ()):

@@ -10,7 +10,6 @@ from freshdex.api.operations import Changes
 from freshdex.api.query import Query
 from freshdex.core.records import FUNCTION_KINDS, Definition, FileRecord, Revision
 from freshdex.core.results import Hit, Results
-from freshdex.languages.imports import family_of
 from freshdex.queries import blind_spots
 from freshdex.queries.changes import leftovers, matching, ranges, reach, versions
 from freshdex.queries.changes.matching import Pair
@@ -87,16 +86,12 @@ def _current(resolver: Resolver, definition: Definition) -> Declaration | None:
     """In its own file, or else in the one file that has it now."""
     project, symbol = resolver.project, definition.symbol
     own = project.file(definition.path) if definition.path in project.records else None
-    for files in ([own] if own else [], project.defining(symbol.name, _family(definition))):
+    for files in ([own] if own else [], project.defining(symbol.name, matching.family(definition))):
         same = [(file, other) for file in files for other in file.symbols if other.qualified == symbol.qualified]
         if len({file for file, _ in same}) == 1:
             file, best = min(same, key=lambda found: (found[1] != symbol, found[1].signature != symbol.signature))
             return file.declaration_of(best)
     return None
-
-
-def _family(definition: Definition) -> str:
-    return family_of(languages.language_of(definition.path))
 
 
 def _urgency(change: _Change) -> tuple[bool, bool, bool]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from typing import Any, NamedTuple
 
 from freshdex import languages
@@ -100,6 +101,14 @@ def _of_line(query: Query, checkouts: dict[Resolver, _Checkout], place: tuple[st
     return page(query, hits[query.offset :], len(hits), notes=tuple(remarks))
 
 
+def _file_rank(source: Source, policy: Policy, existing: set[str], path: str) -> int | None:
+    """Lower for a file that is better to show: one that still exists, then code. None for one that does not count."""
+    if not (source.wanted(FileRecord(path, "")) and policy.wanted(path)):
+        return None
+    rank = KINDS.index(languages.kind_of(path, languages.language_of(path)))
+    return rank if path in existing else rank + len(KINDS)
+
+
 def _of_words(query: Query, checkouts: list[_Checkout], workers: Workers) -> Results:
     end, hits, remarks, is_complete = query.offset + (query.k or RANKED_K), list[Hit](), list[str](), True
     if len(query.text.split()) == 1 and checkouts:
@@ -107,16 +116,7 @@ def _of_words(query: Query, checkouts: list[_Checkout], workers: Workers) -> Res
 
     for source, repository, head in checkouts:
         policy, existing = Policy(repository.root, workers.settings), {one.path for one in source.files}
-
-        def rank(
-            path: str, source: Source = source, policy: Policy = policy, existing: set[str] = existing
-        ) -> int | None:
-            if not (source.wanted(FileRecord(path, "")) and policy.wanted(path)):
-                return None
-            return KINDS.index(languages.kind_of(path, languages.language_of(path))) + len(KINDS) * (
-                path not in existing
-            )
-
+        rank = partial(_file_rank, source, policy, existing)
         answer = words.search(repository, head, query.text, rank, end + 1, query.wait)
         remarks, is_complete = remarks + answer.notes, is_complete and answer.is_complete
         for commit, score, path, name in answer.found:
