@@ -36,7 +36,7 @@ def respond(request):
 def cli(*args, cwd=None, env=None):
     environment = {**os.environ, **(env or {})}
     command = [*COMMAND, *map(str, args)]
-    return subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True, timeout=120)
+    return subprocess.run(command, cwd=cwd, env=environment, capture_output=True, encoding="utf-8", timeout=120)
 
 
 def paths(results):
@@ -63,7 +63,11 @@ class Service:
         return re.findall(r"url: (\S+)", self.start("--port", "0"))[-1]
 
     def http(self):
-        transport = httpx2.HTTPTransport(uds=launch.locate().socket)
+        address = launch.locate()
+        if address.url:  # on Windows
+            headers = {"Authorization": f"Bearer {address.token}"}
+            return httpx2.Client(base_url=address.url, headers=headers, timeout=60, trust_env=False)
+        transport = httpx2.HTTPTransport(uds=address.socket)
         return httpx2.Client(transport=transport, base_url="http://localhost", timeout=60, trust_env=False)
 
     @property
@@ -79,7 +83,7 @@ class Service:
         return self._read(launch.LOG)
 
     def _read(self, name):
-        return (system.state_dir() / name).read_text()
+        return (system.state_dir() / name).read_text("utf-8")
 
 
 @pytest.fixture
@@ -97,6 +101,7 @@ def shared_service(folder):
         patch.setenv("FRESHDEX_HOME", str(folder))
         patch.setenv("FRESHDEX_EMBEDDING__PROVIDER", "none")
         patch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+        patch.setenv("GIT_CONFIG_NOSYSTEM", "1")
         running = Service()
         running.home, running.url = folder, running.listen()
         try:

@@ -1,13 +1,15 @@
 """Runs the real `freshdex` executable, into a pipe or on a terminal."""
 
 import os
-import pty
 import subprocess
 import sysconfig
 from contextlib import suppress
 from pathlib import Path
 
-FRESHDEX = str(Path(sysconfig.get_path("scripts"), "freshdex"))
+import pytest
+from systems import WINDOWS
+
+FRESHDEX = str(Path(sysconfig.get_path("scripts"), "freshdex.exe" if WINDOWS else "freshdex"))
 
 
 def run(*args, cwd=None, code=0, **environ):
@@ -24,6 +26,7 @@ class Terminal:
     """A command whose stdout and stderr are a terminal. `screen` is all that it has written so far."""
 
     def __init__(self, *args, cwd, **environ):
+        pty = pytest.importorskip("pty", reason="needs a pseudo-terminal", exc_type=ImportError)
         self._reader, writer = pty.openpty()
         environ = os.environ | {"TERM": "xterm", "NO_COLOR": "", "COLUMNS": "100"} | environ
         self.process = subprocess.Popen(

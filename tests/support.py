@@ -1,5 +1,7 @@
 """What many tests do: write files, run git, wait for a condition."""
 
+import os
+import shutil
 import subprocess
 import time
 
@@ -12,8 +14,16 @@ def write(root, files):
     return root
 
 
+def remove_tree(folder):
+    """With git's read-only files, which Windows would not delete."""
+    for parent, _, names in os.walk(folder) if os.name == "nt" else ():
+        for name in names:
+            os.chmod(os.path.join(parent, name), 0o600)
+    shutil.rmtree(folder)
+
+
 def git(root, *args):
-    return subprocess.run(["git", "-C", root, *args], check=True, capture_output=True, text=True).stdout
+    return subprocess.run(["git", "-C", root, *args], check=True, capture_output=True, encoding="utf-8").stdout
 
 
 def commit(root, message="step"):

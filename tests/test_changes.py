@@ -232,7 +232,7 @@ def test_bad_input_gets_a_clear_answer(index, repo, tmp_path):
             new.changes("HEAD")
 
     commit(repo)
-    git(tmp_path, "clone", "-q", "--depth=1", f"file://{repo}", "shallow")
+    git(tmp_path, "clone", "-q", "--depth=1", repo.as_uri(), "shallow")
     with Index(tmp_path / "shallow") as shallow, pytest.raises(FreshdexError, match="shallow clone lacks the parent"):
         shallow.changes("HEAD")
 

@@ -1,7 +1,6 @@
 """The executable, end to end: files in, output compared."""
 
 import json
-import os
 import re
 import subprocess
 import sys
@@ -9,6 +8,7 @@ import sys
 import pytest
 from shell import FRESHDEX, Terminal, run
 from support import commit, git, write
+from systems import not_on_windows, possible
 
 SESSIONS = '''\
 import hmac
@@ -132,7 +132,7 @@ def test_nothing_found_in_an_incomplete_index_is_exit_3(repo):
         (["search", "x", "-k", "1001"], "bad_request", "1,000"),
         (["search", "x", "--nope"], "bad_request", "--nope"),
         (["search"], "bad_request", "QUERY"),
-        (["search", "x" * 40_000], "too_large", "Shorten"),
+        pytest.param(["search", "x" * 40_000], "too_large", "Shorten", marks=not_on_windows("no command is so long")),
         (["search", "x", "missing"], "not_found", "missing"),
         (["search", "x", ""], "bad_request", "empty"),
         (["related", "src/app.py"], "bad_request", "src/app.py:10"),
@@ -155,11 +155,13 @@ def test_offset_continues_an_answer(fd):
 def test_paths_open_from_the_current_folder(fd, repo, tmp_path_factory):
     assert fd("grep", "-l", "Signer", "..", cwd=repo / "docs").stdout == "guide.md\n../src/app.py\n../src/sessions.py\n"
     elsewhere = tmp_path_factory.mktemp("elsewhere")
-    assert fd("grep", "-l", "Signer", "--root", repo, "docs", cwd=elsewhere).stdout == f"{repo}/docs/guide.md\n"
+    assert (
+        fd("grep", "-l", "Signer", "--root", repo, "docs", cwd=elsewhere).stdout == f"{repo.as_posix()}/docs/guide.md\n"
+    )
 
 
 def test_odd_names_open_when_piped(fd, repo):
-    names = ["-dash.txt", "a b'\".txt", "寿司/é.txt", f"{EVIL}.txt", os.fsdecode(b"bad\xff.txt")]
+    names = possible(["-dash.txt", "a b'\".txt", "a b'.txt", "寿司/é.txt", f"{EVIL}.txt", "bad\udcff.txt"])
     write(repo, dict.fromkeys(names, "needle\n"))
     listed = fd("grep", "-l", "needle").stdout.split("\n")[:-1]
     assert sorted((repo / name) for name in listed) == sorted(repo / name for name in names)
@@ -203,6 +205,7 @@ def test_a_terminal_paints_what_matched(fd, repo, args, painted):
 @pytest.mark.parametrize(
     "args", ["search needle", "grep needle", "symbol needle", "outline", "files", f"files x{EVIL}"]
 )
+@not_on_windows("needs a pseudo-terminal")
 def test_no_escape_from_a_file_reaches_a_terminal(fd, repo, args):
     source = f'def needle():\n    """needle {EVIL}"""\n' + "# Text enough that it is not taken for binary.\n" * 40
     write(repo, {f"{EVIL}.py": source})

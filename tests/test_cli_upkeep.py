@@ -12,10 +12,12 @@ import pytest
 from providers import Provider
 from services import service  # noqa: F401
 from shell import Terminal, run
-from support import write
+from support import remove_tree, write
+from systems import set_home
 
 from freshdex import __version__
-from freshdex.cli import arguments, completions
+from freshdex.cli import completions
+from freshdex.commands import arguments
 
 DOCS = Path(__file__).parent.parent / "docs"
 COMMANDS = dict(completions._walk("", arguments.build()))
@@ -25,7 +27,7 @@ NOTES = {f"note{n}.txt": f"The note about subject number {n}.\n" for n in range(
 @pytest.fixture(autouse=True)
 def user(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("user")
-    monkeypatch.setenv("HOME", str(folder))
+    set_home(monkeypatch, folder)
     for name in ("XDG_CONFIG_HOME", "CODEX_HOME", "CLAUDE_CONFIG_DIR"):
         monkeypatch.delenv(name, raising=False)
     return folder
@@ -68,15 +70,16 @@ def test_a_bad_key_fails_index_and_doctor_but_not_search(repo, provider):
     assert "note3.txt" in run("search", "subject 3", "--no-service", cwd=repo).stdout
 
 
-def test_a_query_is_answered_in_process_if_the_service_cannot_start(repo):
+def test_a_query_is_answered_in_process_if_the_service_cannot_start(repo, home):
     write(repo, {"a.txt": "needle\n"})
+    (home / "service.token").mkdir()  # which it needs where it has no socket
     done = run("grep", "needle", cwd=repo, FRESHDEX_SERVICE__SOCKET=str(repo / "a.txt" / "socket"))
     assert done.stdout == "a.txt:1:needle\n" and "without the service" in done.stderr
 
 
 def test_clean_drops_the_index_of_a_vanished_folder(repo):
     run("index", "--no-service", write(repo, NOTES))
-    shutil.rmtree(repo)
+    remove_tree(repo)
     assert run("clean", "--no-service").stdout == f"Dropped the index of {repo}\n"
 
 
@@ -90,7 +93,7 @@ def test_doctor_names_each_fault_and_its_cure(repo, home, user, tmp_path):
     assert "PROBLEM" not in run("doctor", cwd=repo).stdout
     gone = write(tmp_path / "gone", NOTES)
     run("repos", "add", gone, "--no-service")
-    shutil.rmtree(gone)
+    remove_tree(gone)
     write(home, {"config.toml": "[index]\nworkrs = 2\n"})
     write(repo, {".freshdex.toml": "colour = 1\n"})
     write(user, {".cursor/mcp.json": '{"mcpServers": {"freshdex": {"command": "/missing/freshdex"}}}'})
@@ -109,7 +112,7 @@ def test_version_and_help():
 def test_each_commands_examples_parse_and_its_flags_are_in_the_manual(name):
     examples = re.findall(r"^  freshdex (.*)", COMMANDS[name].epilog, re.MULTILINE)
     assert examples and all(arguments.parse(shlex.split(each)).command.startswith(name) for each in examples)
-    manual = (DOCS / "cli.md").read_text()
+    manual = (DOCS / "cli.md").read_text("utf-8")
     assert f"`{name}" in manual
     for flag in (flag for action in COMMANDS[name]._actions for flag in action.option_strings):
         assert re.search(rf"(?<![\w-]){flag}\b", manual), flag
@@ -117,7 +120,7 @@ def test_each_commands_examples_parse_and_its_flags_are_in_the_manual(name):
 
 @pytest.mark.parametrize("page", ["cli.md", "agents.md"])
 def test_the_manuals_commands_parse(page):
-    commands = re.findall(r"^freshdex (.*)", (DOCS / page).read_text(), re.MULTILINE)
+    commands = re.findall(r"^freshdex (.*)", (DOCS / page).read_text("utf-8"), re.MULTILINE)
     assert commands and all(arguments.parse(shlex.split(each, comments=True)) for each in commands)
 
 

@@ -12,6 +12,7 @@ from language_samples import SAMPLES, unmarked
 from postgres import lacking
 from services import FILES, Stdio
 from support import write
+from systems import WINDOWS
 
 from freshdex.languages import LANGUAGES
 
@@ -68,7 +69,7 @@ def test_wheels_resolve(uv, platform, python):
 
 
 def test_the_lowest_versions_work(uv, repo, tmp_path, monkeypatch):
-    python = tmp_path / "env/bin/python"
+    python = tmp_path / ("env/Scripts/python.exe" if WINDOWS else "env/bin/python")
     uv("venv", "--python", sys.executable, tmp_path / "env")
     lowest = ("--resolution=lowest-direct", "--only-binary=:all:", "--requirement=pyproject.toml", "--extra=postgres")
     uv("pip", "install", "--python", python, *lowest)

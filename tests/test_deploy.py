@@ -18,6 +18,7 @@ import yaml
 from postgres import free_port, lacking, server, url  # noqa: F401
 from services import FILES, cli, gone, service  # noqa: F401
 from support import until, write
+from systems import needs_sh, set_home
 from teams import ADMIN, READER, Forge, answers
 from units import Unit, read_keys
 
@@ -73,14 +74,16 @@ def test_the_node_units_share_one_file_of_settings(url, tmp_path):
 
 @pytest.mark.parametrize("role", ["worker", "search"])
 def test_the_node_units_may_read_keys_in_a_home_folder(role):
-    assert read_keys((DEPLOY / f"systemd/freshdex-{role}.service").read_text())["ProtectHome"] == ["read-only"]
+    assert read_keys((DEPLOY / f"systemd/freshdex-{role}.service").read_text("utf-8"))["ProtectHome"] == ["read-only"]
 
 
 @pytest.fixture
 def newer(tmp_path):
     """A folder that holds this package as version 99."""
     package = shutil.copytree(Path(freshdex.__file__).parent, tmp_path / "newer/freshdex")
-    write(package, {"__init__.py": (package / "__init__.py").read_text().replace(freshdex.__version__, "99.0.0")})
+    write(
+        package, {"__init__.py": (package / "__init__.py").read_text("utf-8").replace(freshdex.__version__, "99.0.0")}
+    )
     return package.parent
 
 
@@ -94,7 +97,7 @@ def user_unit(service, tmp_path, monkeypatch):
     """The unit, started while a command's own service runs, with its state in the usual place."""
     for name in ("FRESHDEX_HOME", "XDG_DATA_HOME", "XDG_CONFIG_HOME"):
         monkeypatch.delenv(name, raising=False)
-    monkeypatch.setenv("HOME", str(tmp_path))
+    set_home(monkeypatch, tmp_path)
     install(tmp_path, Path(freshdex.__file__).parents[1])
     service.start()
     with Unit(DEPLOY / "systemd/freshdex.service", {"%h": tmp_path}, dict(os.environ)) as unit:
@@ -110,6 +113,7 @@ def serves(unit):
     return health and unit.process and health["pid"] == unit.process.pid
 
 
+@needs_sh
 def test_the_user_unit_runs_the_service_again_after_an_upgrade(user_unit, newer, repo, tmp_path):
     install(tmp_path, newer)
     write(repo, FILES)
@@ -130,6 +134,7 @@ def test_the_user_unit_runs_the_service_again_after_an_upgrade(user_unit, newer,
     assert (client.returncode, user_unit.starts, launch.record()["version"]) == (0, 2, "99.0.0")
 
 
+@needs_sh
 def test_the_user_unit_waits_out_a_newer_copy_that_is_installed_elsewhere(user_unit, newer):
     def waits():
         with suppress(psutil.NoSuchProcess):
@@ -181,7 +186,7 @@ def test_compose_passes_settings_on_and_keeps_each_role(tmp_path):
 
 
 def test_compose_nodes_can_store_another_model(tmp_path):
-    models = re.search(r"HF_HOME=(\S+)", (DEPLOY / "Dockerfile").read_text())[1]
+    models = re.search(r"HF_HOME=(\S+)", (DEPLOY / "Dockerfile").read_text("utf-8"))[1]
     for role, node in nodes(tmp_path, "").items():
         assert mount(node, models) == ("volume", f"{role}-models", True)
 
@@ -195,7 +200,7 @@ def test_the_workspace_is_always_a_folder(tmp_path, folder):
 
 def test_every_setting_that_they_name_exists():
     text = "".join(
-        file.read_text() for file in (*DEPLOY.glob("[Dcs]*.*"), *DEPLOY.glob("systemd/*"), DEPLOY / "Dockerfile")
+        file.read_text("utf-8") for file in (*DEPLOY.glob("[Dcs]*.*"), *DEPLOY.glob("systemd/*"), DEPLOY / "Dockerfile")
     )
     named = config.overrides(dict.fromkeys(re.findall(r"FRESHDEX_\w+", text), ""))
     assert len(named) >= 5 and set(named) <= set(config.known_keys())

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from support import commit, git, write
+from systems import home_variables, needs_sh
 
 from freshdex.client import launch
 from freshdex.core.settings import REPO_SETTINGS, Settings
@@ -16,7 +17,7 @@ from freshdex.workspace import config
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
-MANUAL = "\n".join(page.read_text() for page in PAGES)
+MANUAL = "\n".join(page.read_text("utf-8") for page in PAGES)
 # These install freshdex, serve until stopped, or need a database server or a benchmark's data.
 ELSEWHERE = re.compile(r"pip install|check\.py|bench/|--transport http|docker|pg_dump|psql|SERVICE__URL")
 
@@ -32,7 +33,7 @@ def blocks(language):
     return [
         pytest.param(textwrap.dedent(code), id=f"{page.stem}-{number}")
         for page in PAGES
-        for number, code in enumerate(re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL))
+        for number, code in enumerate(re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.DOTALL))
         if not ELSEWHERE.search(code)
     ]
 
@@ -45,7 +46,7 @@ def shell(repo, tmp_path):
     write(repo, {"setup.py": "import flask\n"})  # for `changes`
     git(tmp_path, "clone", "-q", "--bare", repo, "flask.git")
     environment = os.environ | {
-        "HOME": str(user),
+        **home_variables(user),
         "XDG_CONFIG_HOME": str(user / ".config"),
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
         "BROWSER": "true",
@@ -56,8 +57,8 @@ def shell(repo, tmp_path):
 
     def run(*command):
         *program, code = command
-        code = code.replace("https://github.com/pallets/flask", f"file://{tmp_path}/flask.git")
-        code = code.replace('"/src/flask"', f'"{repo}"').replace("path/to/project", str(repo))
+        code = code.replace("https://github.com/pallets/flask", (tmp_path / "flask.git").as_uri())
+        code = code.replace('"/src/flask"', f'"{repo.as_posix()}"').replace("path/to/project", repo.as_posix())
         assert not re.search(r"https?://(?!localhost)", code), "a test stays on this machine"
         done = subprocess.run([*program, code], cwd=repo, env=environment, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
@@ -68,6 +69,7 @@ def shell(repo, tmp_path):
 
 
 @pytest.mark.parametrize("code", blocks("sh"))
+@needs_sh
 def test_commands_run(shell, code):
     setup = "freshdex repos add . --name flask\n" * ("--repo flask" in code and "repos add" not in code)
     shell("bash", "-ec", f"freshdex service start --daemon --port 0 2>/dev/null\n{setup}{code}")
@@ -90,7 +92,7 @@ def test_settings_load(home, repo, code, monkeypatch):
 
 
 def test_every_command_flag_route_tool_and_setting_is_documented():
-    for line in (ROOT / "tests/surface.txt").read_text().splitlines():
+    for line in (ROOT / "tests/surface.txt").read_text("utf-8").splitlines():
         area, *words = line.split()
         named = [word for word in words if word.startswith(("-", "/"))] or words[:1]
         if area in ("freshdex", "http", "mcp", "setting"):
@@ -99,12 +101,12 @@ def test_every_command_flag_route_tool_and_setting_is_documented():
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_links_open(page):
-    for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
+    for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8")):
         assert (page.parent / target).exists(), target
 
 
 def test_each_promise_names_a_test_that_exists():
-    named = re.findall(r"`(test_\w+\.py)::(\w+)`", (ROOT / "ARCHITECTURE.md").read_text())
+    named = re.findall(r"`(test_\w+\.py)::(\w+)`", (ROOT / "ARCHITECTURE.md").read_text("utf-8"))
     assert len(named) >= 7
     for file, test in named:
-        assert f"def {test}(" in (ROOT / "tests" / file).read_text()
+        assert f"def {test}(" in (ROOT / "tests" / file).read_text("utf-8")

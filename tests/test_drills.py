@@ -14,6 +14,7 @@ from indexes import assert_clean, folder, function, many_files
 from providers import Provider
 from services import gone, service  # noqa: F401
 from support import until, write
+from systems import deletes_open_files
 
 from freshdex import Client, FreshdexError, Index
 from freshdex.client import launch
@@ -31,6 +32,7 @@ SHORT = {"kills": 5, "disk": 2, "soak": 3, "api": 4, "chunker": 8, "limits": 8, 
 
 
 @pytest.mark.parametrize("drill", SHORT)
+@pytest.mark.skipif(sys.platform != "linux", reason="the drills need Linux")
 def test_a_short_drill_finds_no_fault(drill):
     done = subprocess.run([sys.executable, DRILLS, drill, str(SHORT[drill])], capture_output=True, text=True)
     assert (done.returncode, done.stdout.splitlines()[-1:]) == (0, [f"{drill}: 0 faults"]), done.stdout + done.stderr
@@ -62,6 +64,7 @@ def test_records_that_are_emptied_while_in_use_are_rebuilt(repo):
         assert_clean(index, repo)
 
 
+@deletes_open_files
 def test_deleting_the_journals_while_in_use_loses_no_vector(repo, home, monkeypatch):
     with Provider() as provider:
         provider.use(monkeypatch)
@@ -122,6 +125,7 @@ def test_a_service_whose_record_is_lost_can_be_reached_and_stopped(repo, home, s
     until(lambda: gone(process))
 
 
+@deletes_open_files
 def test_a_service_whose_state_folder_is_deleted_ends(home, service, monkeypatch):  # noqa: F811
     monkeypatch.setenv("FRESHDEX_SERVICE__UNLOAD_SECONDS", "0.2")
     service.start()

@@ -2,7 +2,6 @@
 
 import os
 import random
-import shutil
 import signal
 import subprocess
 import sys
@@ -16,7 +15,8 @@ import pytest
 from filelock import FileLock
 from remotes import Silent, Slow, fetchers
 from services import COMMAND, gone, service  # noqa: F401
-from support import commit, git, until, write
+from support import commit, git, remove_tree, until, write
+from systems import WHOLE_GIT, needs_whole_git
 from teams import Forge
 from workspaces import listed, make_repo
 
@@ -38,7 +38,7 @@ def silent(monkeypatch, tmp_path):
 
 
 @pytest.mark.parametrize("protocol", ["0", "2"])
-@pytest.mark.parametrize("scheme", ["file", "http"])
+@pytest.mark.parametrize("scheme", ["file", pytest.param("http", marks=needs_whole_git)])
 def test_a_url_is_followed_from_one_object_format_to_the_other(tmp_path, monkeypatch, scheme, protocol):
     settings = write(tmp_path, {"gitconfig": f"[protocol]\nversion = {protocol}\n"}) / "gitconfig"
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(settings))
@@ -47,7 +47,8 @@ def test_a_url_is_followed_from_one_object_format_to_the_other(tmp_path, monkeyp
     with closing(Forge(origin.parent)) as forge:
         url = origin.as_uri() if scheme == "file" else forge.url("lib")
         for number, kind in enumerate(["sha256", "sha1", "sha256"]):
-            shutil.rmtree(origin, ignore_errors=True)
+            if number:
+                remove_tree(origin)
             git(tmp_path, "init", "-q", f"--object-format={kind}", origin)
             commit(write(origin, {f"{number}.py": "", "same.py": kind}))
             clone = Path(repos.add(url).root)
@@ -62,13 +63,15 @@ def test_a_failure_in_the_other_format_keeps_the_clone(tmp_path):
     git(tmp_path, "init", "-q", "--object-format=sha256", "new")
     commit(write(tmp_path / "new", {"b.py": ""}))
     blob = git(tmp_path / "new", "rev-parse", "HEAD:b.py").strip()
-    (tmp_path / "new/.git/objects" / blob[:2] / blob[2:]).unlink()
+    (tmp_path / "new/.git/objects" / blob[:2] / blob[2:]).rename(tmp_path / "lost")
     with pytest.raises(FreshdexError, match="corruption"):
         remote.fetch((tmp_path / "new").as_uri(), None, clone)
     assert listed(clone) == ["a.py"] and git(clone, "rev-parse", "HEAD").strip() == tip
 
 
-@pytest.mark.parametrize("scheme", ["git", "http", "https", "ssh"])
+@pytest.mark.parametrize(
+    "scheme", ["git", *(pytest.param(name, marks=needs_whole_git) for name in ("http", "https", "ssh"))]
+)
 def test_a_fetch_that_makes_no_progress_is_given_up(silent, tmp_path, monkeypatch, scheme):
     monkeypatch.setattr(remote, "STALL_SECONDS", 1)
     with pytest.raises(FreshdexError, match=r"no progress in 1 seconds\. Check the server"):
@@ -76,6 +79,7 @@ def test_a_fetch_that_makes_no_progress_is_given_up(silent, tmp_path, monkeypatc
     assert not (tmp_path / "clone").exists()
 
 
+@needs_whole_git
 def test_a_slow_fetch_of_one_large_file_goes_on(tmp_path, monkeypatch):
     origin = make_repo(tmp_path / "forge/big", {"big.bin": random.Random(1).randbytes(800_000)})
     monkeypatch.setattr(remote, "STALL_SECONDS", 4)
@@ -83,6 +87,7 @@ def test_a_slow_fetch_of_one_large_file_goes_on(tmp_path, monkeypatch):
         assert remote.fetch(server.url(name="big"), None, tmp_path / "clone") == git(origin, "rev-parse", "@").strip()
 
 
+@needs_whole_git
 def test_a_fetch_can_be_stopped_while_it_waits_for_a_server_or_for_its_folder(silent, tmp_path):
     stop, clone = threading.Event(), tmp_path / "clone"
     with ThreadPoolExecutor() as threads:
@@ -103,16 +108,17 @@ def test_a_fetch_can_be_stopped_while_it_waits_for_a_server_or_for_its_folder(si
 @pytest.mark.parametrize("ending", ["stop", "kill"])
 def test_no_git_process_outlives_the_service(silent, service, ending):  # noqa: F811
     service.start()
-    commands = [[*COMMAND, "repos", "add", silent.url(scheme)] for scheme in ("git", "http", "ssh")]
+    processes = {"git": 1, "http": 2, "ssh": 2} if WHOLE_GIT else {"git": 1}  # at least, for each scheme
+    commands = [[*COMMAND, "repos", "add", silent.url(scheme)] for scheme in processes]
     clients = [subprocess.Popen(command, stderr=subprocess.DEVNULL) for command in commands]
     try:
-        until(lambda: len(silent.connections) == 3)
+        until(lambda: len(silent.connections) == len(processes))
         started = fetchers(service.process)
     finally:
         for client in clients:  # first, or they would start another service
             client.kill()
             client.wait()
-    assert len(started) >= 5
+    assert len(started) >= sum(processes.values())
     if ending == "stop":
         launch.stop()
     else:

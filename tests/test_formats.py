@@ -29,6 +29,7 @@ from support import commit, git, until, write
 from freshdex import FreshdexError, Index
 from freshdex.api.operations import Outline, References, Search
 from freshdex.api.query import Query
+from freshdex.core import stats
 from freshdex.core.facts import Facts
 from freshdex.core.places import Where
 from freshdex.core.records import INDEX_FORMAT
@@ -145,12 +146,12 @@ def test_a_secret_that_format_1_held_leaves_the_database(url, tmp_path, monkeypa
 
 
 def stamp(root):
-    return reading.stamp((root / "master.key").stat())
+    return reading.stamp(stats.lstat(root / "master.key"))
 
 
 @pytest.mark.parametrize("dump", sorted(FORMATS.glob("*.sql")), ids=lambda path: path.name)
 def test_a_released_database_opens_whole(dump, url, server, tmp_path):
-    sql(url, dump.read_text())
+    sql(url, dump.read_text("utf-8"))
     current = dump.stem.endswith(f"-{INDEX_FORMAT}")
     with surroundings(tmp_path) as sent:
         with node(url, "search") as team:
@@ -167,7 +168,7 @@ def test_a_released_database_opens_whole(dump, url, server, tmp_path):
 
 
 def test_migrated_facts_answer_until_a_worker_has_parsed_them_again(url, tmp_path):
-    sql(url, FIRST_DUMP.read_text())
+    sql(url, FIRST_DUMP.read_text("utf-8"))
     sql(url, "UPDATE repositories SET fetched_at = 'epoch'")
     old_parts = sql(url, "SELECT symbols, imports, marks FROM contents ORDER BY file")
     unparsed = "SELECT count(*) FROM files WHERE skipped = '' AND (extractor_version = 0 OR parse_status = '')"
@@ -190,7 +191,7 @@ def test_migrated_facts_answer_until_a_worker_has_parsed_them_again(url, tmp_pat
 
 
 def test_the_call_graph_of_format_1_says_what_it_lacks_until_it_is_parsed_again(url, tmp_path):
-    sql(url, FIRST_DUMP.read_text())
+    sql(url, FIRST_DUMP.read_text("utf-8"))
     uses = Query(References("images.thumbnail", "callees"), QUESTION.where)
     with surroundings(tmp_path) as sent:
         with node(url, "search") as team:
@@ -207,7 +208,7 @@ def test_nodes_that_start_together_migrate_format_1_beside_a_running_one_and_a_r
             return [Facts(encoded).symbols[0].name for (encoded,) in session.rows("SELECT facts FROM contents")]
 
     with own_server() as primary, ThreadPoolExecutor(4) as nodes:
-        sql(primary.url, FIRST_DUMP.read_text())
+        sql(primary.url, FIRST_DUMP.read_text("utf-8"))
         with Server(primary) as replica:
             with pytest.raises(FreshdexError, match="Start a worker on the primary"):
                 read_facts(replica.url)
@@ -224,7 +225,7 @@ def test_nodes_that_start_together_migrate_format_1_beside_a_running_one_and_a_r
 
 
 def test_a_worker_rebuilds_an_older_index_at_once(url, tmp_path):
-    sql(url, FIRST_DUMP.read_text())
+    sql(url, FIRST_DUMP.read_text("utf-8"))
     sql(url, "UPDATE repositories SET format = format - 1, fetched_at = now()")
     with surroundings(tmp_path) as sent, node(url, "all") as team:
         assert_whole(team)
@@ -298,7 +299,7 @@ def make_archive(scratch):
         with Index(root) as index:
             assert index.index().vector_coverage == 1
         index_folder = folder(root)
-    write(home, {"repos.json": (home / "repos.json").read_text().replace(str(scratch), "")})
+    write(home, {"repos.json": (home / "repos.json").read_text("utf-8").replace(str(scratch), "")})
     cache = Cache(home)
     cache.save_summary("chat", b"digest", SUMMARY)
     cache.database.close()

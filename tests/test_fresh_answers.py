@@ -14,9 +14,11 @@ from providers import Provider
 from services import FILES, service  # noqa: F401
 from shell import run
 from support import commit, until, write
+from systems import needs_fork
 from workspaces import add_submodule, make_repo
 
 from freshdex import Client, Index
+from freshdex.core import stats
 from freshdex.workspace import config, reading
 
 NEEDLES = {"src/a.py": "needle = 1\n", "docs/b.md": "needle\n" * 40}
@@ -25,13 +27,13 @@ linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's leases
 
 def rest(*files):
     """Waits until the files' stamps can be trusted."""
-    until(lambda: not any(reading.too_recent(file.stat(), time.time_ns()) for file in files))
+    until(lambda: not any(reading.too_recent(stats.lstat(file), time.time_ns()) for file in files))
 
 
 @pytest.fixture(params=["exclude", "include", "size", "git"])
 def without_docs(request, tmp_path):
     """Variables under which only src/a.py is indexed."""
-    write(tmp_path, {"ignore": "docs/\n", "gitconfig": f"[core]\nexcludesFile = {tmp_path / 'ignore'}\n"})
+    write(tmp_path, {"ignore": "docs/\n", "gitconfig": f"[core]\nexcludesFile = {tmp_path.as_posix()}/ignore\n"})
     return {
         "exclude": {"FRESHDEX_INDEX__EXCLUDE": "docs/"},
         "include": {"FRESHDEX_INDEX__INCLUDE": "*.py"},
@@ -113,6 +115,7 @@ def forked(code, root):
     return done.stdout.splitlines()
 
 
+@needs_fork
 def test_an_index_works_in_a_forked_child_and_its_parent_stays_fresh(repo):
     code = """
 for name in ("second", "third"):
@@ -127,6 +130,7 @@ for name in ("second", "third"):
     assert forked(code, write(repo, {"first.py": "first = 1\n"})) == ["1 1", "2 True"] * 2
 
 
+@needs_fork
 def test_a_child_forked_in_the_middle_of_a_call_says_why_it_cannot_work(repo):
     code = """
 with index._using():  # as while another thread is in a query

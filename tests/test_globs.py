@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 from support import commit, git, write
+from systems import not_on_windows
 from workspaces import excluder
 
 from freshdex import FreshdexError, Index
@@ -73,11 +74,18 @@ def random_patterns(rng):
     return patterns
 
 
+@pytest.fixture(autouse=True)
+def as_git_reads_them(monkeypatch):
+    """Without the second reading that a backslash has on Windows."""
+    monkeypatch.setattr(globs, "_BACKSLASH_SEPARATES", False)
+
+
 def listed(repo, *flags):
     return os.fsdecode(subprocess.check_output(["git", "-C", repo, "ls-files", "-z", *flags])).split("\0")[:-1]
 
 
 @pytest.mark.parametrize("seed", range(3))
+@not_on_windows("needs names that Windows does not allow")
 def test_exclude_agrees_with_gitignore(repo, seed):
     rng = random.Random(seed)
     files = random_files(rng)
@@ -89,6 +97,7 @@ def test_exclude_agrees_with_gitignore(repo, seed):
         assert set(filter(globs.selector([], patterns), files)) == set(kept), patterns
 
 
+@not_on_windows("needs names that Windows does not allow")
 def test_include_agrees_with_a_sparse_checkout(repo):
     rng = random.Random(0)
     files = random_files(rng)

@@ -322,6 +322,18 @@ def test_refs_list_names_in_strings_apart(index, repo):
     assert "\n\nIn strings:\n" in shown(index, "Check.ping", "refs")
 
 
+def test_refs_for_a_rename_list_a_field_in_strings_and_name_no_translation(repo):
+    files = {
+        "models.py": "class Link:\n    is_archived = False\n    title = ''\n",
+        "admin.py": 'FIELDS = ["title", "is_archived"]\nprint("is_archived now")\n',
+        "i18n/da.json": '{"is_archived": "Arkiveret"}',
+    }
+    with Index(write(repo, files)) as index:
+        results = index.refs("Link.is_archived")
+        assert [(hit.path, hit.start_line, hit.certain) for hit in results.results] == [("admin.py", 1, False)]
+        assert not results.notes and not index.refs("Link.title").results
+
+
 def test_refs_of_a_file_read_manifests(repo):
     files = {
         "tsconfig.json": '{"compilerOptions": {"baseUrl": ".", "paths": {"@/*": ["src/*"], "@ui/*": ["src/parts/*"]}}}',

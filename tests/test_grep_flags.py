@@ -9,7 +9,8 @@ from support import write
 from freshdex import FreshdexError, Index
 from freshdex.api.operations import Grep
 from freshdex.api.query import Query
-from freshdex.cli import arguments, queries
+from freshdex.cli import queries
+from freshdex.commands import arguments
 from freshdex.queries.pattern import pattern_of
 
 FILES = {

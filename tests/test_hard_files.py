@@ -3,12 +3,14 @@
 import os
 import random
 import signal
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
 import pytest
 from indexes import assert_clean, contents, function, many_files, paths
 from support import until, write
+from systems import CAN_LINK, WINDOWS, possible
 
 from freshdex import FreshdexError, Index
 from freshdex.parsing import chunks
@@ -31,7 +33,9 @@ def test_hard_files_are_indexed_in_bounded_chunks(repo):
         "empty.py": "",
         "blank.py": "\n \n\n",
     }
-    os.mkfifo(write(repo, files) / "x.py")
+    write(repo, files)
+    if not WINDOWS:
+        os.mkfifo(repo / "x.py")
     with Index(repo) as index:
         for name, path in zip(
             ["deep", "long", "min", "solid", "broken", "yaml", "unknown", "magic", "colour"], files, strict=False
@@ -66,20 +70,21 @@ def test_each_file_records_how_it_was_parsed(repo):
     assert statuses == {path: status for path, (_, status) in files.items()}
 
 
-@pytest.mark.parametrize(("cause", "plain"), [(signal.SIGSEGV, 1), (signal.SIGKILL, 0)])
+# On Windows, nothing tells a kill from a crash.
+@pytest.mark.parametrize(("cause", "plain"), [("SIGTERM", 1)] if WINDOWS else [("SIGSEGV", 1), ("SIGKILL", 0)])
 def test_the_pool_survives_a_dead_worker(repo, cause, plain):
     write(repo, many_files(400))
     with Index(repo) as index:
         index.search("work", wait=0)
 
         def parsing():
-            children = psutil.process_iter(["ppid", "cmdline", "cpu_times"])
-            ours = [each for each in children if each.info["ppid"] == os.getpid()]
-            return [
-                each for each in ours if "worker" in str(each.info["cmdline"]) and each.info["cpu_times"].user > 0.3
-            ]
+            for child in psutil.Process().children(recursive=True):
+                with suppress(psutil.Error, OSError):  # a git that has just ended
+                    if "worker" in str(child.cmdline()) and child.cpu_times().user > 0.3:
+                        return child
+            return None
 
-        until(parsing)[0].send_signal(cause)
+        until(parsing).send_signal(getattr(signal, cause))
         assert index.grep(r"def work_\d+_0").total == 400
         with_symbols = {hit.path for hit in index.outline().results if hit.kind == "function"}
         assert 400 - len(with_symbols) <= plain
@@ -128,7 +133,7 @@ def test_other_scripts_are_searchable(repo, encoding, name, comment, query):
     ],
 )
 def test_one_comment_in_a_long_file_decides_its_encoding(encoding, comment):
-    text = Path(chunks.__file__).read_text() * 4 + f"# {comment}\n" + function("last")
+    text = Path(chunks.__file__).read_text("utf-8") * 4 + f"# {comment}\n" + function("last")
     assert parse("a.py", text.encode(encoding))[1].text.decode() == text
 
 
@@ -151,16 +156,18 @@ def test_a_bundle_is_searched_by_lines_and_defines_nothing(repo):
 
 
 def test_every_returned_path_opens_and_no_link_is_followed(repo, tmp_path):
-    names = ["文档/模块.py", "a b.py", 'it\'s "q".py', "new\nline.py", "-rf.py", os.fsdecode(b"bad\xff.py"), "[x]*.py"]
+    names = ["文档/模块.py", "a b.py", 'it\'s "q".py', "new\nline.py", "-rf.py", "bad\udcff.py", "[x]*.py"]
+    names = possible([*names, "[x].py"])
     write(repo, dict.fromkeys(names, function("needle")))
     write(tmp_path, {"outside/secret.py": function("needle")})
-    for name, target in (("up", ".."), ("out", tmp_path / "outside"), ("link.py", tmp_path / "outside/secret.py")):
+    links = {"up": "..", "out": tmp_path / "outside", "link.py": tmp_path / "outside/secret.py"} if CAN_LINK else {}
+    for name, target in links.items():
         (repo / name).symlink_to(target)
     with Index(repo) as index:
         for results in (index.search("needle"), index.grep("def needle"), index.symbol("needle")):
             assert sorted(paths(results)) == sorted(names)
-        assert [each.reason for each in index.files(skipped=True)] == ["symbolic link"] * 3
-        for outside in ("../outside", "out"):
+        assert [each.reason for each in index.files(skipped=True)] == ["symbolic link"] * len(links)
+        for outside in ("../outside", "out") if links else ("../outside",):
             with pytest.raises(FreshdexError, match="outside the repository"):
                 index.search("needle", paths=outside)
         assert_clean(index, repo)

@@ -98,7 +98,7 @@ def test_an_answer_that_could_not_wait_says_so_and_the_next_reads_on(index, monk
 
 
 def test_a_shallow_clone_says_that_its_history_is_cut(index, repo, tmp_path):
-    git(tmp_path, "clone", "-q", "--depth=1", f"file://{repo}", "shallow")
+    git(tmp_path, "clone", "-q", "--depth=1", repo.as_uri(), "shallow")
     with Index(tmp_path / "shallow") as shallow:
         for question in ("retry", "the payment gateway"):
             assert "its history is cut" in shallow.history(question).notes[-1]

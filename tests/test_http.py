@@ -8,6 +8,7 @@ import jsonschema
 import pytest
 from services import FILES, shared_service
 from support import commit, until, write
+from systems import is_private
 
 from freshdex.client import launch
 
@@ -198,7 +199,7 @@ def test_only_health_needs_no_token_and_it_tells_nothing(tcp, running):
     for headers in ({}, bearer(running.token)):
         assert tcp.get("/health", headers=headers).json() == {"status": "ok"}
     assert tcp.get("/repos", headers=bearer(running.token) | {"Origin": running.url}).status_code == 200
-    assert (running.home / launch.TOKEN).stat().st_mode & 0o077 == 0
+    assert is_private(running.home / launch.TOKEN)
     assert running.token not in running.log
 
 

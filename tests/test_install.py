@@ -11,11 +11,13 @@ from pathlib import Path
 import pytest
 from shell import FRESHDEX, run
 from support import write
+from systems import needs_links, needs_modes, set_home
 
-from freshdex.cli import agents, arguments, jsonc, toml, variables
+from freshdex.cli import agents, jsonc, toml, variables
+from freshdex.commands import arguments
 from freshdex.models import endpoint
 
-VSCODE = "Library/Application Support/Code" if sys.platform == "darwin" else ".config/Code"
+VSCODE = {"darwin": "Library/Application Support", "win32": "AppData/Roaming"}.get(sys.platform, ".config") + "/Code"
 FILES = {
     "claude": (".claude.json", "mcpServers"),
     "cursor": (".cursor/mcp.json", "mcpServers"),
@@ -49,7 +51,7 @@ model = "y"
 
 @pytest.fixture(autouse=True)
 def user(tmp_path, monkeypatch):
-    monkeypatch.setenv("HOME", str(tmp_path))
+    set_home(monkeypatch, tmp_path)
     for name in ("XDG_CONFIG_HOME", "CODEX_HOME", "CLAUDE_CONFIG_DIR", "GEMINI_CLI_HOME"):
         monkeypatch.delenv(name, raising=False)
     return tmp_path
@@ -71,7 +73,9 @@ def test_each_agent_gets_an_entry_in_its_own_shape(user, home):
         entry |= {"type": "stdio"} if name in ("claude", "vscode") else {}
         entry |= {"env_vars": variables.names()} if name == "codex" else {}
         entry["env"] |= variables.references() if name == "gemini" else {}
-        assert (tomllib if name == "codex" else json).loads((user / file).read_text()) == {table: {"freshdex": entry}}
+        assert (tomllib if name == "codex" else json).loads((user / file).read_text("utf-8")) == {
+            table: {"freshdex": entry}
+        }
     before = snapshot(user)
     assert run("install").stdout.count("already in") == 5
     assert snapshot(user) == before
@@ -109,13 +113,13 @@ def test_instructions_go_where_the_agent_reads_and_spare_what_follows(user):
     file = write(user, {".codex/AGENTS.override.md": "before"}) / ".codex/AGENTS.override.md"
     do("install", "codex")
     assert not (user / ".codex/AGENTS.md").exists()
-    installed = file.read_text()
+    installed = file.read_text("utf-8")
 
     file.write_text(installed.replace("<!-- freshdex: end -->", "mine"))
-    assert do("uninstall", "codex") == 2 and file.read_text().endswith("mine\n")
+    assert do("uninstall", "codex") == 2 and file.read_text("utf-8").endswith("mine\n")
     file.write_text(f"{installed}after\n")
     do("uninstall", "codex")
-    assert file.read_text() == "before\nafter\n"
+    assert file.read_text("utf-8") == "before\nafter\n"
 
 
 def test_dry_run_and_print_change_nothing(user):
@@ -171,7 +175,7 @@ def test_an_old_entry_is_updated_and_keeps_the_users_additions(user, agent, text
     assert "updated in" in run("install").stdout
     entry = agents.installed(agents.agents()[agent])
     assert (entry["command"], entry["timeout"], entry["env"]["A"]) == (FRESHDEX, 9, "b")
-    assert "keep" in (user / FILES[agent][0]).read_text()
+    assert "keep" in (user / FILES[agent][0]).read_text("utf-8")
     run("uninstall")
     assert agents.installed(agents.agents()[agent]) is None
 
@@ -180,11 +184,11 @@ def test_codex_is_given_the_names_of_variables_and_no_value(user, monkeypatch):
     for name in ("OPENAI_API_KEY", "FRESHDEX_RERANK__API_KEY", "HF_HUB_ETAG_TIMEOUT", "GIT_CONFIG_KEY_20", "UNRELATED"):
         monkeypatch.setenv(name, "hunter2")
     assert do("install", "codex") == 0
-    text = (user / ".codex/config.toml").read_text()
+    text = (user / ".codex/config.toml").read_text("utf-8")
     listed = tomllib.loads(text)["mcp_servers"]["freshdex"]["env_vars"]
     wanted = {"FRESHDEX_HOME", "FRESHDEX_STORE__URL", "XDG_DATA_HOME", "HF_HOME", "HF_HUB_ETAG_TIMEOUT", "https_proxy"}
     wanted |= {"SSL_CERT_FILE", "SSH_AUTH_SOCK", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_VALUE_0", "GIT_CONFIG_KEY_20"}
-    provider_keys = set(re.findall(r"\w+_API_KEY", Path(endpoint.__file__).read_text()))
+    provider_keys = set(re.findall(r"\w+_API_KEY", Path(endpoint.__file__).read_text("utf-8")))
     assert provider_keys and wanted | provider_keys <= set(listed) and len(listed) == len(set(listed))
     assert "hunter2" not in text and "UNRELATED" not in listed
 
@@ -196,11 +200,11 @@ def test_the_names_that_the_user_gave_codex_stay(user, own):
     text = f'{TOML}\n[mcp_servers.freshdex]\ncommand = "old"\nenv_vars = {own}\n'
     file = write(user, {".codex/config.toml": text}) / ".codex/config.toml"
     assert do("install") == 0
-    first, listed = file.read_text(), agents.installed(agents.agents()["codex"])["env_vars"]
+    first, listed = file.read_text("utf-8"), agents.installed(agents.agents()["codex"])["env_vars"]
     assert listed[:2] == tomllib.loads(f"own = {own}")["own"] and first.count("#") == text.count("#")
     assert "OPENAI_API_KEY" in listed and "HF_TOKEN" not in listed
-    assert do("install") == 0 and file.read_text() == first
-    assert do("uninstall") == 0 and file.read_text() == TOML
+    assert do("install") == 0 and file.read_text("utf-8") == first
+    assert do("uninstall") == 0 and file.read_text("utf-8") == TOML
 
 
 def test_gemini_is_given_references_in_its_own_home(user, monkeypatch):
@@ -238,17 +242,19 @@ def test_an_http_entry_is_left_alone(user):
 def test_a_broken_file_is_named_and_untouched_and_stops_no_other_agent(user, text, cause):
     write(user, {".cursor/mcp.json": text, ".gemini/settings.json": ""})
     done = run("install", code=2)
-    assert ".cursor/mcp.json" in done.stderr and cause in done.stderr
-    assert (user / ".cursor/mcp.json").read_text() == text
+    assert str(user / ".cursor/mcp.json") in done.stderr and cause in done.stderr
+    assert (user / ".cursor/mcp.json").read_text("utf-8") == text
     assert "Gemini CLI: added" in done.stdout
 
 
+@needs_links
+@needs_modes
 def test_a_linked_file_stays_linked_and_keeps_its_mode(user):
     real = write(user, {"dotfiles/claude.json": "{}"}) / "dotfiles/claude.json"
     real.chmod(0o640)
     (user / ".claude.json").symlink_to(real)
     assert do("install") == 0
-    assert (user / ".claude.json").is_symlink() and "freshdex" in real.read_text()
+    assert (user / ".claude.json").is_symlink() and "freshdex" in real.read_text("utf-8")
     assert real.stat().st_mode & 0o777 == 0o640 and os.listdir(real.parent) == ["claude.json"]
 
 

@@ -29,6 +29,8 @@ from freshdex.parsing import headings, syntax
         ("src/ParserTest.java", b"", "java", "test"),
         ("src/latest/contest.py", b"", "python", "code"),
         ("src/flask/testing.py", b"", "python", "code"),
+        ("app/tests_e2e/helpers.py", b"", "python", "test"),
+        ("e2e_test_form.py", b"", "python", "test"),
         ("conftest.py", b"", "python", "test"),
         ("a.bats", b"", "bash", "test"),
         ("ParserSpec.scala", b"", "scala", "test"),

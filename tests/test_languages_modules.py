@@ -58,7 +58,7 @@ def test_a_version_follows_the_language_and_those_it_extends(folder, edited, cha
 
 def test_versions_do_not_depend_on_line_endings_or_the_install_folder(folder):
     for path in folder.glob("*.scm"):
-        path.write_text(path.read_text(), newline="\r\n")
+        path.write_text(path.read_text("utf-8"), newline="\r\n")
     assert changed_versions(folder) == set()
 
 

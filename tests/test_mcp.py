@@ -12,6 +12,7 @@ import pytest
 from providers import Provider
 from services import COMMAND, FILES, Stdio, gone, service, shared_service  # noqa: F401
 from support import git, until, write
+from systems import WINDOWS, home_variables, set_home
 
 from freshdex.cli import folders
 from freshdex.client import launch
@@ -97,7 +98,7 @@ def test_the_project_folder(running, repo, tmp_path):
     other = write(tmp_path / "other é", {"lib/other.py": "def respond(): pass\n"})
     with Stdio(tmp_path, {"CLAUDE_PROJECT_DIR": str(repo)}) as relay:
         assert relay.call("find_symbol", name="respond").startswith("src/app.py")
-        assert relay.call("find_symbol", name="respond", path=str(other)).startswith(f"{other}/lib/other.py")
+        assert relay.call("find_symbol", name="respond", path=str(other)).startswith(f"{other.as_posix()}/lib/other.py")
     with Stdio("/", capabilities={"roots": {}}) as relay:
         asked = relay.read()
         assert asked["method"] == "roots/list"
@@ -108,7 +109,7 @@ def test_the_project_folder(running, repo, tmp_path):
 
 @pytest.mark.parametrize("form", ["{path}", "{path}/", "file:{encoded}", "FILE://localhost{encoded}", "file://{path}"])
 def test_a_root_is_taken_in_each_form_that_clients_send(running, tmp_path, form):
-    project = write(tmp_path / "100%41 é#?", FILES)
+    project = write(tmp_path / ("100%41 é#" if WINDOWS else "100%41 é#?"), FILES)
     root = form.format(path=project, encoded=project.as_uri().removeprefix("file://"))
     with Stdio("/", capabilities={"roots": {"listChanged": False}}) as relay:
         roots = [{"uri": "untitled:1"}, {"uri": None}, {"uri": "relative"}, {"uri": root}]
@@ -138,7 +139,7 @@ def test_a_windows_root_counts_only_on_windows(root, path):
 
 def test_cursors_variable_names_the_project_when_no_root_does(running, repo, tmp_path):
     project = write(tmp_path / "shop, old", FILES)
-    cursor = {"HOME": str(tmp_path), "WORKSPACE_FOLDER_PATHS": f"{project},{tmp_path / 'second'}"}
+    cursor = {**home_variables(tmp_path), "WORKSPACE_FOLDER_PATHS": f"{project},{tmp_path / 'second'}"}
     with Stdio(tmp_path, cursor, capabilities={"roots": {"listChanged": False}}) as relay:
         relay.send({"id": relay.read()["id"], "error": {"code": -32601, "message": "Method not found"}})
         assert relay.call("find_symbol", name="respond").startswith("src/app.py")
@@ -156,7 +157,7 @@ def test_a_reference_that_gemini_could_not_fill_overrides_no_setting(running, re
 
 
 def test_started_in_the_home_folder_it_asks_for_a_path(service, tmp_path, monkeypatch):  # noqa: F811
-    monkeypatch.setenv("HOME", str(tmp_path))
+    set_home(monkeypatch, tmp_path)
     write(tmp_path / "project", FILES)
     for folder in (tmp_path, "/"):
         with Stdio(folder) as relay:

@@ -73,7 +73,7 @@ def test_grep_lines_equal_git_greps(repo):
         ("log", {"word": True}, ["-w"]),
         ("[0]", {"fixed": True}, ["-F"]),
     ]
-    texts = {path.relative_to(repo): path.read_bytes() for path in repo.rglob("*.*") if path.is_file()}
+    texts = {path.relative_to(repo).as_posix(): path.read_bytes() for path in repo.rglob("*.*") if path.is_file()}
     past_the_end = {f"{path}:{len(text.splitlines()) + 1}:" for path, text in texts.items()}
     with Index(repo) as index:
         for pattern, options, flags in cases:

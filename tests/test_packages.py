@@ -9,6 +9,7 @@ from providers import Provider
 from services import service  # noqa: F401
 from shell import run
 from support import write
+from systems import needs_links
 
 from freshdex import Index
 from freshdex.indexing import maintenance
@@ -98,6 +99,7 @@ def test_only_the_packages_that_are_needed_are_read_and_only_once(repo, tmp_path
     assert printed.startswith(f"{SITE}/tick.py:1 class Clock (tick 1.0)")
 
 
+@needs_links
 def test_npm_and_pnpm(repo):
     store = "node_modules/.pnpm"
     files = {

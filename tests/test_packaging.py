@@ -9,7 +9,8 @@ import venv
 from pathlib import Path
 
 import pytest
-from support import commit, git
+from support import commit, git, remove_tree
+from systems import WINDOWS
 
 ROOT = Path(__file__).parents[1]
 
@@ -26,19 +27,20 @@ def test_an_installed_copy_searches_the_standard_library(tmp_path, source, monke
         shutil.copy(ROOT / name, project)
     git(project, "init", "-q")
     commit(project)
-    wanted = f"git+file://{project}"
+    wanted = f"git+{project.as_uri()}"
     if source == "wheel":
         pip("wheel", "-w", tmp_path, project)
         (wanted,) = tmp_path.glob("*.whl")
 
     # The new environment borrows this one's dependencies, but not its editable freshdex.
-    venv.create(tmp_path / "env", symlinks=True)
-    packages = next((tmp_path / "env").glob("lib/*/site-packages"))
+    venv.create(tmp_path / "env", symlinks=not WINDOWS)
+    packages = next((tmp_path / "env").glob("Lib/site-packages" if WINDOWS else "lib/*/site-packages"))
+    scripts = tmp_path / "env" / ("Scripts" if WINDOWS else "bin")
     (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
-    python = tmp_path / "env/bin/python"
+    python = scripts / "python"
     install = [python, "-m", "pip", "-q", "install", "--no-deps", "--no-build-isolation", "--ignore-installed", wanted]
     subprocess.run(install, check=True)
-    shutil.rmtree(project)
+    remove_tree(project)
     where = subprocess.check_output(
         [python, "-c", "import freshdex; print(freshdex.__file__)"], cwd=tmp_path, text=True
     )
@@ -49,7 +51,7 @@ def test_an_installed_copy_searches_the_standard_library(tmp_path, source, monke
 
     library = Path(sysconfig.get_path("stdlib")) / "logging"
     command = [
-        tmp_path / "env/bin/freshdex",
+        scripts / "freshdex",
         "search",
         "switch files when the log reaches a certain size",
         "--root",

@@ -14,6 +14,7 @@ from pages import HITS, ask, browser, enter, link, page, paths, press, project, 
 from playwright.sync_api import Error, expect
 from services import FILES, cli, service, shared_service, taken_port  # noqa: F401
 from support import until, write
+from systems import CAN_LINK
 
 from freshdex.client import launch
 from freshdex.core.errors import FreshdexError
@@ -57,7 +58,8 @@ def test_a_shared_link_says_what_to_run_and_opens_once_that_is_done(tab, running
 
 def test_the_cookie_only_reads_and_only_what_is_listed(running, project, tmp_path):
     outside = write(tmp_path / "outside", {"a.py": "hidden = 1\n"})
-    (project / "link").symlink_to(outside)
+    if CAN_LINK:
+        (project / "link").symlink_to(outside)
     with signed_in(running, project) as client:
         assert "hmac" in client.post("/_/page/file", json={"repos": ["shop"], "path": "src/sessions.py"}).text
         for path in ("../outside/a.py", str(outside / "a.py"), "link/a.py", ".env", ".git/config", ""):
@@ -324,7 +326,9 @@ def test_a_glob_may_hold_an_escaped_space(page, project):
 def test_no_handler_cancels_its_event_by_what_it_returns():
     """An `on...` property that returns false does so. What a listener returns is ignored."""
     scripts = list(browsers.STATIC.glob("*.js"))
-    assert scripts and not [script.name for script in scripts if re.search(r"\.on[a-z]+ *=[^=]", script.read_text())]
+    assert scripts and not [
+        script.name for script in scripts if re.search(r"\.on[a-z]+ *=[^=]", script.read_text("utf-8"))
+    ]
 
 
 def test_hostile_names_and_contents_stay_text(page, project):

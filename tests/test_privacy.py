@@ -2,7 +2,6 @@
 
 import ast
 import json
-import os
 import shutil
 import threading
 from contextlib import closing
@@ -176,7 +175,7 @@ def test_only_the_gate_hands_text_to_a_model():
     package = Path(freshdex.__file__).parent
     callers = set()
     for file in package.rglob("*.py"):
-        for node in ast.walk(ast.parse(file.read_text())):
+        for node in ast.walk(ast.parse(file.read_text("utf-8"))):
             sends = isinstance(node, ast.Attribute) and node.attr in ("embed", "summarize", "rerank")
             if sends and isinstance(node.value, ast.Name) and node.value.id not in ("gate", "settings", "self"):
                 callers.add(file.name)
@@ -218,7 +217,7 @@ def test_patterns_and_secrets_apply_whatever_the_root(repo):
 
     def found(root):
         hits = json.loads(run("grep", "needle", "--no-service", "--json", "--root", root).stdout)["results"]
-        return [os.path.relpath(os.path.join(hit["root"], hit["path"]), project) for hit in hits]
+        return [Path(hit["root"], hit["path"]).relative_to(project).as_posix() for hit in hits]
 
     assert found(repo) == found(project) == ["config/app.yml", "src/a.py"]
     assert (found(project / "src"), found(project / "config")) == (["src/a.py"], ["config/app.yml"])

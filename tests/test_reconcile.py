@@ -11,10 +11,12 @@ import pytest
 from indexes import assert_clean, contents, folder, function, many_files, paths
 from providers import Provider
 from support import commit, git, until, write
+from systems import is_private
 
 from freshdex import FreshdexError, Index, languages, render
 from freshdex.api.operations import Symbols
 from freshdex.api.query import Query
+from freshdex.core import stats
 from freshdex.core.settings import IndexSettings
 from freshdex.indexing.reconcile import Run, reconcile
 from freshdex.parsing import pool
@@ -162,7 +164,7 @@ def test_a_file_that_an_event_names_is_read_even_if_its_stamp_is_the_same(repo, 
 
 
 def test_an_unreadable_folder_keeps_its_records_unless_they_are_excluded(repo, monkeypatch):
-    lstat = os.lstat
+    lstat = stats.lstat
 
     def lstat_outside_locked(path, **options):  # root may read a folder whatever its mode
         if str(path).startswith(f"{repo}/locked/") and str(path).endswith(".py"):
@@ -174,7 +176,7 @@ def test_an_unreadable_folder_keeps_its_records_unless_they_are_excluded(repo, m
         index.index()
     (repo / "locked-not/c.py").unlink()
     write(repo, {".freshdex.toml": '[index]\nexclude = ["b.py"]\n'})
-    monkeypatch.setattr(os, "lstat", lstat_outside_locked)
+    monkeypatch.setattr(stats, "lstat", lstat_outside_locked)
 
     with Index(repo) as index:
         results = index.symbol("needle")
@@ -188,7 +190,7 @@ def test_an_answer_from_lagging_keywords_is_not_fresh(repo, monkeypatch):
         assert index.symbol("alpha").fresh
 
         with monkeypatch.context() as stalled:
-            stalled.setattr(KeywordIndex, "follow", lambda *_: None)
+            stalled.setattr(KeywordIndex, "follow", lambda *_, **__: None)
             write(repo, {"b.py": function("gamma")})
             results = index.symbol("gamma")
         assert (results.total, results.fresh) == (0, False)
@@ -337,7 +339,7 @@ def test_a_restart_with_no_change_writes_nothing_and_nothing_is_written_into_the
         assert index.search("work").total
     assert (parsed, contents(repo), (folder(repo) / "records.sqlite").stat().st_mtime_ns) == ([], held, written)
     assert sorted(repo.rglob("*")) == before
-    assert home.stat().st_mode & 0o077 == 0
+    assert is_private(home)
 
 
 def stamps(root):

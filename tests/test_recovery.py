@@ -12,6 +12,7 @@ import pytest
 from indexes import assert_clean, folder, function, many_files, paths, python
 from providers import Provider
 from support import until, write
+from systems import deletes_open_files, needs_signals
 
 from freshdex import FreshdexError, Index
 from freshdex.core import system
@@ -52,6 +53,7 @@ def test_kills_in_mid_build_keep_finished_work_and_leave_no_worker(repo, monkeyp
         assert_clean(index, repo)
 
 
+@needs_signals
 def test_ctrl_c_commits_what_was_parsed(repo, monkeypatch):
     monkeypatch.setenv("FRESHDEX_INDEX__BATCH_CHUNKS", "1000000")
     write(repo, many_files(1200))
@@ -145,6 +147,7 @@ def test_a_damaged_index_is_rebuilt(repo, damage):
 
 
 @pytest.mark.parametrize("damage", ["no records", "no keywords", "no folder"])
+@deletes_open_files
 def test_index_files_may_vanish_while_in_use(repo, damage):
     write(repo, many_files(3))
     with Index(repo) as index:
@@ -154,6 +157,20 @@ def test_index_files_may_vanish_while_in_use(repo, damage):
         write(repo, {"new.py": function("later")})
         assert index.symbol("later").total == index.symbol("work_1_1").total == 1
         assert_clean(index, repo)
+
+
+@deletes_open_files
+def test_a_write_lock_that_was_deleted_with_the_index_is_taken_again(repo, home, monkeypatch):
+    monkeypatch.setattr("freshdex.indexing.repository.KEEP_LOCK_SECONDS", 60)
+    write(repo, many_files(3))
+    with Index(repo) as index:
+        index.index()
+        shutil.rmtree(folder(repo))
+        assert index.symbol("work_1_1").total == 1
+        write(repo, {"new.py": function("later")})
+        assert index.symbol("later").total == 1
+        with closing(SqliteStore(home, repo)) as other, other.writing(0) as acquired:
+            assert not acquired
 
 
 def test_a_damaged_vector_cache_is_set_aside(repo, home, monkeypatch):

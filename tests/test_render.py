@@ -1,5 +1,6 @@
 """Answers fit their budget, say what they leave out, and can be continued."""
 
+import os
 import random
 import re
 import subprocess
@@ -15,7 +16,7 @@ from freshdex.core.places import Where
 from freshdex.core.results import Hit, Results, Status
 from freshdex.render.view import View
 
-ROOT = "/code/shop"
+ROOT = os.path.abspath("/code/shop")
 
 
 def hit(path, line, text, symbol=None, **more):
@@ -201,7 +202,12 @@ def test_no_match_and_weak_read_differently():
 
 @pytest.mark.parametrize(
     ("base", "shown"),
-    [(ROOT, "src/a.py"), (f"{ROOT}/docs", "../src/a.py"), ("/code", "shop/src/a.py"), (f"{ROOT}2", f"{ROOT}/src/a.py")],
+    [
+        (ROOT, "src/a.py"),
+        (f"{ROOT}/docs", "../src/a.py"),
+        ("/code", "shop/src/a.py"),
+        (f"{ROOT}2", f"{ROOT}/src/a.py".replace(os.sep, "/")),
+    ],
 )
 def test_paths_open_from_the_base(base, shown):
     assert answer(Query(Grep("x")), [hit("src/a.py", 1, "x")], base=base) == f"{shown}\n1:x"

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from support import commit, git, write
+from systems import CAN_LINK, needs_whole_git
 from workspaces import listed, make_repo
 
 from freshdex.core.errors import FreshdexError
@@ -96,7 +97,8 @@ def test_processes_that_add_at_once_lose_nothing(tmp_path):
 
 def test_projects_are_discovered_until_removed(tmp_path):
     folder = write(tmp_path / "code", {"one/a.py": "", ".cache/x": "", "notes.txt": ""})
-    (folder / "link").symlink_to(tmp_path)
+    if CAN_LINK:
+        (folder / "link").symlink_to(tmp_path)
     repos.add(str(folder), discover=True)
     assert repos.discover() == [Repo("one", str(folder / "one"))]
     assert repos.discover() == []
@@ -146,6 +148,7 @@ def test_a_url_or_branch_is_never_an_option_or_a_command(repo, tmp_path):
         assert code_of(remote.fetch, repo.as_uri(), branch, tmp_path / "clone") == "bad_request"
 
 
+@needs_whole_git
 def test_a_server_that_wants_a_password_fails_without_a_prompt_or_a_leak(monkeypatch):
     class Refuse(BaseHTTPRequestHandler):
         def do_GET(self):

@@ -10,6 +10,7 @@ from support import write
 from freshdex import Index
 from freshdex.languages import kind_of, language_of
 from freshdex.languages.roles import role_of
+from freshdex.parsing.parse import parse
 
 READING_TIME = """package reading
 
@@ -139,3 +140,14 @@ def test_a_reports_title_and_code_count_for_more_than_its_template(repo):
 )
 def test_a_files_role(path, role):
     assert role_of(path, language_of(path), kind_of(path, language_of(path))) == role
+
+
+def test_a_handler_with_no_name_counts_as_a_function(repo):
+    body = "  // Handle shortcut for focusing search input\n" + "  step();\n" * 20
+    files = {
+        "keys.js": f'document.addEventListener("keydown", (event) => {{\n{body}}});\n',
+        "trap.js": "function trap(input) {\n  input.focus(); // not the search\n" + "  step();\n" * 20 + "}\n",
+    }
+    assert parse("keys.js", files["keys.js"].encode())[1].chunks[0].functions == "1 23"
+    with Index(write(repo, files)) as index:
+        assert index.search("shortcut to focus the search box").results[0].path == "keys.js"

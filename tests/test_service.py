@@ -4,7 +4,6 @@
 
 import json
 import os
-import signal
 import socket
 import stat
 import subprocess
@@ -17,6 +16,7 @@ import pytest
 from providers import Provider
 from services import COMMAND, FILES, cli, gone, paths, service, taken_port  # noqa: F401
 from support import commit, git, until, write
+from systems import CAN_LINK, WINDOWS, needs_signals, needs_unix_sockets, not_on_windows
 
 from freshdex import Client, FreshdexError, Index
 from freshdex.client import Remote, launch, remote
@@ -34,15 +34,18 @@ def test_start_status_stop(service, repo, home):
     health = json.loads(cli("service", "status", "--json").stdout)
     assert (health["pid"], health["urls"]) == (process.pid, [])
     assert [each["root"] for each in health["repositories"]] == [str(repo)]
-    assert process.net_connections("inet") == []
-    for name in (health["socket"], health["log"], home / "service.json"):
-        assert stat.S_IMODE(os.stat(name).st_mode) == 0o600
+    if WINDOWS:
+        assert launch.locate().url.startswith("http://127.0.0.1:") and launch.locate().token
+    else:
+        assert process.net_connections("inet") == []
+        for name in (health["socket"], health["log"], home / "service.json"):
+            assert stat.S_IMODE(os.stat(name).st_mode) == 0o600
     assert f"pid {process.pid}" in service.start()
     second = cli("service", "start")
     assert second.returncode == 2 and "already running" in second.stderr
 
     assert cli("service", "stop").returncode == 0
-    assert not launch.alive() and not os.path.exists(health["socket"])
+    assert not launch.alive() and not os.path.exists(health["socket"] or "")
     assert service.log.endswith("Stopped.\n") and "Traceback" not in service.log
     until(lambda: all(map(gone, family)))
     assert "not running" in cli("service", "stop").stderr
@@ -50,7 +53,9 @@ def test_start_status_stop(service, repo, home):
 
 def test_eight_clients_cause_one_build_and_no_duplicate_embedding(service, repo, tmp_path, monkeypatch):
     write(repo, {f"m{n}.py": f"def handler_{n}():\n    return 'value {n}'\n" for n in range(150)})
-    (link := tmp_path / "link").symlink_to(repo)
+    link = tmp_path / "link" if CAN_LINK else repo / "../repo"
+    if CAN_LINK:
+        link.symlink_to(repo)
     program = "import freshdex, sys; c = freshdex.Client(sys.argv[1]); c.index(); print(c.grep('def ').results)"
     with Provider("openai", latency=0.05) as provider:
         provider.use(monkeypatch, batch_size=10)
@@ -86,7 +91,7 @@ def test_a_killed_service_leaves_no_orphan_and_misleads_nobody(service, repo, ho
     until(lambda: all(map(gone, [first, *workers])) and not launch.alive())  # its last thread frees the lock
     with subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE) as bystander:
         stale = json.loads((home / "service.json").read_text())
-        assert Path(stale["address"][0]).is_socket()
+        assert WINDOWS or Path(stale["address"][0]).is_socket()
         (home / "service.json").write_text(json.dumps(stale | {"pid": bystander.pid}))
         assert not launch.stop()
         assert client.symbol("sign_cookie").total == 1
@@ -94,6 +99,7 @@ def test_a_killed_service_leaves_no_orphan_and_misleads_nobody(service, repo, ho
         bystander.kill()
 
 
+@needs_unix_sockets
 def test_a_long_home_and_a_lost_socket(service, repo, tmp_path, monkeypatch):
     monkeypatch.setenv("FRESHDEX_HOME", str(tmp_path / ("h" * 150)))
     assert Client(write(repo, FILES)).symbol("respond").total == 1
@@ -107,6 +113,7 @@ def test_a_long_home_and_a_lost_socket(service, repo, tmp_path, monkeypatch):
     assert not path.parent.exists()
 
 
+@needs_unix_sockets
 def test_the_socket_setting_never_takes_what_is_not_ours(service, tmp_path_factory, monkeypatch):
     path = tmp_path_factory.mktemp("s") / "x"
     monkeypatch.setenv("FRESHDEX_SERVICE__SOCKET", str(path))
@@ -156,6 +163,7 @@ def test_a_taken_port_is_named_and_spares_the_socket(service, repo, monkeypatch)
         assert answer.total == 1 and f"port {port}" in answer.notes[0]
 
 
+@not_on_windows("it imitates Windows, where every test does this")
 def test_without_unix_sockets_it_falls_back_to_tcp_with_a_token(service, repo):
     program = "import socket; from freshdex.service import process; import asyncio.unix_events as u, types\n"
     program += "process.socket = types.SimpleNamespace(**{k: v for k, v in vars(socket).items() if k != 'AF_UNIX'})\n"
@@ -168,6 +176,7 @@ def test_without_unix_sockets_it_falls_back_to_tcp_with_a_token(service, repo):
         assert launch.stop() and running.wait(30) == 0
 
 
+@needs_signals
 def test_a_signal_stops_it_cleanly_while_a_provider_hangs(service, repo, monkeypatch):
     with Provider("openai") as provider:
         provider.use(monkeypatch)
@@ -184,7 +193,7 @@ def test_a_signal_stops_it_cleanly_while_a_provider_hangs(service, repo, monkeyp
 def test_stop_ends_a_frozen_service(service):
     service.start()
     process = service.process
-    process.send_signal(signal.SIGSTOP)
+    process.suspend()
     assert launch.stop()
     until(lambda: gone(process))
 

@@ -12,6 +12,7 @@ import pytest
 from freshness import stale_answers
 from services import FILES, paths, service  # noqa: F401
 from support import commit, git, until, write
+from systems import not_under_wine
 
 from freshdex import Client, FreshdexError, Index
 from freshdex.client import launch
@@ -105,6 +106,7 @@ def test_ignored_trees_get_no_watch_and_an_overflow_loses_nothing(repo, service,
     assert_clean(client, repo, monkeypatch)
 
 
+@not_under_wine("Wine keeps a deleted folder for as long as it is watched")
 def test_a_deleted_repository_harms_no_other_and_can_come_back(repo, tmp_path):
     other = write(tmp_path / "other", FILES)
     client = Client(write(repo, FILES))

@@ -4,6 +4,7 @@ import sys
 import platformdirs
 import pytest
 from support import write
+from systems import WINDOWS, set_home
 from workspaces import excluder
 
 from freshdex import FreshdexError
@@ -17,11 +18,14 @@ TEXT = '# réglages\n\n[index]\nworkers = 3\nexclude = ["données/", "*.min.js"]
 @pytest.mark.parametrize("chosen", [False, True])
 def test_the_usual_folders_are_the_platforms(tmp_path, monkeypatch, chosen):
     monkeypatch.delenv("FRESHDEX_HOME")
-    monkeypatch.setenv("HOME", str(tmp_path))
+    set_home(monkeypatch, tmp_path)
     for name in ("XDG_DATA_HOME", "XDG_CONFIG_HOME"):
         monkeypatch.setenv(name, str(tmp_path / name) if chosen else "")
-    assert system.state_dir() == platformdirs.user_data_path("freshdex")
-    assert system.config_path().parent == platformdirs.user_config_path("freshdex")
+    if WINDOWS:  # where platformdirs asks the shell, and would name the real user's folder
+        assert system.state_dir() == system.config_path().parent == tmp_path / "AppData/Local/freshdex"
+    else:
+        assert system.state_dir() == platformdirs.user_data_path("freshdex")
+        assert system.config_path().parent == platformdirs.user_config_path("freshdex")
 
 
 def test_flags_win_over_variables_which_win_over_the_file(home, monkeypatch):

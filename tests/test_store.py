@@ -47,7 +47,7 @@ def test_what_is_committed_is_read_back(stores):
 
 def test_paths_are_bytes_and_a_prefix_is_a_whole_name(stores):
     deep = "/".join(os.urandom(100).hex() for _ in range(19))
-    odd = [os.fsdecode(b"src/\xff\xfe"), "src/a\nb", "src/%_'\\", "src/日本"]
+    odd = ["src/\udcff\udcfe", "src/a\nb", "src/%_'\\", "src/日本"]
     others = ["src-old/x", "src.py", "src0", "Src/x", f"{deep}/a", f"{deep}/b"]
     store = stores()
     commit(store, *(file(path, "x") for path in odd + others))

@@ -13,7 +13,7 @@ from services import Stdio, service  # noqa: F401
 
 import freshdex
 from freshdex.api import library as operations
-from freshdex.cli import arguments
+from freshdex.commands import arguments
 from freshdex.core import errors
 from freshdex.core.settings import RepoSettings
 from freshdex.languages import LANGUAGES
@@ -95,7 +95,7 @@ def test_the_public_surface_is_the_snapshot(service, repo):  # noqa: F811
     with Stdio(repo) as relay, service.http() as http:
         listed = relay.ask("tools/list")["result"]["tools"]
         found = {*python(), *commands(arguments.build()), *routes(http.get("/openapi.json").json()), *tools(listed)}
-    pinned = set(SNAPSHOT.read_text().splitlines())
+    pinned = set(SNAPSHOT.read_text("utf-8").splitlines())
     working = found | {earlier for line in found for earlier in earlier_signatures(line)}
     assert not pinned - working, "a program written against a release would break"
     assert not found - pinned, "\n".join(["These would be public for good:", *sorted(found - pinned)])

@@ -38,3 +38,10 @@ def test_the_definitions_after_an_error_keep_their_names_and_lines(path, broken)
 def test_a_namespace_with_no_indentation_outlives_an_error():
     text = b"namespace a {\nnamespace b {\nLIB_API int n;\nvoid one() {\n  if (n)\n  }\n}\nvoid last() {\n}\n}\n}\n"
     assert "a.b.last" in [symbol.qualified for symbol in parse("a.cpp", text)[1].facts.symbols]
+
+
+@pytest.mark.parametrize(
+    "argument", ["time.Now().Add(d)", '"a"', "30", "n + 1", "Box{}", "Box", "[]int", "struct{}", "func()", "chan *T"]
+)
+def test_new_in_go_takes_a_value_or_a_type(argument):
+    assert read("a.go", f"x := new({argument})")[1] == "parsed"

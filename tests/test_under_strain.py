@@ -3,14 +3,13 @@
 import asyncio
 import json
 import os
-import resource
-import signal
 import socket
 import subprocess
 import sys
 import threading
 from contextlib import contextmanager
 from random import Random
+from urllib.parse import urlsplit
 
 import psutil
 import pytest
@@ -18,6 +17,7 @@ from indexes import assert_clean, function, paths
 from services import COMMAND, FILES, Stdio, gone, service  # noqa: F401
 from shell import run
 from support import until, write
+from systems import needs_sh, not_on_windows, not_under_wine
 
 from freshdex import AsyncClient, Client, Index
 from freshdex.client import launch
@@ -88,7 +88,7 @@ def test_a_postponed_file_is_indexed_once_it_rests(service, repo):  # noqa: F811
     before = generation(repo)
     append(repo / "big.txt", "more")
     until(lambda: generation(repo) > before)
-    until(lambda: not client.status().notes)
+    until(lambda: not any("big.txt" in note for note in client.status().notes))
 
 
 def test_a_small_file_that_keeps_changing_is_not_indexed_for_queries_elsewhere(repo, monkeypatch):
@@ -119,7 +119,10 @@ def test_a_query_does_not_wait_for_changes_elsewhere(repo, monkeypatch):
 
 
 @pytest.mark.parametrize("hard_limit", [256, 4096])
+@not_on_windows("Windows has no limit on descriptors to set")
 def test_sixty_repositories_stay_fresh_with_256_descriptors(service, tmp_path, hard_limit):  # noqa: F811
+    import resource
+
     def limit():
         resource.setrlimit(resource.RLIMIT_NOFILE, (256, hard_limit))
 
@@ -154,13 +157,16 @@ def slow(service, repo):  # noqa: F811
 
 def post(route, body):
     """A request that is sent and not read."""
-    data, connection = json.dumps(body).encode(), socket.socket(socket.AF_UNIX)
-    connection.connect(launch.locate().socket)
+    data, address = json.dumps(body).encode(), launch.locate()
+    connection = socket.socket(socket.AF_UNIX if address.socket else socket.AF_INET)
+    connection.connect(address.socket or ("127.0.0.1", urlsplit(address.url).port))
     head = f"POST {route} HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nContent-Length: {len(data)}"
+    head += f"\r\nAuthorization: Bearer {address.token}" if address.token else ""
     connection.sendall(f"{head}\r\nAccept: application/json, text/event-stream\r\n\r\n".encode() + data)
     return connection
 
 
+@not_under_wine("Wine does not report the CPU time of another process")
 def test_a_grep_stops_when_its_client_leaves_or_cancels(service, slow):  # noqa: F811
     process = service.process
     call = {"id": "slow", "method": "tools/call"}
@@ -205,6 +211,7 @@ def test_a_grep_stops_when_its_client_leaves_or_cancels(service, slow):  # noqa:
     assert "Traceback" not in service.log
 
 
+@needs_sh
 def test_abandoned_waits_free_their_threads(service, repo, tmp_path, monkeypatch):  # noqa: F811
     # Its git lists nothing in `repo` until the gate opens.
     gate, real = tmp_path / "gate", subprocess.getoutput("command -v git")
@@ -224,11 +231,11 @@ def test_abandoned_waits_free_their_threads(service, repo, tmp_path, monkeypatch
 
 @contextmanager
 def frozen(process):
-    process.send_signal(signal.SIGSTOP)
+    process.suspend()
     try:
         yield
     finally:
-        process.send_signal(signal.SIGCONT)
+        process.resume()
 
 
 def test_clients_go_on_without_a_service_that_hangs(service, repo):  # noqa: F811

@@ -1,7 +1,6 @@
 import errno
 import os
 import random
-import shutil
 import sys
 import threading
 from contextlib import suppress
@@ -9,7 +8,8 @@ from pathlib import Path
 from subprocess import CalledProcessError
 
 import pytest
-from support import commit, git, until, write
+from support import commit, git, remove_tree, until, write
+from systems import WINDOWS, needs_links
 from workspaces import add_submodule, listed, make_repo, unprivileged
 
 from freshdex.workspace import mounts, paths
@@ -17,7 +17,8 @@ from freshdex.workspace.reading import Reader
 from freshdex.workspace.watching import open_folder_watcher, open_watcher
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="inotify")
-both = pytest.mark.parametrize("portable", [False, True], ids=["auto", "portable"])
+WATCHERS = {"auto": False, "portable": True} if sys.platform == "linux" else {"portable": True}  # elsewhere the same
+both = pytest.mark.parametrize("portable", WATCHERS.values(), ids=WATCHERS.keys())
 
 
 class Mirror:
@@ -77,22 +78,23 @@ def test_every_way_of_saving_is_seen_at_once(repo, tmp_path, mirror, portable):
     commit(write(repo, {"src/a.py": "one", "src-old/a.py": "old"}))
     copy = mirror(repo, portable)
     write(tmp_path, {"draft": "two", "full/deep/er/b.py": "b"})
-    (tmp_path / "draft").rename(repo / "src/a.py")
+    (tmp_path / "draft").replace(repo / "src/a.py")
     copy.sync()
     assert copy.files["src/a.py"] == b"two"
     (tmp_path / "full").rename(repo / "full")
     assert copy.sees("full/deep/er/b.py")
     (repo / "full").rename(repo / "moved")
-    assert copy.sees("moved/deep/er/b.py") and copy.sees("just/made/:c/d.py")
+    made = "just/made/c/d.py" if WINDOWS else "just/made/:c/d.py"  # git takes a leading colon for an option
+    assert copy.sees("moved/deep/er/b.py") and copy.sees(made)
     git(repo, "checkout", "-qb", "other")
     commit(repo)
     for branch in ("main", "other"):
         git(repo, "checkout", "-q", branch)
         copy.sync()
     (repo / "moved").rename(tmp_path / "out")
-    shutil.rmtree(repo / "src")
+    remove_tree(repo / "src")
     copy.sync()
-    assert sorted(copy.files) == ["just/made/:c/d.py", "src-old/a.py"]
+    assert sorted(copy.files) == [made, "src-old/a.py"]
 
 
 @linux
@@ -116,6 +118,22 @@ def test_only_what_changed_is_named(repo, tmp_path, mirror, monkeypatch):
     assert copy.sync() == set()
 
 
+def test_polling_names_only_what_changed(repo, mirror):
+    commit(write(repo, {"src/a.py": "one", "src/deep/b.py": "", "lib/c.py": ""}))
+    copy = mirror(repo, portable=True)
+    until(lambda: copy.sync() == set())
+    before = (repo / "src/a.py").stat()
+    (repo / "src/a.py").write_text("two")
+    os.utime(repo / "src/a.py", ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert copy.sync() == {"src/a.py"}
+
+    until(lambda: copy.sync() == set())
+    write(repo, {"lib/brief.py": ""})
+    copy.files = copy.read({""})  # as another process would, between two polls
+    (repo / "lib/brief.py").unlink()
+    assert copy.sync() == {"lib"}
+
+
 @linux
 def test_ignored_trees_have_no_watch_but_forced_files_are_seen(repo, mirror):
     write(repo, {".gitignore": "deps/\n*.log\n", "logs/only.log": "", "deps/a/b/forced.py": ""})
@@ -130,25 +148,26 @@ def test_ignored_trees_have_no_watch_but_forced_files_are_seen(repo, mirror):
     assert not copy.sees("deps/a/b/forced.py") and copy.watches() == 3
 
 
-@linux
+@both
 @pytest.mark.parametrize(
     "rules", ["repo/.gitignore", "repo/sub/.gitignore", "repo/.git/info/exclude", "xdg/git/ignore"]
 )
 @pytest.mark.parametrize("root", ["", "sub"])
-def test_a_changed_rule_applies_at_once(repo, tmp_path, mirror, monkeypatch, rules, root):
+def test_a_changed_rule_applies_at_once(repo, tmp_path, mirror, monkeypatch, rules, root, portable):
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "xdg"))
     write(repo, {"sub/gen/a.py": ""})
-    copy, path = mirror(repo / root), "gen/a.py" if root else "sub/gen/a.py"
+    copy, path = mirror(repo / root, portable), "gen/a.py" if root else "sub/gen/a.py"
     for rule, seen in (("gen/", False), ("gem/", True)):
         write(tmp_path, {rules: rule})
         assert copy.sees(path) == seen
 
 
-@linux
-def test_a_newly_named_excludes_file_behind_a_link_applies(repo, tmp_path, mirror, monkeypatch):
+@both
+@needs_links
+def test_a_newly_named_excludes_file_behind_a_link_applies(repo, tmp_path, mirror, monkeypatch, portable):
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "gitconfig"))
     write(tmp_path, {"dotfiles/ignore": "gen/"}).joinpath("link").symlink_to("dotfiles/ignore")
-    copy = mirror(repo)
+    copy = mirror(repo, portable)
     assert copy.sees("gen/a.py")
     git(repo, "config", "--global", "core.excludesFile", tmp_path / "link")
     assert not copy.sees("gen/a.py")
@@ -156,13 +175,13 @@ def test_a_newly_named_excludes_file_behind_a_link_applies(repo, tmp_path, mirro
     assert copy.sees("gen/a.py")
 
 
-@linux
-def test_worktrees_and_submodules_have_their_own_index(repo, tmp_path, mirror):
+@both
+def test_worktrees_and_submodules_have_their_own_index(repo, tmp_path, mirror, portable):
     commit(write(repo, {".gitignore": "out/\nvendor/\n"}))
-    main = mirror(repo)
+    main = mirror(repo, portable)
     git(repo, "worktree", "add", "-q", "tree")
     assert not main.sees("tree/d/a.py")
-    tree = mirror(repo / "tree")
+    tree = mirror(repo / "tree", portable)
     add_submodule(repo, make_repo(tmp_path / "library", {".gitignore": "out/\n"}), "vendor/sub")
     assert main.sees("vendor/sub/d/a.py")
     for copy, folder in ((tree, ""), (main, "vendor/sub/")):
@@ -171,23 +190,23 @@ def test_worktrees_and_submodules_have_their_own_index(repo, tmp_path, mirror):
         assert copy.sees(f"{folder}out/a.py")
 
 
-@linux
-def test_a_repository_made_in_steps_is_noticed(tmp_path, mirror):
+@both
+def test_a_repository_made_in_steps_is_noticed(tmp_path, mirror, portable):
     root = write(tmp_path / "plain", {".gitignore": "out/\n"})
-    copy = mirror(root)
+    copy = mirror(root, portable)
     (root / "p/.git").mkdir(parents=True)
     assert not copy.sees("p/out/a.py")
     git(root / "p", "init", "-q")
     assert copy.sees("p/out/a.py")
-    shutil.rmtree(root / "p/.git")
+    remove_tree(root / "p/.git")
     assert not copy.sees("p/out/a.py")
 
 
-@linux
-def test_a_root_that_is_deleted_or_replaced_is_followed(tmp_path, mirror):
+@both
+def test_a_root_that_is_deleted_or_replaced_is_followed(tmp_path, mirror, portable):
     root = make_repo(tmp_path / "above/root", {"d/a.py": ""})
-    copy = mirror(root)
-    shutil.rmtree(root)
+    copy = mirror(root, portable)
+    remove_tree(root)
     assert copy.watcher.drain() == {""}
     make_repo(root, {"d/b.py": ""})
     assert copy.sees("d/b.py")
@@ -203,7 +222,7 @@ def test_a_flood_becomes_one_sweep(repo, mirror, monkeypatch):
         os.utime(repo / "ab"[n % 2])
     write(repo, {"after/the/overflow.py": ""})
     assert copy.sync() == {""} and copy.sees("after/the/overflow.py")
-    monkeypatch.setattr("freshdex.workspace.inotify.MAX_PATHS", 3)
+    monkeypatch.setattr("freshdex.workspace.watched_tree.MAX_PATHS", 3)
     write(repo, dict.fromkeys("abcd", "x"))
     assert copy.sync() == {""}
 
@@ -292,7 +311,7 @@ def random_change(rng, root):
         *[lambda: write(ignore.parent, {ignore.name: rules})] * 2,
         *[lambda: folder().rename(folder())] * 2,
         lambda: folder().mkdir(parents=True),
-        lambda: shutil.rmtree(folder()),
+        lambda: remove_tree(folder()),
         lambda: folder().unlink(),
         lambda: folder().symlink_to(folder()),
         lambda: git(folder(), "add", "-f", "."),
@@ -300,19 +319,21 @@ def random_change(rng, root):
         lambda: git(root, "rm", "-rqf", "--cached", folder()),
         lambda: git(folder(), "init", "-q"),
         lambda: git(folder(), "commit", "-qm", "step", "--allow-empty"),
-        lambda: shutil.rmtree(folder() / ".git"),
+        lambda: remove_tree(folder() / ".git"),
     ]
     with suppress(OSError, CalledProcessError):
         rng.choice(changes)()
 
 
-@linux
+@both
 @pytest.mark.parametrize("seed", range(4))
-def test_random_changes_never_leave_the_copy_stale(repo, mirror, seed):
-    rng, copy = random.Random(seed), mirror(repo)
+def test_random_changes_never_leave_the_copy_stale(repo, mirror, seed, portable):
+    rng, copy = random.Random(seed), mirror(repo, portable)
     for _ in range(80):
         for _ in range(rng.randint(1, 4)):
             random_change(rng, repo)
         copy.sync()
-    assert copy.watcher.note is None
-    assert copy.watches() == mirror(repo).watches()
+    if copy.watcher.note is None:
+        assert copy.watches() == mirror(repo).watches()
+    else:
+        assert portable or sys.platform != "linux"

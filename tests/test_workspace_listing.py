@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 from support import commit, git, write
+from systems import WINDOWS, needs_links, needs_modes, needs_sh, possible
 from workspaces import add_submodule, listed, make_repo, unprivileged
 
 from freshdex.core.errors import FreshdexError
@@ -53,7 +54,7 @@ def test_a_root_inside_a_work_tree_keeps_the_rules_above_it(repo):
 def test_an_ignored_folder_is_explained_and_can_be_its_own_root(repo):
     touch(write(repo, {".gitignore": "deps/\n*.log\n"}), "deps/lib/a.js", "src/a.py", "a.log")
     file_note, folder_note = left_out_notes(repo, ["a.log", "deps/lib", "src"], IndexSettings())
-    assert "git add -f" in file_note and f"--root '{repo}/deps/lib'" in folder_note
+    assert "git add -f" in file_note and f"--root {str(repo / 'deps/lib')!r}" in folder_note
     assert listed(repo / "deps/lib") == ["a.js"]
 
 
@@ -111,6 +112,7 @@ def test_a_conflicted_file_is_listed_once(repo):
     assert listed(repo) == ["a.py"]
 
 
+@needs_links
 def test_links_are_listed_but_never_entered(repo, tmp_path):
     outside = make_repo(tmp_path / "outside", {"a.py": "", "b.py": ""})
     commit(touch(repo, "src/a.py"))
@@ -132,8 +134,9 @@ def test_any_name_is_listed_as_it_is(repo):
         "*",
         ":(glob)x",
         "b\\s",
-        os.fsdecode(b"\xff.py"),
+        "\udcff.py",
     ]
+    names = possible(names)
     touch(repo, *names)
     for _ in ("untracked", "tracked"):
         assert listed(repo) == sorted(names)
@@ -154,6 +157,7 @@ def test_unwanted_files_and_our_own_state_are_left_out(repo, monkeypatch):
     assert sorted(list_files(repo, [""], lambda path: path.endswith(".py"), Problems())) == ["a.py", "state-of-art.py"]
 
 
+@needs_sh
 def test_git_runs_nothing_that_the_repository_names_and_writes_nothing(repo, tmp_path):
     commit(touch(write(repo, {"d/.gitignore": "x\n"}), "a.py", "d/b.py"))
     marker = tmp_path / "ran"
@@ -190,7 +194,7 @@ def test_an_index_cannot_name_a_file_outside_the_root(repo):
     assert listed(repo) == ["aa/x.py", "b.py"]
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a folder away")
+@pytest.mark.skipif(WINDOWS or os.geteuid() != 0, reason="only root can give a folder away")
 def test_a_checkout_that_another_user_owns_is_listed(repo):
     commit(touch(repo, "a.py"))
     subprocess.run(["chown", "-R", "12345", repo], check=True)
@@ -199,6 +203,7 @@ def test_a_checkout_that_another_user_owns_is_listed(repo):
     assert listed(repo) == ["a.py"]
 
 
+@needs_modes
 def test_unreadable_is_not_empty(repo):
     commit(touch(repo, "a.py", "tracked/b.py"))
     locked = ["tracked", *(f"d/new{n}" for n in range(6))]

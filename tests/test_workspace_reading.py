@@ -5,8 +5,10 @@ import shutil
 
 import pytest
 from support import until, write
+from systems import CAN_LINK, WINDOWS, needs_links, needs_modes
 from workspaces import unprivileged
 
+from freshdex.core import stats
 from freshdex.workspace import reading
 from freshdex.workspace.reading import Reader
 
@@ -21,7 +23,7 @@ def read(root, name, content):
 
 def test_a_stamp_is_trusted_only_once_it_is_old_and_tells_any_rewrite(tmp_path, monkeypatch):
     file = write(tmp_path, {"a.py": "one"}) / "a.py"
-    reader, before = Reader(tmp_path, 1000), file.stat()
+    reader, before = Reader(tmp_path, 1000), stats.lstat(file)
     with monkeypatch.context() as patch:
         patch.setattr(reading.time, "time_ns", lambda: before.st_ctime_ns + 1000)
         first = reader.read("a.py")
@@ -39,13 +41,18 @@ def test_a_date_in_the_future_is_not_distrusted_for_ever(tmp_path):
     assert until(lambda: Reader(tmp_path, 1000).read("a.py").stamp, 10)
 
 
-@pytest.mark.parametrize("path", ["gone.py", "gone/a.py", "d", "d/a.py/b", "link/a.py"])
+@pytest.mark.parametrize(
+    "path", ["gone.py", "gone/a.py", "d", "d/a.py/b", pytest.param("link/a.py", marks=needs_links)]
+)
 def test_what_is_not_a_file_in_the_root_is_absent(tmp_path, path):
-    write(tmp_path, {"d/a.py": ""}).joinpath("link").symlink_to("d")
+    write(tmp_path, {"d/a.py": ""})
+    if CAN_LINK:
+        (tmp_path / "link").symlink_to("d")
     reader = Reader(tmp_path, 1000)
     assert reader.lstat(path) is None and reader.read(path) is None
 
 
+@needs_links
 def test_a_folder_swapped_for_a_link_in_mid_pass_is_not_followed(tmp_path):
     write(tmp_path, {"root/d/a.py": "in", "outside/a.py": "out"})
     reader = Reader(tmp_path / "root", 1000)
@@ -57,19 +64,22 @@ def test_a_folder_swapped_for_a_link_in_mid_pass_is_not_followed(tmp_path):
 
 def test_each_skip_has_its_reason(tmp_path):
     write(tmp_path, {"big.py": "x" * 1001, "fits.py": "x" * 1000, "LOGO.PNG": "x"})
-    os.mkfifo(tmp_path / "x.py")
-    (tmp_path / "link.py").symlink_to("fits.py")
+    if not WINDOWS:
+        os.mkfifo(tmp_path / "x.py")
+    if CAN_LINK:
+        (tmp_path / "link.py").symlink_to("fits.py")
     found = {name: Reader(tmp_path, 1000).read(name) for name in os.listdir(tmp_path)}
     assert len(found.pop("fits.py").data) == 1000
     assert not any(content.data for content in found.values())
     assert {name: content.skipped for name, content in found.items()} == {
         "big.py": f"{reading.TOO_LARGE}: 1,001 bytes, and index.max_file_bytes is 1,000",
         "LOGO.PNG": reading.BINARY,
-        "x.py": reading.SPECIAL,
-        "link.py": reading.SYMLINK,
+        **({} if WINDOWS else {"x.py": reading.SPECIAL}),
+        **({"link.py": reading.SYMLINK} if CAN_LINK else {}),
     }
 
 
+@needs_modes
 def test_unreadable_is_not_absent(tmp_path):
     write(tmp_path, {"a.py": "", "d/b.py": ""})
     for name in ("a.py", "d"):

@@ -1,7 +1,6 @@
-import shutil
-
 import pytest
-from support import commit, git, write
+from support import commit, git, remove_tree, write
+from systems import CAN_LINK, set_home
 from workspaces import make_repo
 
 from freshdex.core.errors import FreshdexError
@@ -22,9 +21,11 @@ def refusal(where):
 
 def test_paths_are_grouped_by_work_tree_without_running_git(repo, tmp_path, monkeypatch):
     write(tmp_path, {"repo/src/a.py": "", "repo/docs/b.md": "", "plain/d/c.py": ""})
-    (tmp_path / "link").symlink_to(repo)
+    link = tmp_path / "link" if CAN_LINK else repo
+    if CAN_LINK:
+        link.symlink_to(repo)
     monkeypatch.setenv("PATH", "")
-    assert resolve(at(repo / "src/a.py", tmp_path / "plain/d/c.py", tmp_path / "link/docs", repo / "src/../docs")) == [
+    assert resolve(at(repo / "src/a.py", tmp_path / "plain/d/c.py", link / "docs", repo / "src/../docs")) == [
         Target(repo, "repo", ("src/a.py", "docs")),
         Target(tmp_path / "plain/d", "d", ("c.py",)),
     ]
@@ -34,9 +35,11 @@ def test_paths_are_grouped_by_work_tree_without_running_git(repo, tmp_path, monk
 def test_a_given_root_holds_its_paths(repo, tmp_path):
     write(tmp_path, {"repo/src/a.py": "", "repo/b.py": ""})
     root = repo / "src"
-    (root / "out").symlink_to(repo)
+    if CAN_LINK:
+        (root / "out").symlink_to(repo)
+        assert refusal(Where(("out/b.py",), root=str(root))) == "bad_root"
     assert resolve(Where(("a.py", str(root / "a.py")), root=str(root))) == [Target(root, "src", ("a.py",))]
-    for path in ("../b.py", "../missing.py", "out/b.py", str(repo)):
+    for path in ("../b.py", "../missing.py", str(repo)):
         assert refusal(Where((path,), root=str(root))) == "bad_root"
     for path in ("missing.py", "nul\0", "x" * 5000):
         assert refusal(Where((path,), root=str(root))) == "not_found"
@@ -55,17 +58,19 @@ def test_named_repositories_share_relative_paths(tmp_path):
 
 def test_home_and_the_whole_disk_are_refused(tmp_path, monkeypatch, home):
     user = make_repo(tmp_path / "user", {".profile": "", "project/a.py": ""})
-    monkeypatch.setenv("HOME", str(user))
-    for where in (at(user), at(user / ".profile"), at("/"), Where(root=str(user)), at(home)):
+    set_home(monkeypatch, user)
+    for where in (at(user), at(user / ".profile"), at(user.anchor), Where(root=str(user)), at(home)):
         assert refusal(where) == "bad_root"
     assert resolve(at(user / "project")) == [Target(user / "project", "project", ())]
 
 
 def test_other_bad_requests_are_refused(repo):
-    (repo / "loop").symlink_to("loop")
+    if CAN_LINK:
+        (repo / "loop").symlink_to("loop")
+        assert refusal(at(repo / "loop")) == "bad_root"
     assert refusal(Where()) == refusal(at("relative")) == refusal(Where(repos=("a",), root=str(repo))) == "bad_request"
     assert refusal(at(repo / "missing")) == "not_found"
-    assert refusal(at(repo / "loop")) == refusal(at("/nul\0")) == "bad_root"
+    assert refusal(at(repo.anchor + "nul\0")) == "bad_root"
     assert refusal(Where(root=str(repo / ".git/HEAD"))) == "bad_root"
 
 
@@ -74,6 +79,6 @@ def test_siblings_are_the_other_living_work_trees(repo, tmp_path):
     assert siblings(repo) == siblings(tmp_path) == []
     for name in ("a", "b", "gone"):
         git(repo, "worktree", "add", "-q", tmp_path / name)
-    shutil.rmtree(tmp_path / "gone")
+    remove_tree(tmp_path / "gone")
     assert siblings(repo) == [tmp_path / "a", tmp_path / "b"]
     assert siblings(tmp_path / "a") == [repo, tmp_path / "b"]

@@ -8,11 +8,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-import platformdirs
-
 from freshdex.cli import instructions, jsonc, output, toml, variables
 from freshdex.core.errors import FreshdexError
-from freshdex.core.system import write_atomically
+from freshdex.core.system import user_config_dir, write_atomically
 from freshdex.render.view import safe
 from freshdex.workspace.decoding import SettingsText, decode_settings
 
@@ -35,7 +33,7 @@ def agents() -> dict[str, Agent]:
     claude = os.environ.get("CLAUDE_CONFIG_DIR")
     codex = Path(os.environ.get("CODEX_HOME") or home / ".codex")
     gemini = Path(os.environ.get("GEMINI_CLI_HOME") or home, ".gemini")
-    vscode = platformdirs.user_config_path("Code", appauthor=False, roaming=True)
+    vscode = user_config_dir() / "Code"
     return {
         "claude": Agent(
             "Claude Code",

@@ -6,7 +6,7 @@ from typing import Any
 
 from freshdex.api.operations import Grep, References
 from freshdex.api.query import Query
-from freshdex.cli.output import ShellView
+from freshdex.commands.queries import ShellView
 from freshdex.core.errors import FreshdexError
 
 # The terminal's own palette, which suits both light and dark backgrounds.
@@ -19,8 +19,10 @@ _AS_GREP: dict[type, Callable[[Any], Grep]] = {
 
 
 class ColourView(ShellView):
-    def __init__(self, query: Query, *, remote: bool) -> None:
-        super().__init__(remote=remote)
+    bytes_a_byte = 3  # with the codes that colour it
+
+    def __init__(self, query: Query, folder: str | None, *, remote: bool) -> None:
+        super().__init__(folder, is_terminal=True, remote=remote)
         self._mark = _marker(query)
 
     def paint(self, role: str, text: str) -> str:

@@ -3,7 +3,8 @@
 from argparse import Action, Namespace
 from collections.abc import Iterable, Iterator
 
-from freshdex.cli import arguments, output
+from freshdex.cli import output
+from freshdex.commands import arguments
 
 # For bash and zsh alike. It sets `flags` and `choices` from the words typed and the `previous` one.
 _LOOKUP = """\

@@ -9,8 +9,9 @@ from contextlib import closing
 from pathlib import Path
 
 from freshdex import __version__
-from freshdex.cli import agents, backend, output
+from freshdex.cli import agents, output
 from freshdex.client import Remote, launch
+from freshdex.commands import places
 from freshdex.core import system
 from freshdex.core.errors import FreshdexError
 from freshdex.core.places import Where
@@ -92,7 +93,7 @@ def _git(settings: Settings) -> Findings:
 
 def _folder(settings: Settings) -> Findings:
     try:
-        root = roots.resolve(Where((backend.absolute("."),)))[0].root
+        root = roots.resolve(Where((places.absolute(".", places.current_folder()),)))[0].root
     except FreshdexError as error:
         yield True, f"not a project, so not checked: {error.message}"
         return

@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 from argparse import Namespace
 from functools import partial
 from typing import Any
@@ -9,6 +10,8 @@ from typing import Any
 from freshdex import render
 from freshdex.cli import backend, output
 from freshdex.client import Remote
+from freshdex.commands import places
+from freshdex.commands.queries import ShellView
 from freshdex.core.errors import FreshdexError
 from freshdex.core.places import Where
 from freshdex.core.results import Status
@@ -22,7 +25,7 @@ def run(args: Namespace) -> int:
         return backend.use(args, settings, partial(_repos, args))
     if args.command == "clean":
         return backend.use(args, settings, partial(_clean, args))
-    where = backend.where(args, settings, [] if args.path is None else [args.path])
+    where = places.where(args, settings, [] if args.path is None else [args.path], places.current_folder())
     if args.command == "ui":
         return _ui(settings, where)
     work = {"index": _index, "status": _status, "files": _files}[args.command]
@@ -75,7 +78,8 @@ def _files(args: Namespace, where: Where, engine: backend.Backend) -> int:
         output.json({"files": [file.to_dict() for file in files]})
         return 0 if files else 1
 
-    view, status = output.ShellView(remote=bool(engine.settings.service.url)), engine.status(where)[0]
+    view = ShellView(places.current_folder(), is_terminal=sys.stdout.isatty(), remote=bool(engine.settings.service.url))
+    status = engine.status(where)[0]
     locate = partial(view.locate, status.repo, status.root)
     if args.skipped:
         output.lines(f"{locate(file.path)}\t{safe(file.reason or '')}" for file in files)
@@ -118,7 +122,9 @@ def _add(args: Namespace, engine: backend.Backend) -> dict[str, Any]:
         raise FreshdexError("bad_request", "SOURCE is empty. Give a folder or a git URL.")
     if engine.settings.service.url and not remote.is_url(args.source):
         raise FreshdexError("bad_request", "service.url is set, and that service takes only git URLs.")
-    source = args.source if remote.is_url(args.source) else backend.absolute(os.path.expanduser(args.source))
+    source = args.source
+    if not remote.is_url(source):
+        source = places.absolute(os.path.expanduser(source), places.current_folder())
     return engine.add_repo(source, args.name, branch=args.branch, discover=args.discover)
 
 

@@ -1,36 +1,22 @@
 """Where text goes, and how it looks there."""
 
+import errno
 import os
 import sys
 from collections.abc import Iterable
 from json import dumps
 from typing import Any
 
-from freshdex.render.view import View, safe
-
-
-class ShellView(View):
-    """Text for a pipe, or for a terminal without colour."""
-
-    width = 1000
-    offset = "--offset {}"
-    whole = "`freshdex symbol --body {}`"
-
-    def __init__(self, *, remote: bool = False) -> None:
-        try:
-            base = os.getcwd()
-        except FileNotFoundError:
-            base = None
-        super().__init__(base, remote=remote)
-        self.flat = not sys.stdout.isatty()
-
-    def name(self, path: str) -> str:
-        # The next program in a pipe needs the exact bytes, to open the file.
-        return path if self.flat else safe(path)
+from freshdex.render.view import remark
 
 
 def coloured() -> bool:
     return sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def is_closed_pipe(error: OSError, *, windows: bool = os.name == "nt") -> bool:
+    """Windows calls a write to a pipe that has no reader an invalid argument. One about a file has the file's name."""
+    return isinstance(error, BrokenPipeError) or (windows and error.errno == errno.EINVAL and not error.filename)
 
 
 def lines(texts: Iterable[str]) -> None:
@@ -44,4 +30,4 @@ def json(value: Any) -> None:
 
 def say(message: str) -> None:
     """A remark for the person, on stderr."""
-    print("\n".join(map(safe, message.split("\n"))), file=sys.stderr, flush=True)
+    print(remark(message), file=sys.stderr, flush=True)

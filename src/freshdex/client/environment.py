@@ -8,19 +8,13 @@ import zlib
 from contextlib import suppress
 
 from freshdex.core import system
+from freshdex.core.user import GIT_ACCESS, KEYS, NETWORK, PACKAGE_CACHES
 
 HEADER = "Freshdex-Environment"
 FILES = {
     "settings": "config.toml (see XDG_CONFIG_HOME)",
     "git": "git ignore rules (see GIT_CONFIG_GLOBAL, HOME and XDG_CONFIG_HOME)",
 }
-KEYS = ("OPENAI_API_KEY", "VOYAGE_API_KEY", "CO_API_KEY")
-NETWORK = (
-    *("HF_HOME", "HF_HUB_CACHE", "HF_ENDPOINT", "HF_TOKEN", "SSL_CERT_FILE", "SSL_CERT_DIR"),
-    *("HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy", "NO_PROXY", "no_proxy"),
-)
-GIT_ACCESS = ("SSH_AUTH_SOCK", "GIT_SSH_COMMAND", "GIT_ASKPASS", "GIT_SSL_CAINFO")
-PACKAGE_CACHES = ("GOMODCACHE", "GOPATH", "GOENV", "CARGO_HOME")
 COMPARED = (*KEYS, *NETWORK, *GIT_ACCESS, *PACKAGE_CACHES)
 
 

@@ -11,8 +11,8 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from freshdex.client.wire import Address, Request, Unresponsive, exchange
-from freshdex.core import system
+from freshdex.client.wire import Address, LocalAddress, Request, Unresponsive, exchange
+from freshdex.core import file_locks, system
 from freshdex.core.errors import FreshdexError
 from freshdex.core.places import Where
 from freshdex.workspace import config
@@ -21,6 +21,7 @@ from freshdex.workspace import config
 SERVICE, STAND_IN = "service", "stand-in"
 LOG, TOKEN = "service.log", "service.token"
 FORMAT = 1
+COPY_OFFSET = 1  # on Windows, of the record's copy in the lock file: after the byte that is locked
 STOP_SECONDS = 6.0  # after which a stopping service ends itself, flushed or not
 START_SECONDS = 30.0
 
@@ -34,17 +35,9 @@ def lock(name: str, *, shared: bool = False) -> int | None:
         raise FreshdexError("storage", f"Cannot open {path}: {error.strerror}.") from error
 
     try:
-        if sys.platform == "win32":
-            import msvcrt
-
-            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
-        else:
-            import fcntl
-
-            fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
-    except (BlockingIOError, PermissionError):
-        os.close(descriptor)
-        return None
+        if not file_locks.try_lock(descriptor, shared=shared):
+            os.close(descriptor)
+            return None
     except OSError as error:
         os.close(descriptor)
         message = f"Cannot lock {path}: {error.strerror}. Set FRESHDEX_HOME to a folder on a local disk."
@@ -62,7 +55,7 @@ def record(name: str = SERVICE) -> dict[str, Any] | None:
     """What the live service has written about itself."""
     try:
         path = system.state_dir() / f"{name}.json"
-        published: dict[str, Any] | None = json.loads(path.read_bytes()) if alive(name) else None
+        published: dict[str, Any] | None = json.loads(system.when_free(path.read_bytes)) if alive(name) else None
     except (FileNotFoundError, ValueError):
         return _ask_for_record() if name == SERVICE else None
     if published and published["format"] > FORMAT:
@@ -73,7 +66,7 @@ def record(name: str = SERVICE) -> dict[str, Any] | None:
 def locate(name: str = SERVICE) -> Address | None:
     """Where the live service listens. None while it is starting or stopping, too."""
     published = record(name)
-    return Address(*published["address"]) if published and published["address"] else None
+    return LocalAddress(*published["address"]) if published and published["address"] else None
 
 
 def loading(name: str) -> bool:
@@ -135,7 +128,7 @@ def _stop(name: str) -> bool:
 
     try:
         if published["address"]:
-            exchange(Address(*published["address"]), Request("POST", "/shutdown", b"", {}, 2.0))
+            exchange(LocalAddress(*published["address"]), Request("POST", "/shutdown", b"", {}, 2.0))
     except (OSError, Unresponsive):
         send(signal.SIGTERM)
     if not ends_within(STOP_SECONDS + 0.3):
@@ -154,7 +147,10 @@ def failure(what: str) -> FreshdexError:
 
 def _ask_for_record() -> dict[str, Any] | None:
     """For a service whose record was deleted or damaged. It would otherwise be out of reach, and unstoppable."""
-    if sys.platform == "win32":
+    if sys.platform == "win32":  # its port cannot be guessed, so it keeps a copy
+        with suppress(OSError, ValueError), open(system.state_dir() / f"{SERVICE}.lock", "rb", buffering=0) as file:
+            file.seek(COPY_OFFSET)
+            return dict(json.loads(file.read()))
         return None
     try:
         socket = config.load().service.socket or f"{SERVICE}.sock"
@@ -176,17 +172,28 @@ def _spawn(warm: Where | None, name: str) -> Any:
         command.append(STAND_IN)
     try:
         with open(state / LOG, "ab", opener=lambda path, flags: os.open(path, flags, 0o600)) as log:
-            process = subprocess.Popen(
+            process = _start_detached(
                 command,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
                 cwd=state,
                 env={**os.environ, "FRESHDEX_HOME": str(state)} if os.environ.get("FRESHDEX_HOME") else None,
-                start_new_session=True,
-                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
             )
     except OSError as error:
         raise FreshdexError("service", f"Cannot start the service: {error}. Use --no-service.") from error
     threading.Thread(target=process.wait, daemon=True).start()  # or it would stay as a zombie
     return process
+
+
+def _start_detached(command: list[str], **options: Any) -> Any:
+    """Neither Ctrl-C nor the end of our process group or job reaches it."""
+    import subprocess
+
+    if sys.platform == "win32":
+        flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
+        try:
+            return subprocess.Popen(command, creationflags=flags | subprocess.CREATE_BREAKAWAY_FROM_JOB, **options)
+        except PermissionError:  # our job lets nothing leave: when it ends, the next client starts another service
+            return subprocess.Popen(command, creationflags=flags, **options)
+    return subprocess.Popen(command, start_new_session=True, **options)

@@ -68,6 +68,10 @@ class Remote:
 
     def ask(self, query: Query) -> Results:
         body = vars(query.where) | query.values()
+        if self._url and query.globs:  # that service may be on another system
+            from freshdex.core import globs
+
+            body["globs"] = globs.readings(query.globs)
         body["filters"] = {name: body.pop(name) for name in FILTERS}
         if query.operation.path_description:
             body["path"], *body["paths"] = query.where.paths or (".",)

@@ -1,13 +1,11 @@
 """One HTTP exchange with a service, over its Unix socket or a URL."""
 
-import _socket
 import json
 import time
 from collections.abc import Callable
-from contextlib import closing
 from typing import Any, NamedTuple
 
-from freshdex.core import cancellation
+from freshdex.core import cancellation, unix_http
 from freshdex.core.errors import FreshdexError
 
 MAX_BODY_BYTES = 1 << 20
@@ -22,6 +20,10 @@ class Address(NamedTuple):
     socket: str = ""
     url: str = ""
     token: str = ""
+
+
+class LocalAddress(Address):
+    """That of this user's own service, which needs no proxy, TLS or other part of an HTTP library."""
 
 
 class Request(NamedTuple):
@@ -77,7 +79,13 @@ def exchange(address: Address, request: Request, loading: Callable[[], bool] = l
             pinged = time.monotonic()
 
     if address.socket:
-        return _over_socket(address.socket, request, still_waiting)
+        return Reply(*unix_http.exchange(address.socket, *request[:4], cancellation.POLL_SECONDS, still_waiting))
+    if isinstance(address, LocalAddress):
+        host, _, port = address.url.removeprefix("http://").partition(":")
+        headers = {"Host": f"{host}:{port}", "Authorization": f"Bearer {address.token}", **request.headers}
+        return Reply(
+            *unix_http.exchange((host, int(port)), *request[:3], headers, cancellation.POLL_SECONDS, still_waiting)
+        )
     from freshdex.client.over_url import send
 
     return Reply(*send(address.url, address.token, *request[:4], still_waiting))
@@ -91,37 +99,3 @@ def responds(address: Address, seconds: float) -> bool:
     except OSError:
         pass  # it is stopping or gone, which the request that waits will find out
     return True
-
-
-def _over_socket(path: str, request: Request, still_waiting: Callable[[], None]) -> Reply:
-    # Importing http.client takes longer than most searches do, and even `socket` half as long.
-    headers = {"Host": "localhost", "Connection": "close", "Content-Length": len(request.body), **request.headers}
-    lines = [f"{request.method} {request.target} HTTP/1.1", *(f"{name}: {value}" for name, value in headers.items())]
-    unsent = memoryview("\r\n".join([*lines, "", ""]).encode() + request.body)
-    received = bytearray()
-
-    with closing(_socket.socket(_socket.AF_UNIX)) as connection:
-
-        def retry_on_timeout(step: Callable[[], Any]) -> Any:
-            while True:
-                try:
-                    return step()
-                except TimeoutError:
-                    still_waiting()
-
-        def receive() -> None:
-            if not (block := retry_on_timeout(lambda: connection.recv(1 << 18))):
-                raise ConnectionResetError("it closed the connection")
-            received.extend(block)
-
-        connection.settimeout(cancellation.POLL_SECONDS)
-        connection.connect(path)
-        while unsent:
-            unsent = unsent[retry_on_timeout(lambda: connection.send(unsent)) :]  # noqa: B023 - called at once
-
-        while (body_start := received.find(b"\r\n\r\n") + 4) < 4:
-            receive()
-        length = received[:body_start].lower().partition(b"\ncontent-length:")[2].partition(b"\r")[0]
-        while len(received) < body_start + int(length or 0):
-            receive()
-    return Reply(int(received[:body_start].split()[1]), bytes(received[body_start:]))

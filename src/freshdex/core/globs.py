@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from freshdex.core.errors import FreshdexError
 
 _MAX_CHOICES = 256
+_BACKSLASH_SEPARATES = os.sep == "\\"
 _CHOICE = re.compile(r"\{([^{},]*+,[^{}]*+)\}")
 
 # In brackets: a POSIX class, a character or a range. The bound keeps a run of "[:" from taking quadratic time.
@@ -76,6 +77,13 @@ def selector(include: Iterable[str], exclude: Iterable[str]) -> Callable[[str], 
     return wanted
 
 
+def readings(patterns: Iterable[str]) -> list[str]:
+    """On Windows a backslash may be an escape or a separator, so a pattern that has one is read both ways."""
+    if not _BACKSLASH_SEPARATES:
+        return list(patterns)
+    return [reading for pattern in patterns for reading in dict.fromkeys((pattern, pattern.replace("\\", "/")))]
+
+
 def _matches_by_depth(rules: list[_Rule], path: str) -> dict[int, bool]:
     """For each depth of the path that a rule matches: whether the last such rule has no `!`."""
     names = _bytewise(path).split("/")
@@ -94,7 +102,7 @@ def _bytewise(text: str) -> str:
 
 def _parse(patterns: Iterable[str]) -> list[_Rule]:
     rules = []
-    for pattern in patterns:
+    for pattern in readings(patterns):
         line = _trim(_bytewise(pattern))
         if line and not line.startswith("#"):
             rules += [_compile(choice, negated=line.startswith("!")) for choice in _expand(line.removeprefix("!"))]

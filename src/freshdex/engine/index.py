@@ -15,6 +15,7 @@ from freshdex.api.query import Query
 from freshdex.core.errors import FreshdexError
 from freshdex.core.places import Where
 from freshdex.core.results import FileInfo, Results, Status
+from freshdex.core.spelling import real_path
 from freshdex.engine.engine import Engine
 from freshdex.workspace import config, git, roots
 
@@ -85,7 +86,7 @@ class Index(Operations[Results]):
         where = locate(self._base, paths)
 
         # "../" or a link may lead to another repository, but makes no index of just any folder.
-        resolved = (Path(os.path.realpath(os.path.join(self._base, path))) for path in paths if not os.path.isabs(path))
+        resolved = (Path(real_path(os.path.join(self._base, path))) for path in paths if not os.path.isabs(path))
         if not where.root and any(not (path.is_relative_to(self._root) or git.work_tree(path)) for path in resolved):
             return replace(where, root=str(self._root))
         return where

@@ -21,10 +21,11 @@ from freshdex.core.settings import IndexSettings, Settings
 from freshdex.indexing import leases, maintenance
 from freshdex.indexing.repository import Hooks, Repository
 from freshdex.indexing.scheduler import EmbeddingScheduler
+from freshdex.parsing import processes
 from freshdex.parsing.pool import ParsePool
 from freshdex.store import Store
 from freshdex.store.sqlite.store import SqliteStore
-from freshdex.workspace import listing
+from freshdex.workspace import listing, paths
 from freshdex.workspace.roots import Target
 from freshdex.workspace.watching import open_watcher
 
@@ -54,6 +55,7 @@ class LoadedRepositories:
         self._watch, self._listen, self._isolated = watch, listen, isolated
         self._database = _open_database(scheduler.models.settings)
         self._pool = ParsePool(scheduler.models.settings.index.workers)
+        self._pool.adopt(processes.take_early())
         self._capacity = max((_raise_descriptor_limit() - SPARE_DESCRIPTORS) // REPOSITORY_DESCRIPTORS, 2)
         self._entries: dict[Path, _Entry] = {}
         self._users: Counter[Path] = Counter()  # the requests under way
@@ -99,7 +101,7 @@ class LoadedRepositories:
     def unload_idle(self, seconds: float) -> None:
         for root, entry in list(self._entries.items()):
             idle = time.monotonic() - entry.used_at >= seconds and not self.is_working(entry.repository)
-            if idle or not root.is_dir():
+            if idle or paths.is_gone(root):
                 self._unload(root)
         if not self._entries:
             self._pool.trim(0)

@@ -9,7 +9,7 @@ from freshdex.indexing import leases, packages, unparsed
 from freshdex.store import Damaged
 from freshdex.store.sqlite.cache import Cache
 from freshdex.store.sqlite.store import SqliteStore, stored_indexes
-from freshdex.workspace import roots
+from freshdex.workspace import paths, roots
 
 
 def adopt_sibling(root: Path, store: SqliteStore) -> bool:
@@ -37,7 +37,7 @@ def clean() -> tuple[list[str], int]:
         with closing(SqliteStore(state, root, copy)) as store:
             readable = store.clean()
 
-            if not root.is_dir():
+            if paths.is_gone(root):
                 store.delete()
                 vanished_roots.add(str(root))
             elif root == packages.root():
@@ -74,6 +74,6 @@ def check_indexes() -> list[str]:
                 problems.append(f"The index of {root} is damaged or in an old format. The next search rebuilds it.")
             except FreshdexError as error:
                 problems.append(str(error))
-        if not root.is_dir():
+        if paths.is_gone(root):
             problems.append(f"{root} is gone, but still has an index. `freshdex clean` drops it.")
     return list(dict.fromkeys(problems))

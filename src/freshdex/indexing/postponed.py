@@ -9,6 +9,7 @@ import time
 from collections.abc import Collection
 from pathlib import Path
 
+from freshdex.core import stats
 from freshdex.workspace import paths
 
 LARGE_BYTES = 128 << 10  # a smaller file is postponed only from its second change in a row
@@ -86,6 +87,6 @@ class PostponedFiles:
 
     def _is_due(self, path: str) -> bool:
         try:
-            return _is_quiet(os.lstat(self._root / path))
+            return _is_quiet(stats.lstat(self._root / path))
         except OSError:
             return True

@@ -32,6 +32,7 @@ from freshdex.workspace.policy import Policy
 
 _LOOKUP_PATHS = 500  # paths compared at a time
 _AHEAD_BYTES = 4 << 20  # read ahead of the writer: enough to keep the workers busy through a commit
+_FEW_SAVES = 20
 _MIN_BATCH_WEIGHT = 500
 _RETRY_PAUSES = (0.1, 0.2, 0.4)
 
@@ -56,12 +57,14 @@ class Run:
     stop: threading.Event
     force: bool = False
     retry: bool = False  # the files whose parse failed are parsed again
+    watched: bool = False  # its paths are all that a watcher named
     hard_links: HardLinks | None = None
     postpone: Callable[[str, os.stat_result], bool] | None = None  # whether a changed file is left for later
     before_commit: Callable[[Iterable[str]], None] | None = None  # given the paths, and may raise
     todo: list[str] = field(default_factory=list)
     done: int = 0  # how many of `todo` have been dealt with
     changed: list[str] = field(default_factory=list)  # those of them that got a new record
+    unstamped: set[str] = field(default_factory=set)  # and those that could change without changing their stat
     problems: Problems = field(default_factory=Problems)
 
     def set_language(self, path: str) -> str:
@@ -181,7 +184,7 @@ def _compare_under(
     """
     todo, saw_new_link = [], False
     present_ids = array("q")  # an unchanged file costs eight bytes of memory
-    listed = list_files(run.root, under, run.policy.wanted, run.problems)
+    listed = _list(run, reader, under)
 
     while paths := list(islice(listed, _LOOKUP_PATHS)):
         if run.stop.is_set():
@@ -218,6 +221,14 @@ def _compare_under(
     ]
     todo.sort(key=lambda path: KINDS.index(languages.kind_of(path, languages.language_of(path))))
     return todo, removed, saw_new_link
+
+
+def _list(run: Run, reader: reading.Reader, under: list[str]) -> Iterator[str]:
+    """A save needs no git. Were its file now ignored, or a folder, the watcher would name the cause as well."""
+    is_saved = run.watched and 0 < len(under) <= _FEW_SAVES and "" not in under
+    if is_saved and len(run.store.records_at(under)) == len(under) and all(map(reader.is_file, under)):
+        return filter(run.policy.wanted, under)
+    return list_files(run.root, under, run.policy.wanted, run.problems)
 
 
 def _absent_paths(store: RecordStore, under: list[str], present_ids: "array[int]") -> Iterator[str]:
@@ -260,6 +271,8 @@ def _examine(run: Run) -> Iterator[Finding]:
                 yield Removed(path) if old else Unchanged()
                 continue
 
+            if not content.stamp:
+                run.unstamped.add(path)
             record = FileRecord(path, content.stamp, content.digest, content.size, skipped=content.skipped)
             record = record._replace(extractor_version=reading.RULES_VERSION)  # it stays so if the file is skipped
             if run.summarizes(path) and not content.skipped:

@@ -64,6 +64,7 @@ class Repository:
         self.stop = threading.Event()
         self._pool, self._hooks = pool, hooks
         self._hard_links = HardLinks(root)
+        self._unstamped: set[str] = set()  # the files whose stat may hide a change from the watcher
         self._write_lock = WriteLock(self.barrier, self.stop)
         self._draining = threading.Lock()
         self._finished_at = 0.0
@@ -110,7 +111,7 @@ class Repository:
         with self._draining:  # a path is never out of the watcher and not yet in the dirty set
             dirty = self.watcher.drain() if self.watcher else {""}
             if "" not in dirty:
-                dirty |= self._hard_links.drain()
+                dirty |= self._hard_links.drain() | self._unstamped
             return self.barrier.request(self.postponed.without_waiting(dirty), quiet=True)
 
     def catch_up(self, files: Iterable[str]) -> int:
@@ -249,6 +250,7 @@ class Repository:
             self.stop,
             force=work.force,
             retry=work.retry,
+            watched=self.watcher is not None,
             hard_links=self._hard_links,
             postpone=lambda path, stat: not paths.covers(work.urgent, path) and self.postponed.postpone(path, stat),
             before_commit=self.gate.check if self.store.remote else None,
@@ -269,6 +271,9 @@ class Repository:
         apply(run, removed)
         if self.stop.is_set():
             return
+
+        if self.watcher and self.watcher.compares_times:
+            self._unstamped = {path for path in self._unstamped if not paths.covers(work.paths, path)} | run.unstamped
 
         refusing = self.gate.local_only_folders
         self.gate.replace_settings(work.paths, run.policy.settings_by_folder)

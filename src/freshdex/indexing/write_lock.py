@@ -20,6 +20,9 @@ class WriteLock:
 
     def acquire(self, store: Store) -> bool:
         """Returns with the lock held, unless told to stop. True if another process had it first."""
+        if self.held and not store.may_keep_lock():
+            self.release()
+
         last_totals = None
         while not (self.held or self._stop.is_set()):
             if self._stack.enter_context(store.writing(0.1)):

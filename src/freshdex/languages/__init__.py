@@ -35,11 +35,11 @@ _BY_NAME = (
 
 _SHEBANG = base.regex(rb"#! ?(?:\S*/)?(?:env +(?:-\S+ +|\w+=\S* +)*)?([a-z-]+)")
 _TEST_FOLDER = base.regex(
-    r"(?:^|/)(?:(?i:(?:[^/]*[._-])?tests?|__tests__|__mocks__|__snapshots__|spec|e2e|test_?data|test[_-]suite|fixtures)"
-    r"|\w+Tests?)/"
+    r"(?:^|/)(?:(?i:(?:[^/]*[._-])?tests?|__tests__|__mocks__|__snapshots__|spec|e2e|test_?data|test[_-]suite|fixtures"
+    r"|tests?[_-](?:e2e|unit|integration|functional))|\w+Tests?)/"
 )
 _TEST_FILE = base.regex(
-    r"(?i:^tests?[_.-]|[_.-](?:tests?|unittest|spec|test-d)\.\w+$)|[a-z0-9](?:Tests?|TestCase)\.\w+$"
+    r"(?i:^(?:e2e_)?tests?[_.-]|[_.-](?:tests?|unittest|spec|test-d)\.\w+$)|[a-z0-9](?:Tests?|TestCase)\.\w+$"
 )
 _DOCS_FOLDER = base.regex(r"(?i)(?:^|/)(?:docs?|documentation|man)/")
 _DOCS_FILE = base.regex(

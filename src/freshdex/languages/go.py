@@ -8,6 +8,7 @@ from freshdex.languages.reading import bindings, brackets, expressions
 from freshdex.languages.semantics import Binding, Imported, Semantics, Signature, effects, words
 
 _MAJOR_VERSION = base.regex(r"/v\d+$")
+_NEW_OF_VALUE = base.regex(rb"""new\((?=["'`\d!&-]|(?!func\b|chan\b|(?:struct|interface) ?\{)[\w.]++ ?[({+*/-])""")
 _MODULE = base.regex(r'(?m)^module\s+"?([^\s"]+)')
 _REPLACED_BY_FOLDER = base.regex(r"(?m)^(?:replace)?[ \t]+(\S+)(?: v\S+)? => (\.\S*)")
 _IMPORT = base.regex(r'([\w.]*) ?["`](.+)["`]')
@@ -151,10 +152,18 @@ _SEMANTICS = Semantics(
     ),
 )
 
+
+def _preprocess(source: bytes) -> tuple[bytes, list[base.Span]]:
+    """Since Go 1.26, `new` also takes a value. The grammar wants a type there, so it is shown an ordinary call."""
+    return _NEW_OF_VALUE.sub(b"New(", source), []
+
+
 LANGUAGE = base.Language(
     files=".go",
     aliases="golang",
     grammar="go:language",
+    version=2,
+    preprocess=_preprocess,
     semantics=_SEMANTICS,
     self_names=(),
     super_names=(),

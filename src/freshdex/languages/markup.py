@@ -12,9 +12,9 @@ from freshdex.languages import base, c, javascript, scanning
 from freshdex.languages.base import Found, Span
 
 _ELEMENT = base.regex(
-    rb"(?is)(?P<comment><!--.*?(?:-->|\Z))|(?P<style><style\b.*?(?:</style\s*>|\Z))"
-    rb"""|<script(?![\w-])(?P<attributes>(?:[^<>"'/]|/(?!>)|"[^"]*+"|'[^']*+')*+)"""
-    rb"(?:/>|>(?P<script>.*?)(?:</script\s*>|\Z))"
+    rb"(?is)<(?:(?P<comment>!--.*?(?:-->|\Z))|style\b.*?(?:</style\s*>|\Z)"
+    rb"""|script(?![\w-])(?P<attributes>(?:[^<>"'/]|/(?!>)|"[^"]*+"|'[^']*+')*+)"""
+    rb"(?:/>|>(?P<script>.*?)(?:</script\s*>|\Z)))"
 )
 _FRONT_MATTER = base.regex(rb"(?s)\s*+---[ \t]*+(?=\n)(.*?\n)---")
 _OTHER_TYPE = base.regex(

@@ -137,6 +137,7 @@ class Endpoint:
 
     def request(self, path: str, body: Any, parse: Callable[[Any], T], timeout: float, stop: Event | None = None) -> T:
         """One attempt, which ends within `timeout` seconds. `parse` may assume that the reply has the right shape."""
+        self.prepare()  # loading its libraries can take seconds, which are not the server's
         deadline = time.monotonic() + timeout
         reply: Future[Any] = Future()
 

@@ -73,6 +73,8 @@ def parse(path: str, data: bytes, language: str = "", *, plain: bool = False) ->
     symbols, ignores_case = found.symbols, languages.LANGUAGES[language].ignores_case
     spans = _cell_spans(notebook, symbols) if notebook else chunks.spans(source, found.tree, symbols, language)
     file_chunks = passages.describe(source, spans, symbols, is_program(path, language), ignores_case)
+    if found.callbacks:
+        file_chunks = passages.with_callbacks(file_chunks, found.callbacks)
     if file_chunks and len(with_component := reading.symbols(path)) > len(symbols):
         # Its name comes from the path, so no chunk is described by it: a rename would cost new vectors.
         first = file_chunks[0]

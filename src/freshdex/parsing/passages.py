@@ -1,5 +1,9 @@
 """Describes each span of a file as a chunk: its lines, its name, its keywords and what a model reads of it."""
 
+from bisect import bisect_left
+from collections.abc import Sequence
+from operator import itemgetter
+
 from freshdex.core.records import FUNCTION_KINDS, TYPE_KINDS, Chunk, Symbol
 from freshdex.core.terms import name_term, terms
 from freshdex.parsing import cards
@@ -44,6 +48,18 @@ def describe(
         )
 
     return file_chunks
+
+
+def with_callbacks(file_chunks: list[Chunk], callbacks: Sequence[tuple[int, int]]) -> list[Chunk]:
+    """An event's or a route's handler has no name, but it is behaviour all the same. Both lists are in order."""
+    completed = []
+    for chunk in file_chunks:
+        first = bisect_left(callbacks, chunk.start_line, key=itemgetter(1))
+        overlapping = [one for one in callbacks[first : first + _MOST_FUNCTIONS] if one[0] <= chunk.end_line]
+        if overlapping and not chunk.functions:
+            chunk = chunk._replace(functions=" ".join([f"{start} {end}" for start, end in overlapping]))
+        completed.append(chunk)
+    return completed
 
 
 def _label(defined: list[Symbol], enclosing: Symbol | None, first_line: int, last_line: int) -> str:

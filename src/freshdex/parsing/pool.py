@@ -1,9 +1,7 @@
 """Parsing in worker processes, so that a grammar that crashes or hangs affects only the one file."""
 
-import os
 import pickle
 import subprocess
-import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -14,8 +12,9 @@ from typing import Any
 from freshdex.core import cancellation, system
 from freshdex.core.errors import FreshdexError
 from freshdex.core.records import Parsed
+from freshdex.parsing import processes
+from freshdex.parsing.processes import Worker
 
-Worker = subprocess.Popen[bytes]
 Job = tuple[str, bytes, str]  # a file's path and content, and the language that the settings give it, if any
 Outcome = tuple[str, Parsed] | None  # its language and what was parsed, or None if it is binary
 
@@ -59,6 +58,11 @@ class ParsePool:
         with self._lock:
             while len(self._workers) < min(count, self.size) and not self._closed:
                 self._idle.append(self._start())
+
+    def adopt(self, workers: list[Worker]) -> None:
+        with self._lock:
+            self._workers.update(workers)
+            self._idle += workers
 
     def trim(self, keep: int) -> None:
         """Ends all but `keep` of the idle workers, which frees their memory."""
@@ -124,16 +128,7 @@ class ParsePool:
         return None
 
     def _start(self) -> Worker:
-        # -P: a module in the current folder must not be imported in place of one of ours.
-        command = [sys.executable, "-P", "-m", "freshdex.parsing.worker"]
-        worker = subprocess.Popen(
-            command,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            cwd=os.path.dirname(os.__file__),  # a folder that will not be deleted or unmounted
-            pipesize=1 << 18,
-        )
+        worker = processes.start()
         self._workers.add(worker)
         return worker
 

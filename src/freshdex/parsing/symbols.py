@@ -28,6 +28,14 @@ Extent = tuple[int, int, int]  # in bytes: where a definition starts, where its 
 Extents = dict[Symbol, Extent]
 
 
+class Collected(NamedTuple):
+    symbols: list[Symbol]  # by line
+    name_ends: list[int]
+    rows: list[Row]
+    extents: Extents
+    callbacks: list[tuple[int, int]]  # the first and last line of each unnamed function that is in no other
+
+
 class _Scope(NamedTuple):
     end: int
     name: str  # qualified
@@ -35,10 +43,9 @@ class _Scope(NamedTuple):
     is_local: bool  # its values make no symbols
 
 
-def collect(
-    source: bytes, matches: list[Match], language: Language, wording: Wording
-) -> tuple[list[Symbol], list[int], list[Row], Extents]:
-    """The symbols, by line; where their names end; their nodes; their extents. Scopes come from nested byte ranges."""
+def collect(source: bytes, matches: list[Match], language: Language, wording: Wording) -> Collected:
+    """Scopes come from nested byte ranges."""
+    callbacks: list[tuple[int, int]] = []
     symbols: list[Symbol] = []
     extents: list[Extent] = []
     rows: list[Row] = []
@@ -60,6 +67,8 @@ def collect(
             name_node, role = language.find_name(node, role)
         if name_node is None:
             if role == "function":
+                if not outer.is_local:
+                    callbacks.append((node.start_point[0] + 1, node.end_point[0] + 1))
                 scopes.append(_Scope(end, outer.name, False, True))
             if role in ("function", "class"):
                 body = node.child_by_field_name("body")
@@ -117,7 +126,7 @@ def collect(
         symbols.append(Symbol(name, scope, kind, definition.line, last_line, signature, docstring))
         extents.append((start, head_end, end))
     by_line = sorted(symbols, key=attrgetter("start_line"))
-    return by_line, list(name_ends), rows, dict(zip(symbols, extents, strict=True))
+    return Collected(by_line, list(name_ends), rows, dict(zip(symbols, extents, strict=True)), callbacks)
 
 
 def _read(source: bytes, node: Node, name_node: Node, role: str, captures: Captures, in_type: bool) -> Definition:

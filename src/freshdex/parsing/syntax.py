@@ -38,6 +38,7 @@ class Syntax(NamedTuple):
     nodes: bytes
     errors: list[base.Span]  # whole lines. A span is empty if the error has no place.
     extents: Extents
+    callbacks: Sequence[tuple[int, int]] = ()  # see symbols.Collected
 
 
 @dataclass
@@ -74,13 +75,14 @@ def read(source: bytes, language: str, not_code: Sequence[base.Found] = ()) -> S
     # A name that only holds an import is not a definition.
     matches = [match for match in captured.matches if match[3] == "module" or match[4].byte_range not in import_spans]
     reader = wording.Wording(source, rules, comments, spans["docstring"])
-    defined, name_ends, rows, extents = symbols.collect(source, matches, rules, reader)
+    defined, name_ends, rows, extents, callbacks = symbols.collect(source, matches, rules, reader)
     rows += captured.rows + [(start, -end, nodes.ROLE_NUMBERS["import"], 0, 0, 0) for start, end in import_spans]
 
     imports = sorted(dict.fromkeys(_imports(source, statements, rules)), key=attrgetter("line"))
     callee_ends = [end for _, end in spans["call"]]
     packed = marks.pack(comments, spans["string"], spans["code"], import_spans, name_ends, callee_ends)
-    return Syntax(tree, defined, imports, packed, nodes.pack(rows), _whole_lines(source, spans["error"]), extents)
+    errors = _whole_lines(source, spans["error"])
+    return Syntax(tree, defined, imports, packed, nodes.pack(rows), errors, extents, callbacks)
 
 
 def _parse(source: bytes, language: str) -> tuple[tree_sitter.Tree | None, _Captured]:

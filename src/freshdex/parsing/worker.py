@@ -37,7 +37,8 @@ def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
     gc.disable()  # parsing makes millions of objects; one collection after each job is enough
     seen_extensions = set()
-    import_module("freshdex.parsing.parse")  # now, so that a worker that was started early is ready
+    for module in ("freshdex.parsing.parse", "chardet"):  # now, so that a worker that was started early is ready
+        import_module(module)
 
     with os.fdopen(os.dup(1), "wb") as replies:
         os.dup2(2, 1)  # a stray print must not get among the replies

@@ -21,13 +21,13 @@ def of_pattern(pattern: str, sources: Sequence[Source], found: bool) -> list[str
     """The skipped files that were asked for, or may hold a match."""
     asked_for, others = list[FileRecord](), list[FileRecord]()
     for source in sources:
-        for record in source.files:
-            if record.skipped and record.path in source.prefixes:
+        for record in filter(source.wanted, source.snapshot.skipped()):
+            if record.path in source.prefixes:
                 asked_for.append(record)
             elif record.skipped == reading.SECRET and not is_source(record):
                 # Most projects have such a file, and it holds little but the names of variables.
                 others += [record] if pattern.isupper() or not found else []
-            elif record.skipped not in ("", reading.BINARY, reading.SYMLINK, reading.SPECIAL) or (
+            elif record.skipped not in (reading.BINARY, reading.SYMLINK, reading.SPECIAL) or (
                 record.skipped == reading.BINARY and is_source(record)
             ):
                 others.append(record)

@@ -14,6 +14,7 @@ from freshdex.core import cancellation, system
 from freshdex.core.records import FileRecord
 from freshdex.core.results import Hit, Results
 from freshdex.queries import blind_spots, structural
+from freshdex.queries.literals import Alternatives
 from freshdex.queries.pattern import Pattern, pattern_of
 from freshdex.queries.source import Packed, Source, after_offset, enclosing, page
 from freshdex.queries.workers import Workers
@@ -56,7 +57,7 @@ def _file_hit(source: Source, record: FileRecord, matches: Packed) -> Hit:
 
 def _scan(source: Source, request: Grep, pattern: Pattern) -> list[tuple[FileRecord, Packed]]:
     """RE2 releases the GIL, so threads match while this one reads on."""
-    records = [record for record in source.files if not record.skipped]
+    records = _files_to_scan(source, [] if request.invert else pattern.required)
     by_file: dict[int, Packed] = {}
 
     def scan(texts: list[tuple[int, bytes]]) -> None:
@@ -75,6 +76,15 @@ def _scan(source: Source, request: Grep, pattern: Pattern) -> list[tuple[FileRec
         for future in running:
             future.result()
     return [(record, by_file[record.id]) for record in records if record.id in by_file]
+
+
+def _files_to_scan(source: Source, required: Alternatives) -> list[FileRecord]:
+    candidates = source.snapshot.files_that_may_hold(required) if required else None
+    if candidates is None:
+        return [record for record in source.files if not record.skipped]
+    return (
+        [record for record in source.files if record.id in candidates] if source.prefixes else source.among(candidates)
+    )
 
 
 def _likely_files(pattern: Pattern, texts: list[tuple[int, bytes]]) -> Iterator[tuple[int, bytes]]:

@@ -10,7 +10,7 @@ from freshdex.api.operations import Grep
 from freshdex.api.query import Query
 from freshdex.core import cancellation
 from freshdex.core.errors import FreshdexError
-from freshdex.queries import regex_syntax
+from freshdex.queries import literals, regex_syntax
 from freshdex.queries.regex_syntax import FRAME_BYTES, FRAME_MARK
 
 Span = tuple[int, int]
@@ -25,6 +25,7 @@ class Pattern(NamedTuple):
     framed: Callable[[], Any]  # right on any text once it is framed; compiled when it is first needed
     multiline: bool
     by_line: bool  # a match depends on its own line alone, and not on where the file begins or ends
+    required: literals.Alternatives
 
     def search(self, text: bytes, start: int) -> Any:
         """The first of what may be a match from `start`, or None."""
@@ -96,6 +97,7 @@ def _compile(request: Grep) -> Pattern:
         framed=cache(lambda: compiled(f"(?m){regex_syntax.for_framed_text(exact)}")),
         multiline=request.multiline,
         by_line=not (request.multiline or re.search(r"\\[AzC]|\(\?\w*-", body)),
+        required=literals.required(body),
     )
 
 

@@ -111,7 +111,7 @@ def _of_definitions(query: Query, resolvers: list[Resolver], found: list[tuple[R
 
 
 def _mentions(resolver: Resolver, definition: Declaration) -> Iterator[Link]:
-    for mention in strings.of_name(resolver, definition.name):
+    for mention in strings.of_name(resolver, definition.name, bare_too=True):
         if (doubt := strings.doubt(resolver, mention, definition)) is not None:
             yield Link(mention.use, definition, None, doubt)
 
@@ -156,7 +156,9 @@ def _of_bare_name(query: Query, resolvers: list[Resolver], name: str) -> Results
     mentions: list[tuple[Resolver, Use]] = []
     for resolver in resolvers:
         files += _uses_by_file(resolver, name)
-        mentions += [(resolver, use) for use in _one_a_line(one.use for one in strings.of_name(resolver, name))]
+        mentions += [
+            (resolver, use) for use in _one_a_line(one.use for one in strings.of_name(resolver, name, bare_too=True))
+        ]
 
     in_code = sum(len(uses) for _, _, uses in files) // _FIELDS
     rest = after_offset(files, query.offset * _FIELDS)

@@ -31,7 +31,7 @@ _MEMBERS = {
 }
 
 
-def _tokens(pattern: str) -> Iterator[tuple[str, bool]]:
+def tokens(pattern: str) -> Iterator[tuple[str, bool]]:
     """Each part of a valid pattern, and whether it matches one character."""
     for token in _TOKEN.finditer(pattern):
         if token["quoted"] is None:
@@ -45,21 +45,21 @@ def escape(text: str) -> str:
 
 
 def unquoted(pattern: str) -> str:
-    return "".join(token for token, _ in _tokens(pattern))
+    return "".join(token for token, _ in tokens(pattern))
 
 
 def escapes_newline(pattern: str) -> bool:
     r"""Whether it has a \n outside a [class]."""
-    return any(token == r"\n" for token, _ in _tokens(pattern))
+    return any(token == r"\n" for token, _ in tokens(pattern))
 
 
 def has_boundary(pattern: str) -> bool:
-    return any(token in _BOUNDARIES for token, _ in _tokens(pattern))
+    return any(token in _BOUNDARIES for token, _ in tokens(pattern))
 
 
 def is_lower_case(pattern: str) -> bool:
     r"""Whether it spells out a character, and none in upper case. \S and \p{Lu} spell out nothing."""
-    atoms = (token for token, is_atom in _tokens(pattern) if is_atom and token != ".")
+    atoms = (token for token, is_atom in tokens(pattern) if is_atom and token != ".")
     members = (member for atom in atoms for member in _MEMBER.findall(atom[1:-1] if atom[0] == "[" else atom))
     literals = [member for member in members if len(member) == 1 or not member[1].isalnum()]
     return bool(literals) and not any(map(str.isupper, literals))
@@ -67,12 +67,12 @@ def is_lower_case(pattern: str) -> bool:
 
 def for_any_text(pattern: str) -> str:
     r"""With Unicode's classes, and without \b and \B. So if it had those, it now matches more."""
-    return "".join("(?:)" if token in _BOUNDARIES else _with_unicode(token) for token, _ in _tokens(pattern))
+    return "".join("(?:)" if token in _BOUNDARIES else _with_unicode(token) for token, _ in tokens(pattern))
 
 
 def for_framed_text(pattern: str) -> str:
     return "".join(
-        rf"(?:[a \n]\x00{_with_unicode(token)}[a \n])" if is_atom else token for token, is_atom in _tokens(pattern)
+        rf"(?:[a \n]\x00{_with_unicode(token)}[a \n])" if is_atom else token for token, is_atom in tokens(pattern)
     )
 
 

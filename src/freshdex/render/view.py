@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 
 from freshdex.core.results import Hit
+from freshdex.core.spelling import real_path
 
 # Whatever a terminal would obey or that ends a line, the marks that reorder text, and bytes that are not UTF-8.
 _UNSAFE = "[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
@@ -14,6 +15,11 @@ _UNSAFE = "[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud
 def safe(text: str) -> str:
     """One line in which nothing is a command."""
     return text if text.isprintable() else re.sub(_UNSAFE, _escape, text)
+
+
+def remark(message: str) -> str:
+    """`safe`, for a message of several lines."""
+    return "\n".join(map(safe, message.split("\n")))
 
 
 def _escape(match: re.Match[str]) -> str:
@@ -52,13 +58,13 @@ class View:
     whole = "find_symbol with body=true and name={}"  # and asks for the definition at a place
 
     def __init__(self, base: str | None, *, remote: bool = False) -> None:
-        self._base = os.path.realpath(base) if base else None
+        self._base = real_path(base) if base else None
         self._remote = remote
         self._locate_once = cache(self.locate)
 
     def path(self, hit: Hit) -> str:
         if hit.package and self._remote:  # it is in no repository
-            return self.name(os.path.join(hit.root, hit.path))
+            return self.name(f"{hit.root}/{hit.path}")
         return self._locate_once(hit.repo, hit.root, hit.path)
 
     def locate(self, repo: str, root: str, path: str) -> str:
@@ -68,6 +74,7 @@ class View:
         full_path = os.path.normpath(os.path.join(root, path))
         if self._base and (_inside(self._base, root) or _inside(root, self._base)):
             full_path = os.path.relpath(full_path, self._base)
+        full_path = full_path.replace(os.sep, "/")  # every shell on Windows takes these, and some drop backslashes
         return self.name(f"./{full_path}" if full_path.startswith("-") else full_path)
 
     def name(self, path: str) -> str:

@@ -10,7 +10,7 @@ from freshdex.api.query import Query
 from freshdex.client import environment, launch
 from freshdex.client.remote import fingerprints
 from freshdex.client.wire import Address, Unresponsive
-from freshdex.core import system
+from freshdex.core import stats, system, user
 from freshdex.core.errors import FreshdexError
 from freshdex.core.places import Where
 from freshdex.core.results import Results, Status
@@ -59,7 +59,7 @@ class Service:
 
     def ask(self, query: Query, caller: Caller) -> Results:
         results = self.engine.ask(replace(query, where=self.admit(query.where, caller), confined=not caller.writes))
-        variables = environment.PACKAGE_CACHES if query.reads_dependencies else ()
+        variables = user.PACKAGE_CACHES if query.reads_dependencies else ()
         return replace(results, notes=results.notes + self.notes(caller, variables))
 
     def index(self, where: Where, caller: Caller, *, force: bool) -> list[Status]:
@@ -87,7 +87,7 @@ class Service:
                 notes.append(f"The service's settings differ from yours, and apply: {', '.join(sorted(differ))}.{cure}")
         names = (*environment.FILES, *_key_variables(self.settings), *variables)
         if self.engine.scheduler.any_error:
-            names += environment.NETWORK
+            names += user.NETWORK
         if advice := _environment_advice(caller, names):
             notes.append(advice)
         return tuple(notes)
@@ -121,7 +121,7 @@ class Service:
 
     def _stamp_config(self) -> object:
         try:
-            stat = self._config_path.stat()
+            stat = stats.stat(self._config_path)
         except OSError:
             return None
         return stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino
@@ -133,7 +133,7 @@ def explain(error: FreshdexError, caller: Caller) -> FreshdexError:
         return error
     if not shutil.which("git"):
         return FreshdexError("git", NO_GIT)
-    advice = _environment_advice(caller, (*environment.GIT_ACCESS, *environment.NETWORK))
+    advice = _environment_advice(caller, (*user.GIT_ACCESS, *user.NETWORK))
     return FreshdexError(error.code, f"{error.message} {advice}") if advice else error
 
 

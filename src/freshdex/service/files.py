@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -29,15 +30,33 @@ def generated_token() -> str:
 
 def publish(name: str, address: Address | None, **more: float) -> None:
     record = {"format": launch.FORMAT, "version": __version__, "pid": os.getpid(), "address": address}
-    _write(system.state_dir() / f"{name}.json", json.dumps(record | more))
+    text = json.dumps(record | more)
+    _write(system.state_dir() / f"{name}.json", text)
+    _copy_record(name, text)
+
+
+def forget_record(name: str) -> None:
+    """Removes what a service that is gone has published. The caller holds the lock, so none is running."""
+    with suppress(OSError):
+        system.when_free((system.state_dir() / f"{name}.json").unlink)
+    _copy_record(name, "")
+
+
+def _copy_record(name: str, text: str) -> None:
+    """Windows lets nobody delete the lock file while it is held, so a copy there outlasts any accident."""
+    if sys.platform == "win32":
+        with suppress(OSError), (system.state_dir() / f"{name}.lock").open("r+b", buffering=0) as file:
+            file.seek(launch.COPY_OFFSET)
+            file.write(text.encode())
+            file.truncate()
 
 
 def _write(path: Path, text: str) -> None:
     draft = path.with_name(f"{path.name}.new")
     try:
-        with open(draft, "w", encoding="utf-8", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            file.write(text)
-        draft.replace(path)
+        with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            file.write(text.encode())
+        system.when_free(lambda: draft.replace(path))
     except OSError as error:
         raise FreshdexError("storage", f"Cannot write {path}: {error.strerror}.") from error
 

@@ -34,7 +34,7 @@ class Endpoint:
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self._manager: asyncio.Future[StreamableHTTPSessionManager] = asyncio.Future()
+        self._manager: asyncio.Future[StreamableHTTPSessionManager] = runtime.loop.create_future()
         self._running: asyncio.Task[None] | None = None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

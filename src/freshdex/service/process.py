@@ -16,7 +16,8 @@ from freshdex.client.wire import Address
 from freshdex.core import system
 from freshdex.core.errors import FreshdexError
 from freshdex.core.places import Where
-from freshdex.service.files import generated_token, log, publish, start_log
+from freshdex.parsing import processes
+from freshdex.service.files import forget_record, generated_token, log, publish, start_log
 from freshdex.service.tcp import BACKLOG, LOOPBACK, bind_tcp, tcp_address
 from freshdex.workspace import config
 
@@ -62,12 +63,14 @@ def run(
 
     _extend_path()
     system.limit_blas_threads()
+    if warm and not settings.store.url:  # they load on the other cores while we do
+        processes.start_early(min(settings.index.workers or system.cores(), 2))
     gc.disable()  # loading makes many objects and no garbage
     from freshdex.service.core import Service
 
     service = Service(name, settings, flags, address)
     try:
-        service.catalog.start(warm)  # parsing gets under way while the web framework loads
+        service.catalog.start(warm)  # parsing gets under way while the web server loads
 
         from freshdex.service.server import serve
 
@@ -92,7 +95,13 @@ def _extend_path() -> None:
 
 def _take_lock(name: str) -> int:
     deadline = time.monotonic() + launch.STOP_SECONDS + 1
-    while (lock := launch.lock(f"{name}.lock")) is None:
+    while True:
+        # Once we hold the lock, clients believe the record. A killed service's would give them a pid that is not ours.
+        if (probe := launch.lock(f"{name}.lock", shared=True)) is not None:
+            forget_record(name)
+            os.close(probe)
+            if (lock := launch.lock(f"{name}.lock")) is not None:
+                break
         if launch.locate(name) or time.monotonic() > deadline:
             raise FreshdexError("service", "The service is already running. `freshdex service stop` ends it.")
         time.sleep(0.01)

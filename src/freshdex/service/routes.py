@@ -16,10 +16,11 @@ from freshdex import __version__
 from freshdex.api.operations import OPERATIONS, Operation
 from freshdex.api.query import SHARED, DetailLevel, make_query
 from freshdex.client import launch
-from freshdex.client.wire import DETAIL_HEADER, PING_HEADER
+from freshdex.client.wire import DETAIL_HEADER
 from freshdex.core import system
 from freshdex.core.errors import FreshdexError
 from freshdex.core.places import Where
+from freshdex.service import direct
 from freshdex.service.core import WAIT_SECONDS, Caller, explain
 from freshdex.service.fields import Fields, Filters, Name, Place, check_name, from_parameters, invalid, options_model
 from freshdex.service.guard import FAULT, refusal, reply
@@ -203,14 +204,13 @@ def _add_control(app: FastAPI, runtime: Runtime) -> None:
     @app.get("/health", summary="Whether the service is up. It says more only on its owner's socket")
     async def health(request: Request) -> Response:
         caller = request.state.caller
-        if not caller.owner or PING_HEADER in request.headers:
+        if not caller.owner:
             return reply({"status": "ok"})
         return await _answer(runtime, lambda: about(caller))
 
     @app.post("/shutdown", status_code=202, summary="Flush and stop")
-    async def shutdown() -> Response:
-        runtime.stop("asked to")
-        return reply({"status": "stopping"}, 202)
+    async def shutdown(request: Request) -> Response:
+        return await direct.shutdown(request, runtime)
 
     @app.post("/_/hello", include_in_schema=False)
     async def hello(request: Request) -> Response:

@@ -36,12 +36,12 @@ class Runtime:
         self._threads = ThreadPoolExecutor(THREADS, "request")
         self._reloading = asyncio.Lock()
         self._wake = asyncio.Event()
-        self._loop = asyncio.get_running_loop()
+        self.loop = asyncio.get_running_loop()
         service.engine.scheduler.settings_are_current = self._settings_are_current
 
     async def in_thread(self, work: Callable[[], T]) -> T:
         """The work is cancelled if the client of the request under way leaves."""
-        return await self._loop.run_in_executor(self._threads, cancellation.run, work, cancellation.current())
+        return await self.loop.run_in_executor(self._threads, cancellation.run, work, cancellation.current())
 
     async def listen(self, host: str, port: int) -> Listener:
         self._ensure_token()
@@ -95,7 +95,7 @@ class Runtime:
     def _settings_are_current(self) -> bool:
         """For the models' thread, which sends files with no request to make us read config.toml again."""
         if changed := self.service.settings_changed():
-            asyncio.run_coroutine_threadsafe(self.refresh(), self._loop)
+            asyncio.run_coroutine_threadsafe(self.refresh(), self.loop)
         return not changed
 
     def _clean_up(self) -> None:

@@ -6,16 +6,36 @@ import signal
 import socket
 import sys
 from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from starlette.types import ASGIApp
 
 from freshdex import __version__
 from freshdex.core.errors import FreshdexError
-from freshdex.service import guard, routes
+from freshdex.service import direct, guard
 from freshdex.service.core import Service
 from freshdex.service.files import log
 from freshdex.service.listeners import Listener, Listeners
 from freshdex.service.runtime import Runtime
 
+if TYPE_CHECKING:
+    from fastapi import FastAPI
+
 GRACE_SECONDS = 1.5  # for requests under way; the engine needs the rest of the time allowed for a stop
+
+
+def _app(runtime: Runtime) -> ASGIApp:
+    def load_routes() -> "FastAPI":
+        from freshdex.service import routes
+
+        return routes.build(runtime)
+
+    if survey := getattr(runtime.service.catalog, "survey", None):  # only a team's node has metrics
+        from freshdex.service.metrics import measured
+
+        app = load_routes()
+        return measured(guard.guarded(direct.before(lambda: app, runtime), runtime), app, runtime, survey)
+    return guard.guarded(direct.before(load_routes, runtime), runtime)
 
 
 def serve(
@@ -28,13 +48,7 @@ def serve(
 ) -> None:
     async def main() -> None:
         runtime = Runtime(service, withdraw)
-        app = routes.build(runtime)
-        guarded = guard.guarded(app, runtime)
-        if survey := getattr(service.catalog, "survey", None):  # only a team's node has metrics
-            from freshdex.service.metrics import measured
-
-            guarded = measured(guarded, app, runtime, survey)
-        runtime.listeners = Listeners(guarded)
+        runtime.listeners = Listeners(_app(runtime))
 
         for number in (signal.SIGINT, signal.SIGTERM):
             if sys.platform == "win32":

@@ -13,6 +13,7 @@ from freshdex.api.query import SHARED, make_query
 from freshdex.client.remote import in_work_tree
 from freshdex.core.errors import FreshdexError
 from freshdex.core.places import Where
+from freshdex.core.spelling import real_path
 from freshdex.service.core import WAIT_SECONDS, Caller, Service
 from freshdex.service.fields import FILTER_FIELDS, Fields, Name, Names, invalid, options_model
 from freshdex.workspace.paths import too_broad
@@ -46,11 +47,9 @@ class Place(Fields):
         path = os.path.expanduser(self.path)
         if not (folder and path):
             return Where(tuple(filter(None, (path or folder,))))
-        path, project = os.path.join(folder, path), Path(os.path.realpath(folder))
+        path, project = os.path.join(folder, path), Path(real_path(folder))
         # Outside git, a subfolder would otherwise be taken for a project of its own.
-        in_project = Path(os.path.realpath(path)).is_relative_to(project) and not (
-            in_work_tree(path) or too_broad(project)
-        )
+        in_project = Path(real_path(path)).is_relative_to(project) and not (in_work_tree(path) or too_broad(project))
         return Where((path,), root=folder if in_project else None)
 
 

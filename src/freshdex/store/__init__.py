@@ -141,6 +141,9 @@ class Snapshot(Protocol):
     def texts(self, files: Sequence[int]) -> Iterator[tuple[int, bytes]]:
         """Each file's text, in any order."""
 
+    def files_that_may_hold(self, alternatives: Sequence[Sequence[bytes]]) -> set[int] | None:
+        """Every file with all the texts of one alternative, in any letter case, and a few more. None if unknown."""
+
     def excerpt(self, chunk: StoredChunk) -> bytes: ...
 
     def facts(self, files: Sequence[int]) -> dict[int, Facts]: ...
@@ -198,7 +201,7 @@ class LockableStore(Protocol):
         """Takes the write lock, and gives False if another process still has it after `wait` seconds."""
 
     def may_keep_lock(self) -> bool:
-        """Whether to keep the write lock for the next change: that saves time, and nobody else is waiting."""
+        """Whether to keep the write lock for the next change: it still holds, and nobody else is waiting."""
 
 
 class VectorStore(Protocol):

@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from freshdex.core import cancellation
+from freshdex.core import cancellation, spelling
 from freshdex.core.errors import FreshdexError
 from freshdex.core.system import state_dir
-from freshdex.workspace import git, paths
+from freshdex.workspace import git, paths, respelling
 
 ON_DISK = "disk"  # in place of a blob's id
 PLAIN_DIFF = ("--no-ext-diff", "--no-textconv", "--no-color", "--src-prefix=a/", "--dst-prefix=b/")
@@ -130,6 +130,18 @@ class Repository:
             path = file.path.removeprefix(self.prefix)
             changed.setdefault(path, file._replace(path=path, new=ON_DISK if os.path.lexists(self.root / path) else ""))
         return sorted(file for file in changed.values() if file.old or file.new)
+
+    def tracked_as(self, path: str) -> str:
+        """Git's spelling of a path on the disk."""
+        return respelling.in_git(self._checkout, path)
+
+    def as_on_disk(self, files: Sequence[ChangedFile]) -> list[ChangedFile]:
+        """With the disk's spelling of each path. The two sides of a rename keep theirs, or they would be one."""
+        spell, spelled = spelling.speller(self.root), {file.path: file for file in files}
+        for file in files:
+            if (path := spell(file.path)) not in spelled:
+                spelled[path] = spelled.pop(file.path)._replace(path=path)
+        return sorted(spelled.values())
 
     def _without_filters(self) -> list[str]:
         """To compare a file, git would put it through the filter that the repository's settings name."""

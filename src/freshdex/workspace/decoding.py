@@ -10,7 +10,7 @@ _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
 ENCODINGS = (*_UNICODE, "cp1252", "cp1251", "cp932", "gb18030", "cp949")
 # A line of plain ASCII says nothing about the encoding, unless it declares one. Many such lines would outvote a
 # Russian comment; with none, a French "à" passes for a Russian word. So chardet gets only a few of them.
-_ASCII_LINE = rb"(?m)^(?!#.*coding|<\?xml)[\t\r -~]*+\n(?!\0)"
+_ASCII_LINES = rb"(?m)^(?:(?!#.*coding|<\?xml)[\t\r -~]*+\n(?!\0))++"
 _BOM = "\ufeff"
 
 
@@ -18,8 +18,8 @@ def encoding_of(data: bytes) -> str:
     """A source file's encoding: certain for ASCII and for Unicode, whose names begin with "utf", and else a guess."""
     import chardet
 
-    other_lines = re.sub(_ASCII_LINE, b"", data)
-    sample = other_lines + b"".join(re.findall(_ASCII_LINE, data[:500]))[:100] if other_lines else b""
+    other_lines = re.sub(_ASCII_LINES, b"", data)
+    sample = other_lines + b"".join(re.findall(_ASCII_LINES, data[:500]))[:100] if other_lines else b""
     guess = chardet.detect(sample, include_encodings=ENCODINGS, max_bytes=len(sample) + 1, prefer_superset=True)
     return (guess["encoding"] or "utf-8").lower()
 

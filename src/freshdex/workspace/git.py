@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import IO
 
 from freshdex.core.errors import FreshdexError
+from freshdex.core.spelling import real_path
 from freshdex.core.system import state_dir, write_atomically
 from freshdex.workspace import lifetime, paths
 
@@ -24,6 +25,7 @@ _FIXED_VARIABLES = {"LC_ALL": "C", "GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROM
 # A partial clone fetches a missing .gitignore on demand, through a command that its config can name.
 _OFFLINE_VARIABLES = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": ""}
 _NO_EXTERNAL_COMMANDS = ("--no-pager", "-c", "core.fsmonitor=", "-c", f"core.hooksPath={os.devnull}")
+_LONG_PATHS = ("-c", "core.longPaths=true") if os.name == "nt" else ()  # or it stops at 260 characters
 
 
 @contextmanager
@@ -38,10 +40,11 @@ def spawn(
     }
     try:
         process = subprocess.Popen(
-            ["git", *_NO_EXTERNAL_COMMANDS, *args],
+            ["git", *_NO_EXTERNAL_COMMANDS, *_LONG_PATHS, *args],
             cwd=folder,
             env={**inherited, **_FIXED_VARIABLES, **env},
             start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),  # its counterpart on Windows
             stdin=stdin,
             stdout=subprocess.PIPE,
             stderr=stderr,
@@ -145,7 +148,7 @@ def git_dir(top: Path) -> Path | None:
 
 def common_dir(git_folder: Path) -> Path:
     """The git folder that all the work trees of a repository share."""
-    return read_path_file(git_folder / "commondir") or Path(os.path.realpath(git_folder))
+    return read_path_file(git_folder / "commondir") or Path(real_path(git_folder))
 
 
 def read_path_file(file: Path, prefix: str = "") -> Path | None:
@@ -155,7 +158,7 @@ def read_path_file(file: Path, prefix: str = "") -> Path | None:
             with file.open("rb") as stream:
                 line = os.fsdecode(stream.read(8192)).rstrip("\r\n")
             if line.startswith(prefix):
-                return Path(os.path.realpath(file.parent / line.removeprefix(prefix)))
+                return Path(real_path(file.parent / line.removeprefix(prefix)))
     return None
 
 

@@ -5,6 +5,7 @@ import stat
 import time
 from pathlib import Path
 
+from freshdex.core import stats
 from freshdex.workspace import reading
 
 
@@ -27,7 +28,7 @@ class HardLinks:
         changed, now = set(), time.time_ns()
         for path, stamp in self._stamps.copy().items():
             try:
-                file_stat = os.lstat(f"{self._root}/{path}")
+                file_stat = stats.lstat(f"{self._root}/{path}")
             except OSError:
                 file_stat = None
             if file_stat and reading.stamp(file_stat) == stamp:

@@ -7,9 +7,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
 
+from freshdex.core import stats
 from freshdex.core.errors import FreshdexError
 from freshdex.core.settings import IndexSettings
-from freshdex.workspace import git, paths
+from freshdex.workspace import git, paths, respelling
 from freshdex.workspace.policy import Policy
 
 # Git tries every pathspec on every file, and Windows allows a command 32,000 characters.
@@ -135,9 +136,9 @@ def _list_checkout(
 
     boundaries, warnings = set(), list[str]()
     wants_all, prefix = "" in under, f"{location}/" if location else ""
-    for path, is_checkout in _git_entries(checkout, _pathspecs(git_paths), warnings):
+    for path, is_checkout in respelling.on_disk(checkout, _git_entries(checkout, _pathspecs(git_paths), warnings)):
         if boundary := outermost_boundary(path if is_checkout else paths.parent(path)):
-            if boundary == path and os.path.islink(checkout.folder / path) and paths.covers(under, path):
+            if boundary == path and stats.is_link(checkout.folder / path) and paths.covers(under, path):
                 yield prefix + path
             boundaries.add(boundary)
         elif is_checkout and os.path.isdir(checkout.folder / path):
@@ -149,7 +150,7 @@ def _list_checkout(
     for boundary in sorted(boundaries):
         folder = checkout.folder / boundary
         inner_paths = {""} if paths.covers(under, boundary) else paths_beyond.get(boundary)
-        if inner_paths and not os.path.islink(folder) and (git_folder := git.git_dir(folder)):
+        if inner_paths and not stats.is_link(folder) and (git_folder := git.git_dir(folder)):
             try:
                 yield from _list_checkout(
                     git.Checkout(folder, folder, git_folder),
@@ -164,7 +165,7 @@ def _list_checkout(
 
 def _is_boundary(folder: str) -> bool:
     try:
-        if stat.S_ISLNK(os.lstat(folder).st_mode):
+        if stat.S_ISLNK(stats.lstat(folder).st_mode):
             return True
         os.lstat(f"{folder}/.git")
     except (FileNotFoundError, NotADirectoryError):
@@ -185,7 +186,7 @@ def _pathspecs(wanted: set[str]) -> list[str]:
 
 def _git_entries(checkout: git.Checkout, pathspecs: Iterable[str], warnings: list[str]) -> Iterator[tuple[str, bool]]:
     """Each path that git tracks or would add, and whether git takes it for a repository of its own."""
-    args = ("ls-files", "-z", "-t", "--stage", "--others", "--exclude-standard", "--", *pathspecs)
+    args = respelling.ls_files(checkout, ("-t", "--stage", "--others", "--exclude-standard"), pathspecs)
     previous = None
     for record in checkout.records(*args, warnings=warnings):
         if record[0] == "?":

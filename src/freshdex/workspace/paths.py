@@ -5,6 +5,7 @@ from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 
 from freshdex.core.errors import FreshdexError
+from freshdex.core.spelling import real_path, same_path, similar
 from freshdex.core.system import state_dir
 
 
@@ -41,23 +42,38 @@ def below(root: Path, path: Path) -> str | None:
 
 def state_dir_below(root: Path) -> str | None:
     """Where our own state is, if it is in this root. Indexing it would never end."""
-    return below(root, state_dir().resolve())
+    return below(root, Path(real_path(state_dir())))
 
 
 def existing(path: str | Path) -> Path:
     """The real path of a file or folder that the user named."""
     try:
-        return Path(os.path.realpath(path, strict=True))
+        return Path(real_path(path, strict=True))
     except (FileNotFoundError, NotADirectoryError):
-        raise FreshdexError("not_found", f"{str(path)!r} does not exist. Check the path.") from None
+        cure = advice(Path(Path(path).anchor), path)
+        raise FreshdexError("not_found", f"{str(path)!r} does not exist. {cure}") from None
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", "Not a valid path")
         raise FreshdexError("bad_root", f"Cannot use {str(path)[:300]!r}: {reason}. Check the path.") from None
 
 
+def advice(root: Path, missing: str | Path) -> str:
+    """What to do about a path that does not exist. It names nothing outside `root`."""
+    relative = below(root, root / missing)
+    if relative and (found := similar(root, relative)):
+        shown = os.path.join(root, found) if os.path.isabs(missing) else found.replace(os.sep, "/")
+        return f"Did you mean {shown!r}?"
+    return "Check the path."
+
+
+def is_gone(root: Path) -> bool:
+    """Whether no request can lead to this root any more: it is no folder, or is now spelled otherwise."""
+    return not root.is_dir() or (str(root) != (real := real_path(root)) and same_path(str(root), real))
+
+
 def too_broad(folder: Path) -> bool:
     """Whether it is the top of a disk or the home folder, neither of which is indexed."""
-    return folder == folder.parent or str(folder) == os.path.realpath(os.path.expanduser("~"))
+    return folder == folder.parent or same_path(str(folder), os.path.realpath(os.path.expanduser("~")))
 
 
 def as_root(path: str | Path) -> Path:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from freshdex.core import globs, system
 from freshdex.core.errors import FreshdexError
 from freshdex.core.settings import REPO_SETTINGS, IndexSettings, RepoSettings
+from freshdex.core.spelling import real_path
 from freshdex.workspace import config, paths
 
 
@@ -38,7 +39,7 @@ class _FolderRules(NamedTuple):
 
 def settings_files_above(root: Path) -> list[Path]:
     """Where a settings file above the root would be. Our own clone of a URL is part of no folder of the user's."""
-    if root.is_relative_to(system.state_dir().resolve()):
+    if root.is_relative_to(real_path(system.state_dir())):
         return []
     return [folder / REPO_SETTINGS for folder in root.parents]
 

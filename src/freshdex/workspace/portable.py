@@ -1,14 +1,17 @@
-"""The watcher for every system. Its events come late or never, so they only wake `wait`; the barrier is a sweep."""
+"""The watcher for every system. Its events come late or never, so they only wake `wait`; the barrier is a poll."""
 
 from __future__ import annotations
 
 import os
+import queue
 import threading
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from freshdex.workspace import paths
+from freshdex.workspace.polling import PolledEvents
+from freshdex.workspace.watched_tree import WatchedTree
 
 if TYPE_CHECKING:
     from watchdog.events import FileSystemEvent
@@ -19,10 +22,15 @@ _PAUSE_SECONDS = 0.25
 
 
 class PortableWatcher:
-    def __init__(self, folders: list[Path], note: str | None, *, recursive: bool = True) -> None:
+    compares_times = True
+
+    def __init__(self, folders: list[Path], note: str | None, root: Path | None) -> None:
+        """Events in `folders` wake it. Without a `root`, only those of their own entries do, and it polls nothing."""
         self.note = note
+        self._tree = WatchedTree(root, PolledEvents(), {}) if root else None
+        self._drain_lock = threading.Lock()
         self._folders = folders
-        self._recursive = recursive
+        self._recursive = root is not None
         self._state_dirs = tuple(
             f"{folder / state}{os.sep}" for folder in folders if (state := paths.state_dir_below(folder))
         )
@@ -32,15 +40,17 @@ class PortableWatcher:
         self._closed = threading.Event()
 
     def drain(self) -> set[str]:
-        return {""}
+        with self._drain_lock:
+            return self._tree.drain() if self._tree else {""}
 
     def wait(self) -> bool:
         # Starting can mean a walk of the whole tree, so it is left to the thread that has the time.
         with self._observers_lock:
             if self._observers is None and self._folders and not self._closed.is_set():
                 self._observers = []
-                for folder in self._folders:
-                    with suppress(OSError):  # gone, or past a limit: sweeps still find every change
+                for folder in filter(os.path.isdir, self._folders):
+                    # Past a limit, or on Windows a start that timed out. Sweeps still find every change.
+                    with suppress(OSError, queue.Empty):
                         self._observers.append(self._observe(folder))
                 self._woken.set()  # for what happened before now
 

@@ -10,6 +10,7 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from freshdex.core import spelling, stats
 from freshdex.workspace import mounts, paths, secrets
 
 SYMLINK = "symbolic link"
@@ -50,6 +51,7 @@ class Reader:
         self._root = f"{root}/"
         self._posix_root = f"{root.as_posix()}/"
         self._max_bytes = max_bytes
+        self._spell = spelling.speller(root)
         self._is_real_folder_cached = lru_cache(maxsize=1024)(self._is_real_folder)
 
     def read(self, path: str) -> Content | None:
@@ -66,7 +68,7 @@ class Reader:
                 if not self._is_real_folder(paths.parent(path)):
                     return None
 
-                file_stat = os.fstat(file.fileno())
+                file_stat = stats.fstat(file.fileno())
                 reason = self._skip_reason(path, file_stat)
                 file_stamp = trusted_stamp(file_stat, now)
                 if file_stamp and not reason and self._may_be_mapped(path, file.fileno()):
@@ -86,10 +88,18 @@ class Reader:
         try:
             if not self._is_real_folder_cached(path.rpartition("/")[0]):
                 return None
-            file_stat = os.lstat(self._root + path)
+            file_stat = stats.lstat(self._root + path)
         except (FileNotFoundError, NotADirectoryError):
             return None
         return None if stat.S_ISDIR(file_stat.st_mode) else file_stat
+
+    def is_file(self, path: str) -> bool:
+        """Whether it opens as a regular file, under this very spelling."""
+        try:
+            file_stat = self.lstat(path)
+        except OSError:
+            return False
+        return bool(file_stat and stat.S_ISREG(file_stat.st_mode)) and self._spell(path) == path
 
     def is_secret(self, path: str) -> bool:
         """Judged by the absolute path, as the root itself may be a folder such as .aws."""
@@ -106,7 +116,7 @@ class Reader:
     def _is_real_folder(self, folder: str) -> bool:
         """Whether it and each folder above it is a folder, not a link to one."""
         outermost_first = reversed(list(paths.self_and_parents(folder)))
-        return all(stat.S_ISDIR(os.lstat(self._root + ancestor).st_mode) for ancestor in outermost_first)
+        return all(stat.S_ISDIR(stats.lstat(self._root + ancestor).st_mode) for ancestor in outermost_first)
 
     def _skip_reason(self, path: str, file_stat: os.stat_result) -> str:
         if not stat.S_ISREG(file_stat.st_mode):

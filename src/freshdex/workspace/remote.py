@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import subprocess
 import tempfile
 import time
@@ -11,6 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from freshdex.core.errors import FreshdexError
+from freshdex.core.system import remove_tree
 from freshdex.workspace import git
 
 STALL_SECONDS = 60.0  # for a fetch to show progress
@@ -31,7 +31,9 @@ _ENVIRONMENT = {
     "SSH_ASKPASS_REQUIRE": "never",
 }
 # git reports the bytes that it receives only if it keeps them as a pack. Its housekeeping is silent, so it comes later.
-_FETCH_SETTINGS = ("-c", "fetch.unpackLimit=1", "-c", "gc.auto=0", "-c", "maintenance.auto=false")
+_FETCH_SETTINGS: tuple[str, ...] = ("-c", "fetch.unpackLimit=1", "-c", "gc.auto=0", "-c", "maintenance.auto=false")
+# An unchanged branch brings the same pack again. Windows lets it be linked to, but not renamed over, the one in use.
+_FETCH_SETTINGS += ("-c", "core.createObject=link")
 _OBJECT_FORMAT_ERROR = re.compile(
     r"mismatched algorithms|does not support (?:algorithm|this repository's object format)"
 )
@@ -92,7 +94,7 @@ class Fetch:
                     return self._update()
                 except BaseException:
                     if is_new:
-                        shutil.rmtree(folder, ignore_errors=True)
+                        remove_tree(folder)
                     raise
         except OSError as error:
             raise FreshdexError("storage", f"Cannot write {folder}: {error.strerror}. Check the disk.") from error

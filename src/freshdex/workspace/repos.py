@@ -4,16 +4,16 @@ import hashlib
 import json
 import os
 import re
-import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from freshdex.core import cancellation
 from freshdex.core.errors import FreshdexError
-from freshdex.core.system import state_dir, write_atomically
+from freshdex.core.spelling import real_path, same_path
+from freshdex.core.system import remove_tree, state_dir, when_free, write_atomically
 from freshdex.workspace import names, paths, remote
 
 FORMAT = 1
@@ -117,8 +117,8 @@ def remove(name: str) -> Repo:
         registry.found = [root for root in registry.found if root != repo.root]
         if not (repo.url or repo.discover):
             registry.removed.append(repo.root)
-    if repo.url and Path(repo.root).resolve().parent == _clones_dir():
-        shutil.rmtree(repo.root, ignore_errors=True)
+    if repo.url and Path(real_path(repo.root)).parent == _clones_dir():
+        remove_tree(Path(repo.root))
     return repo
 
 
@@ -165,11 +165,11 @@ def _checked_folder(source: str, branch: str | None) -> Path:
 
 
 def _clones_dir() -> Path:
-    return state_dir().resolve() / "clones"
+    return Path(real_path(state_dir()), "clones")
 
 
 def _other_than(repos: list[Repo], root: Path) -> list[Repo]:
-    return [repo for repo in repos if repo.root != str(root)]
+    return [repo for repo in repos if not same_path(repo.root, str(root))]
 
 
 def _registry_path() -> Path:
@@ -179,7 +179,7 @@ def _registry_path() -> Path:
 def _load() -> _Registry:
     file = _registry_path()
     try:
-        data = json.loads(file.read_bytes())
+        data = json.loads(when_free(file.read_bytes))
         if data["format"] > FORMAT:
             raise FreshdexError("newer_format", f"{file} was written by a newer freshdex. Upgrade to use it.")
         registry = _Registry([Repo(**repo) for repo in data["repos"]], [*data["found"]], [*data["removed"]])
@@ -194,6 +194,20 @@ def _load() -> _Registry:
     return registry
 
 
+def _respell(registry: _Registry) -> None:
+    """Follows folders whose names have changed only in spelling, so that none is registered a second time."""
+
+    def spelled(root: str) -> str:
+        with suppress(TypeError, ValueError):  # the list may have been edited by hand
+            if same_path(root, real := real_path(root)):
+                return real
+        return root
+
+    registry.repos = [replace(repo, root=spelled(repo.root)) for repo in registry.repos]
+    registry.found = [spelled(root) for root in registry.found]
+    registry.removed = [spelled(root) for root in registry.removed]
+
+
 @contextmanager
 def _edit_registry() -> Iterator[_Registry]:
     """The list, under its lock. If the block changes it, it is saved atomically."""
@@ -204,6 +218,7 @@ def _edit_registry() -> Iterator[_Registry]:
         with FileLock(file.with_suffix(".lock")):
             registry = _load()
             before = asdict(registry)
+            _respell(registry)
             yield registry
             if asdict(registry) != before:
                 write_atomically(file, json.dumps({"format": FORMAT} | asdict(registry), indent=2).encode())

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from freshdex.core.errors import FreshdexError
 from freshdex.core.places import Where
+from freshdex.core.spelling import real_path, same_path
 from freshdex.workspace import git, listing, paths, repos
 
 
@@ -36,24 +37,24 @@ def resolve(where: Where) -> list[Target]:
     for root, prefix in locations:
         prefixes_by_root.setdefault(root, {})[prefix] = None
 
-    names = {}
+    registered = []
     with suppress(FreshdexError):  # a list that cannot be read stops only the requests that need it
-        names = {repo.root: repo.name for repo in repos.registered() if not repo.discover}
+        registered = [repo for repo in repos.registered() if not repo.discover]
     return [
-        Target(root, names.get(str(root), root.name), () if "" in prefixes else tuple(prefixes))
+        Target(root, _name(root, registered), () if "" in prefixes else tuple(prefixes))
         for root, prefixes in prefixes_by_root.items()
     ]
 
 
 def root_of(folder: str) -> Path:
     """The root that a folder belongs to, whether or not it may be indexed."""
-    real = Path(os.path.realpath(folder))
+    real = Path(real_path(folder))
     return git.work_tree(real) or real
 
 
 def contains(root: Path, path: str) -> bool:
     """Whether a path is part of this root's index. Only for a path in a nested repository is git asked."""
-    real = Path(os.path.realpath(path))
+    real = Path(real_path(path))
     if not real.is_relative_to(root) or paths.too_broad(root):
         return False
 
@@ -71,6 +72,10 @@ def siblings(root: Path) -> list[Path]:
     links = [git.read_path_file(file) for file in sorted(common.glob("worktrees/*/gitdir"))]
     tops = dict.fromkeys(link.parent for link in (common, *links) if link)
     return [top for top in tops if top != root and (other := git.git_dir(top)) and git.common_dir(other) == common]
+
+
+def _name(root: Path, registered: list[repos.Repo]) -> str:
+    return next((repo.name for repo in registered if same_path(repo.root, str(root))), root.name)
 
 
 def _require_absolute(path: str) -> str:
@@ -99,6 +104,7 @@ def _prefixes_in_roots(roots: list[Path], requested: tuple[str, ...]) -> Iterato
     for path in unmatched:
         # What is outside gets one answer whether or not it exists, so a remote caller learns nothing of it.
         with suppress(ValueError):
-            if all(paths.below(root, Path(os.path.realpath(root / path))) is None for root in roots):
+            if all(paths.below(root, Path(real_path(root / path))) is None for root in roots):
                 raise FreshdexError("bad_root", f"{path[:300]!r} is outside the repository. Give a path inside it.")
-        raise FreshdexError("not_found", f"{path[:300]!r} does not exist in the repository. Check the path.")
+        cure = paths.advice(roots[0], path)
+        raise FreshdexError("not_found", f"{path[:300]!r} does not exist in the repository. {cure}")

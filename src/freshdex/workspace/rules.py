@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from freshdex.core import stats
 from freshdex.workspace import git, reading
 
 _MAX_BYTES = 1 << 20
@@ -30,7 +31,7 @@ class RuleFile:
     def _stat(self) -> tuple[str | None, bool]:
         """The file's stamp, and whether it is too recent to be trusted."""
         try:
-            file_stat = os.stat(self._path)
+            file_stat = stats.stat(self._path)
         except OSError:
             return None, False
         if not stat.S_ISREG(file_stat.st_mode):

@@ -2,7 +2,6 @@
 
 import logging
 import re
-import shutil
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -11,6 +10,7 @@ from pathlib import Path
 from freshdex.core import system
 from freshdex.core.errors import FreshdexError
 from freshdex.core.settings import Settings
+from freshdex.core.spelling import real_path
 from freshdex.indexing.scheduler import EmbeddingScheduler
 from freshdex.store.postgres.database import Database
 from freshdex.store.postgres.records import State
@@ -30,7 +30,7 @@ class Node:
     def __init__(self, scheduler: EmbeddingScheduler) -> None:
         self.scheduler = scheduler
         self.database = Database(self.settings.store.url)
-        self.folder = system.state_dir().resolve() / "team"
+        self.folder = Path(real_path(system.state_dir()), "team")
         self.stop = threading.Event()
         self._stores: dict[str, PostgresStore] = {}
         self._threads: list[threading.Thread] = []
@@ -53,7 +53,7 @@ class Node:
 
     def drop(self, key: str) -> None:
         self._stores.pop(key, None)
-        shutil.rmtree(self.folder / key, ignore_errors=True)
+        system.remove_tree(self.folder / key)
 
     def scrub(self, text: str, urls: Sequence[str] = ()) -> str:
         """`text` with no credential and no path of this machine, fit for any caller and for the database."""

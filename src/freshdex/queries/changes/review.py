@@ -45,7 +45,7 @@ def _review(source: Source, revision: str, workers: Workers) -> tuple[list[Hit],
     repository = Repository(source.checkout("changes"))
     workers.pool.warm(1)  # it starts while git works
     all_files, remarks = ranges.difference(repository, revision)
-    wanted = [file for file in all_files if source.wanted(FileRecord(file.path, ""))]
+    wanted = [file for file in repository.as_on_disk(all_files) if source.wanted(FileRecord(file.path, ""))]
     if outside := len(all_files) - len(wanted):
         remarks.append(f"Changed files outside the paths and filters, which were left out: {outside:,}.")
 

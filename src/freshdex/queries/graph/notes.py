@@ -27,7 +27,8 @@ def blind_spots(resolver: Resolver, name: str, family: str | None = None, *, fou
     holding = _holding(project, name)
     # A template or a settings file may be all that uses a name, unless no name means anything outside its folder.
     is_local = family is not None and languages.LANGUAGES[family].has_folder_scope
-    if not is_local and (paths := _unparsed(project, holding, name)):
+    users = [record for record in holding if family is None or record.role != "translation"]
+    if not is_local and (paths := _unparsed(project, users, name)):
         yield f"The name is also in files that are not parsed, which grep searches: {paths}."
     yield from _partly_read(project, holding, name, [family] if family else [], found)
 

@@ -10,6 +10,7 @@ from functools import cached_property, lru_cache
 
 from freshdex.core import cancellation
 from freshdex.core.records import FileRecord
+from freshdex.core.spelling import real_path
 from freshdex.core.terms import name_term, terms
 from freshdex.languages import has_grammar, imports, language_of
 from freshdex.queries.graph.file import File
@@ -96,7 +97,7 @@ class Project:
         """The files that `text` is the path of, or the end of the path of."""
         if "\0" in text or (language_of(text) == "text" and "." not in text):
             return set()
-        path = os.path.realpath(text) if os.path.isabs(text) else os.path.normpath(text)
+        path = real_path(text) if os.path.isabs(text) else os.path.normpath(text)
         path = path.replace(os.sep, "/").removeprefix(self.source.root.replace(os.sep, "/") + "/")
         return {path} if path in self.records else {other for other in self.records if other.endswith(f"/{path}")}
 

@@ -23,6 +23,7 @@ _TAKES_NAME = regex(
     rb"\b(?:[gs]etattr|hasattr|delattr|patch\.object|spyOn|get(?:Declared)?(?:Method|Field)|(?:Method|Field)ByName"
     rb"|reverse|reverse_lazy|redirect|url_for|cast|TypeVar|ForwardRef)\Z"
 )
+_COMPOUND = regex(r"[^\W_]_[^\W_]|[a-z][A-Z]")
 _NAMES_ROUTE = regex(rb"\b(?:re_)?path\Z")
 _QUOTES = (b'"', b"'", b"`")
 
@@ -53,7 +54,9 @@ def _occurrences(resolver: Resolver, word: str) -> Iterator[tuple[Mention, bool]
             yield Mention(use, text[first:last].decode(errors="replace")), is_quoted
 
 
-def of_name(resolver: Resolver, name: str) -> Iterator[Mention]:
+def of_name(resolver: Resolver, name: str, *, bare_too: bool = False) -> Iterator[Mention]:
+    """With `bare_too`, each string that is just the name, if that has several words: `fields = ["is_archived"]`."""
+    is_telling = bare_too and bool(_COMPOUND.search(name))
     for mention, is_quoted in _occurrences(resolver, name):
         file, start, written = mention.use.file, mention.use.start, mention.written
         is_parsed = is_parsed_whole(file.language)
@@ -65,7 +68,7 @@ def of_name(resolver: Resolver, name: str) -> Iterator[Mention]:
         elif not is_parsed and _IN_TEMPLATE.search(file.text, max(start - _REACH, 0), start):
             is_meant = written == name or bool(_DOTTED.fullmatch(written))
         elif written == name:
-            is_meant = is_parsed and _is_taken_as_name(file, start - 1)
+            is_meant = is_parsed and (is_telling or _is_taken_as_name(file, start - 1))
         else:  # a word that only begins it is more likely a file's name, or a host's
             is_path = bool(_DOTTED.fullmatch(written)) and (name in split_name(written)[1:] or name[0].isupper())
             is_meant = is_path and (is_quoted or file.record.kind == "config")

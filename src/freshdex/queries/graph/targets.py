@@ -6,6 +6,7 @@ from itertools import islice
 from freshdex.core.errors import FreshdexError
 from freshdex.core.places import file_and_line
 from freshdex.core.records import Symbol
+from freshdex.core.spelling import alike
 from freshdex.languages import has_grammar, marks
 from freshdex.languages.base import regex
 from freshdex.languages.names import bare_name, split_name
@@ -29,6 +30,7 @@ def find(resolvers: Sequence[Resolver], text: str) -> list[tuple[Resolver, Decla
     if place := file_and_line(text.strip()):
         path, line = place
         files = [(one, other) for one in resolvers for other in sorted(one.project.files_named(path))]
+        files = files or [(one, other) for one in resolvers for other in alike(path, one.project.records)]
         if not files and len(path.split()) == 1:  # words that end in a number are just a name that nothing has
             raise FreshdexError("not_found", f"{path[:200]!r} is not an indexed file. `freshdex files` lists them.")
         return [(resolver, found) for resolver, other in files for found in _at_line(resolver, other, line)]

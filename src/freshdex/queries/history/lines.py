@@ -39,6 +39,7 @@ def of_definition(
     repository: Repository, workers: Workers, head: str, path: str, symbol: Symbol, lines: range
 ) -> Trace:
     """`lines` are the symbol's in the file on the disk."""
+    path = repository.tracked_as(path)
     uncommitted, name, is_edited = repository.uncommitted(), symbol.name, False
     if any(file.path == path for file in uncommitted):
         files = [file._replace(has_conflict=False) for file in uncommitted]
@@ -55,6 +56,7 @@ def of_definition(
 
 def of_line(repository: Repository, workers: Workers, head: str, path: str, text: bytes, line: int) -> Trace:
     """For a line that is in no definition. `text` is the file's as it is now."""
+    path = repository.tracked_as(path)
     blob = repository.find(f"{head}:./{path}")
     committed = decoding.decode(
         repository.blobs([blob] if blob else [], workers.settings.max_file_bytes).get(blob, b"")

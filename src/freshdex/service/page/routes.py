@@ -10,6 +10,7 @@ from fastapi import APIRouter, Request, Response
 
 from freshdex.core.errors import FreshdexError
 from freshdex.core.places import Where
+from freshdex.core.spelling import real_path
 from freshdex.service import browsers, tcp
 from freshdex.service.core import Caller, Service
 from freshdex.service.fields import Fields, Place, Text
@@ -108,7 +109,7 @@ def _start_page(service: Service, repositories: RepositoryList, where: Where, ca
     if not service.catalog.has_folders:  # a team's paths begin with the repository's name, unless that is given apart
         field, below = "in", posixpath.normpath(given_path if where.repos else given_path.partition("/")[2])
     else:
-        path = os.path.realpath(os.path.join(root, given_path))
+        path = real_path(os.path.join(root, given_path))
         field, below = "file" if os.path.isfile(path) else "in", os.path.relpath(path, root).replace(os.sep, "/")
     return link if below == "." else link | {field: below}
 

@@ -87,6 +87,9 @@ class PostgresSnapshot(Records):
         super().__init__(session, state)
         self._store = store
 
+    def files_that_may_hold(self, alternatives: Sequence[Sequence[bytes]]) -> set[int] | None:
+        return None
+
     def coverage(self, space: VectorSpace) -> float:
         return 1 - self._store.vector_counts(self, space).pending / max(self.state.chunks, 1)
 

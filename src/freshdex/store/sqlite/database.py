@@ -72,7 +72,7 @@ class Database:
     @contextmanager
     def locked(self, purpose: str, wait: float) -> Iterator[bool]:
         """Takes a lock that the kernel frees if this process dies. False if it was still held after `wait`."""
-        lock = FileLock(self.path.with_name(f"{purpose}.lock"), mode=0o600)
+        lock = FileLock(self._lock_path(purpose), mode=0o600)
         try:
             with self.explained(), suppress(Timeout):
                 self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -80,6 +80,11 @@ class Database:
             yield lock.is_locked
         finally:
             lock.release()
+
+    def lock_inode(self, purpose: str) -> int | None:
+        """If this changes while a lock is held, its file was deleted, and it keeps nobody out."""
+        with self.explained():
+            return _inode_of(self._lock_path(purpose))
 
     def shrink(self) -> None:
         with self.explained(), closing(self._connect()) as connection:
@@ -147,6 +152,9 @@ class Database:
         )
         return self._version
 
+    def _lock_path(self, purpose: str) -> Path:
+        return self.path.with_name(f"{purpose}.lock")
+
     def _creation_lock(self) -> FileLock:
         self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         return FileLock(f"{self.path}.lock", mode=0o600)
@@ -158,7 +166,7 @@ class Database:
 
     def _companion_inodes(self) -> list[int | None]:
         """SQLite keeps these files for as long as any connection is open."""
-        return [stat.st_ino if (stat := _stat(f"{self.path}{suffix}")) else None for suffix in _COMPANIONS]
+        return [_inode_of(f"{self.path}{suffix}") for suffix in _COMPANIONS]
 
 
 def _stat(path: Path | str) -> os.stat_result | None:
@@ -166,6 +174,11 @@ def _stat(path: Path | str) -> os.stat_result | None:
         return os.stat(path)
     except FileNotFoundError:
         return None
+
+
+def _inode_of(path: Path | str) -> int | None:
+    stat = _stat(path)
+    return stat.st_ino if stat else None
 
 
 def select(connection: sqlite3.Connection, sql: str, values: Sequence[Any], *leading_values: Any) -> Iterator[Any]:

@@ -20,6 +20,7 @@ from freshdex.store import (
     VectorSpace,
     Version,
 )
+from freshdex.store.sqlite import trigrams
 from freshdex.store.sqlite.database import select
 
 # `horizon` is the oldest generation from which `removed` is complete.
@@ -33,6 +34,8 @@ CREATE TABLE files (
     summary TEXT, lines INTEGER, chunks INTEGER, guess TEXT, parse_status TEXT, extractor_version INTEGER,
     role TEXT, id INTEGER PRIMARY KEY AUTOINCREMENT
 );
+CREATE INDEX skipped_files ON files (path) WHERE skipped != '';
+CREATE TABLE signatures (file INTEGER PRIMARY KEY, bits BLOB);
 CREATE TABLE facts (file INTEGER PRIMARY KEY, facts BLOB);
 CREATE TABLE texts (file INTEGER PRIMARY KEY, text BLOB);
 CREATE TABLE chunks (
@@ -48,6 +51,7 @@ END;
 CREATE TRIGGER file_removed AFTER DELETE ON files BEGIN
     UPDATE state SET files = files - (old.skipped = ''), skipped = skipped - (old.skipped != ''),
         chunks = chunks - old.chunks;
+    DELETE FROM signatures WHERE file = old.id;
     DELETE FROM facts WHERE file = old.id;
     DELETE FROM texts WHERE file = old.id;
     DELETE FROM chunks WHERE file = old.id;
@@ -85,7 +89,7 @@ class Records:
         return [_record(row) for row in sorted(set(self._files_under("*", under)))]
 
     def skipped(self) -> list[FileRecord]:
-        return list(map(_record, self._db.execute("SELECT * FROM files WHERE skipped != '' ORDER BY +path")))
+        return list(map(_record, self._db.execute("SELECT * FROM files WHERE skipped != '' ORDER BY path")))
 
     def parse_counts(self) -> list[ParseCount]:
         sql = "SELECT language, role, parse_status, count(*) FROM files WHERE skipped = '' GROUP BY 1, 2, 3"
@@ -106,6 +110,9 @@ class Records:
 
     def texts(self, files: Sequence[int]) -> Iterator[tuple[int, bytes]]:
         return select(self._db, "SELECT file, text FROM texts WHERE file IN ({})", sorted(files))
+
+    def signatures_after(self, file: int) -> trigrams.Signatures:
+        return trigrams.Signatures(self._db.execute("SELECT file, bits FROM signatures WHERE file > ?", (file,)))
 
     def excerpt(self, chunk: StoredChunk) -> bytes:
         with self._db.blobopen("texts", "text", chunk.file, readonly=True) as text:
@@ -174,17 +181,19 @@ class Records:
         db.executemany("DELETE FROM files WHERE path = ?", [(os.fsencode(path),) for path in old_paths])
 
         (file,) = db.execute("SELECT coalesce(max(seq), 0) FROM sqlite_sequence").fetchone()
-        files, facts, texts, chunks = [], [], [], []
+        files, signatures, facts, texts, chunks = [], [], [], [], []
         for record, parsed in changes:
             file += 1
             files.append((os.fsencode(record.path), *record[1:-1], file))
             if parsed:
+                signatures.append((file, trigrams.signature(parsed.text)))
                 facts.append((file, parsed.facts.encoded))
                 texts.append((file, parsed.text))
                 chunks += [(chunk_id, file, *chunk) for chunk_id, chunk in enumerate(parsed.chunks, last_chunk + 1)]
                 last_chunk += len(parsed.chunks)
 
-        for table, rows in (("files", files), ("facts", facts), ("texts", texts), ("chunks", chunks)):
+        tables: dict[str, Sequence[Any]] = {"files": files, "signatures": signatures, "facts": facts, "texts": texts}
+        for table, rows in (*tables.items(), ("chunks", chunks)):
             if rows:
                 db.executemany(f"INSERT INTO {table} VALUES ({','.join('?' * len(rows[0]))})", rows)
 

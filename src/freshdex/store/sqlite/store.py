@@ -21,6 +21,7 @@ from freshdex.store.sqlite.cache import Cache
 from freshdex.store.sqlite.database import Database
 from freshdex.store.sqlite.matrix import Matrix, quantize
 from freshdex.store.sqlite.records import SCHEMA, Records, cache_keys_in
+from freshdex.store.sqlite.trigrams import Signatures
 
 _FEW_FILES, _MANY_FILES = 500, 100_000  # a listing between these sizes is worth keeping in memory
 _KEYWORD_WAIT = 5.0  # seconds for another process to finish the second half of its commit
@@ -49,7 +50,7 @@ class SqliteSnapshot(Records):
         self._store = store
 
     def files(self, under: Sequence[str] = ()) -> list[FileRecord]:
-        # Reading them is a third of a grep. Only their stamps can change within a version, and no query uses those.
+        # Only their stamps can change within a version, and no query uses those.
         key, cached = (self.version, tuple(under)), self._store.cached_listing
         if cached and cached[0] == key:
             return cached[1]
@@ -58,6 +59,17 @@ class SqliteSnapshot(Records):
         if _FEW_FILES < len(files) < _MANY_FILES:
             self._store.cached_listing = key, files
         return files
+
+    def files_that_may_hold(self, alternatives: Sequence[Sequence[bytes]]) -> set[int] | None:
+        cached = self._store.cached_signatures
+        removed = self.removed_since(cached[0]) if cached else None
+        if cached is None or removed is None or len(removed) > _FEW_FILES:
+            cached = self._store.cached_signatures = self.version.generation, self.signatures_after(0)
+
+        newer = self.signatures_after(int(cached[1].files.max(initial=0)))
+        if len(newer.files) > _FEW_FILES:
+            self._store.cached_signatures = None
+        return {file for part in (cached[1], newer) for texts in alternatives for file in part.may_hold(texts)}
 
     def coverage(self, space: VectorSpace) -> float:
         return self._store.matrix(space, self).coverage(self.version)
@@ -79,9 +91,11 @@ class SqliteStore:
         self._keywords = KeywordIndex(self._folder / "keywords")
         self._cache = Cache(state)
         self._commit_lock = threading.RLock()  # held from the records' commit to the keywords'
+        self._lock_inode: int | None = None  # of the write lock's file, when it was taken
         self._matrix_lock = threading.Lock()
         self._matrices: dict[VectorSpace, Matrix] = {}
         self.cached_listing: tuple[object, list[FileRecord]] | None = None
+        self.cached_signatures: tuple[int, Signatures] | None = None  # with their generation
 
     @contextmanager
     def snapshot(self) -> Iterator[SqliteSnapshot]:
@@ -130,14 +144,19 @@ class SqliteStore:
     def writing(self, wait: float) -> Iterator[bool]:
         with self._write_lock(wait) as acquired, ExitStack() as stack:
             if acquired:
+                self._lock_inode = self._database.lock_inode("writer")
                 stack.callback(self._keywords.release)
+                stack.callback(self._save_keywords)
                 self._update_keywords()
             yield acquired
 
     def may_keep_lock(self) -> bool:
         with suppress(FreshdexError), self._database.locked("next", 0) as nobody_waits:
-            return nobody_waits
+            return nobody_waits and self._lock_is_intact()
         return False
+
+    def _lock_is_intact(self) -> bool:
+        return self._database.lock_inode("writer") == self._lock_inode
 
     @contextmanager
     def _write_lock(self, wait: float) -> Iterator[bool]:
@@ -165,10 +184,12 @@ class SqliteStore:
                 records = Records(db)
                 old = records.records_at([*removed, *(change.record.path for change in changes)])
                 released_keys = set(records.cache_keys([record.id for record in old.values()]))
+                # BM25 weighs a chunk's length against its own index's mean, so a build's end stays with the rest.
+                is_save = progress == 1 == records.totals().progress
                 records.write(changes, removed, stamps, progress)
                 if not (root_file := self._folder / "root").exists():
                     root_file.write_bytes(os.fsencode(self._root))
-            self._update_keywords()
+            self._update_keywords(in_memory=is_save)
 
         # The 30 days for which an unused vector is kept begin now.
         new_chunks = (chunk for change in changes if change.parsed for chunk in change.parsed.chunks)
@@ -220,6 +241,9 @@ class SqliteStore:
     def close(self) -> None:
         self._database.close()
         self._cache.database.close()
+        if self._commit_lock.acquire(blocking=False):  # or a writer that would not stop still uses them
+            self._keywords.close()
+            self._commit_lock.release()
 
     def adopt(self, other: SqliteStore) -> bool:
         """Starts a new index as a copy of another, under the write lock. A reconcile then parses only what differs."""
@@ -260,6 +284,8 @@ class SqliteStore:
             if acquired:
                 self.close()
                 shutil.rmtree(self._folder, ignore_errors=True)
+        with suppress(OSError):
+            self._folder.rmdir()  # on Windows, the lock's file stayed until it was released
 
     def _mark_keys_used(self, records_file: Path) -> bool:
         """False if the file cannot be read."""
@@ -276,7 +302,14 @@ class SqliteStore:
         with self._database.transaction() as db:
             yield SqliteSnapshot(db, self)
 
-    def _update_keywords(self) -> None:
+    def _update_keywords(self, *, in_memory: bool = False) -> None:
         with self._commit_lock, self._reading() as records:
             if records.version.last_chunk:
-                self._keywords.follow(records)
+                self._keywords.follow(records, in_memory=in_memory)
+
+    def _save_keywords(self) -> None:
+        """For other processes. Our own queries go on meanwhile, with what is in memory."""
+        with suppress(FreshdexError):  # whoever next has the lock catches them up
+            if self._keywords.is_unsaved and self._lock_is_intact():
+                with self._reading() as records:
+                    self._keywords.follow(records)

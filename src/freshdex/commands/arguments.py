@@ -33,6 +33,10 @@ Each command has its own --help."""
 vars(argparse)["_"] = str
 
 
+class HelpWanted(Exception):
+    """Its argument is the text. The parser may run in the service, which has nobody to print it to."""
+
+
 class Parser(argparse.ArgumentParser):
     def __init__(self, **options: Any) -> None:
         # Asking the terminal for its width would import shutil, for every command.
@@ -50,6 +54,9 @@ class Parser(argparse.ArgumentParser):
         for names, options in arguments:
             self.commands[name].add_argument(*names.split(), **options)
         return self.commands[name]
+
+    def print_help(self, file: object = None) -> NoReturn:
+        raise HelpWanted(self.format_help())
 
     def error(self, message: str) -> NoReturn:
         advice = f" {self.advice}" if self.advice and message.startswith("unrecognized") else ""
@@ -192,7 +199,7 @@ _OUTPUT = (
     _switch("--json", "print JSON"),
     _switch("--no-service", "work in this process, without the background service"),
 )
-# Flags of grep and ripgrep that say in another way what a request can already say. See cli/grep_flags.py.
+# Flags of grep and ripgrep that say in another way what a request can already say. See grep_flags.py.
 _GREP_HABITS = (
     *(
         _option(names, f"{about}; may be repeated", action="append", default=[], metavar=metavar, type=_literal)
