@@ -70,7 +70,7 @@ def peak_memory():
     peak, done = [0.0], threading.Event()
 
     def sample():
-        while not done.wait(0.25):
+        while not done.wait(0.5):
             with suppress(psutil.Error):
                 children = psutil.Process().children(recursive=True)
                 peak[0] = max(peak[0], sum(each.memory_full_info().pss for each in children) / 1e6)

@@ -5,10 +5,12 @@ python bench/navigation.py DATA CHECKOUTS
 
 import os
 import subprocess
+import sys
 from statistics import median
+from unittest import mock
 
 import measuring
-from measuring import percentile, timings
+from measuring import FRESHDEX, percentile, timings
 
 from freshdex import Index, render
 from freshdex.api.operations import Grep
@@ -90,17 +92,24 @@ def agreement(root):
 
 
 def against_ripgrep(root):
-    with Index(root) as index:
-        index.grep("warm")
+    """Both by the command line, into a pipe, and by turns."""
+
+    def run(command):
+        return subprocess.run(command, cwd=root, stdin=subprocess.DEVNULL, capture_output=True).stdout
+
+    ratios = []
+    with mock.patch.dict(os.environ, FRESHDEX_EMBEDDING__PROVIDER="none"):  # so that no vectors are being made
         for pattern in TIMED:
-            flags, options, text = split(pattern)
-            command = ["rg", "-n", "--hidden", "-g", "!.git", *flags, "-e", text, "."]
-            ours = median(timings(lambda each, options=options: index.grep(each, **options), [text] * 5))
-            theirs = median(timings(lambda each: subprocess.run(each, cwd=root, capture_output=True), [command] * 5))
-            lines = index.grep(text, **options).total
-            print(
-                f"  {pattern:26}{lines:7,} lines {ours:6.0f} ms   ripgrep {theirs:4.0f} ms   ratio {ours / theirs:.2f}"
-            )
+            flags, _, text = split(pattern)
+            command = [FRESHDEX, "grep", *flags, "-e", text]
+            lines = run(command).count(b"\n")
+            times = timings(run, [command, ["rg", "-n", "--hidden", "-g", "!.git", *flags, "-e", text, "."]] * 7)
+            ours, theirs = median(times[::2]), median(times[1::2])
+            ratios.append(ours / theirs)
+            print(f"  {pattern:26}{lines:7,} lines {ours:6.0f} ms   ripgrep {theirs:4.0f} ms   ratio {ratios[-1]:.2f}")
+        run([FRESHDEX, "service", "stop"])
+    floor = median(timings(run, [[sys.executable, "-c", "import re"]] * 7))
+    print(f"  the median ratio is {median(ratios):.2f}; floor: starting Python takes {floor:.0f} ms")
 
 
 def navigation(root):

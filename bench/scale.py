@@ -1,6 +1,6 @@
 """How time and memory grow: with the corpus, at a million chunks and a million files, and for a new worktree.
 
-python bench/scale.py DATA CHECKOUTS [--parts growth worktree chunks files]
+python bench/scale.py DATA CHECKOUTS [--parts growth worktree chunks files polling]
 """
 
 import os
@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from contextlib import closing
 from pathlib import Path
 from statistics import median
 
@@ -19,6 +20,7 @@ from measuring import FRESHDEX, cold, peak_memory, percentile, seconds, timings
 from freshdex import Client, Index
 from freshdex.client import Remote
 from freshdex.workspace import config
+from freshdex.workspace.watching import open_watcher
 
 SEARCH = [FRESHDEX, "search", "--no-service", "how are timeouts handled"]
 
@@ -86,6 +88,26 @@ def million_files(folder):
         subprocess.run([sys.executable, "-c", SCAN, root, label], env=environment, check=True)
 
 
+def polling(folder):
+    """What every query pays on macOS and Windows, for 100,000 unchanged files in 5,000 folders."""
+    root = (folder / "polled").resolve()
+    names = [f"{root}/package{n // 2000}/module{n // 20}/file_{n}.txt" for n in range(100_000)]
+    for name in names if not root.exists() else ():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text("text\n")
+    subprocess.run(["git", "init", "-q", root], check=True)
+
+    def stat_all():
+        for name in names:
+            os.lstat(name)
+
+    with closing(open_watcher(root, portable=True)) as watcher:
+        while watcher.drain():  # until nothing is too recent to trust
+            pass
+        times = timings(lambda step: step(), [watcher.drain, stat_all] * 7)
+    print(f"polling 100,000 files: {median(times[::2]):.0f} ms; floor: lstat alone {median(times[1::2]):.0f} ms")
+
+
 SCAN = """
 import sys, time, psutil
 from freshdex import Index
@@ -99,7 +121,7 @@ print(f"{sys.argv[2]} of {files:,} files: {time.perf_counter() - began:.0f} s, {
 
 def main():
     parser = measuring.arguments(__doc__)
-    parser.add_argument("--parts", nargs="+", default=["growth", "worktree", "chunks", "files"])
+    parser.add_argument("--parts", nargs="+", default=["growth", "worktree", "chunks", "files", "polling"])
     parser.add_argument("--keep", type=Path, help="a folder in which the generated corpora are kept for another run")
     args = parser.parse_args()
     checkouts = args.checkouts.resolve()
@@ -114,6 +136,8 @@ def main():
             million_chunks(checkouts, asked[::3], args.keep or Path(scratch))
         if "files" in args.parts:
             million_files(args.keep or Path(scratch))
+        if "polling" in args.parts:
+            polling(args.keep or Path(scratch))
 
 
 if __name__ == "__main__":

@@ -55,6 +55,10 @@ def search(command, root, number):
     return timed(lambda: subprocess.run(line, cwd=root, check=True, capture_output=True))[0]
 
 
+def start_python():
+    subprocess.run([sys.executable, "-c", "import re"], check=True)  # which the command's script does first
+
+
 def command_line(root, semble, rounds):
     """Ours and semble's take turns, so that a machine whose speed drifts is the same to both."""
     show("cold CLI search", f"{search(COMMAND, root, 0):.0f} ms")
@@ -66,6 +70,7 @@ def command_line(root, semble, rounds):
         ours += [search(COMMAND, root, 3 * number + at) for at in range(3)]
         theirs += [search([semble], root, number)] if semble else []
     show("warm CLI search", spread(ours))
+    show("floor: starting Python", spread([timed(start_python)[0] for _ in range(rounds)]))
     if semble:
         ratio = statistics.median(ours) / statistics.median(theirs)
         show("semble, warm CLI search", f"{spread(theirs)}; ours is {ratio:.3f}x")

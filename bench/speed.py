@@ -57,26 +57,19 @@ def show(label, ours, theirs=None, unit="s"):
 
 
 def cold_start(root, semble, runs):
-    commands = {"service": [FRESHDEX, "search", QUESTION], "direct": [FRESHDEX, "search", "--no-service", QUESTION]}
-    commands |= {"semble": [semble, "search", QUESTION]} if semble else {}
-
-    def run(name):
+    """Memory is sampled in the same runs. That takes CPU time, which only freshdex, on both cores, would have used."""
+    programs = {"freshdex": FRESHDEX} | ({"semble": semble} if semble else {})
+    times, memory = {name: [] for name in programs}, {}
+    for name in list(programs) * runs:
         with cold():
-            took = seconds(commands[name], cwd=root)
+            with measuring.peak_memory() as memory[name]:
+                times[name].append(seconds([programs[name], "search", QUESTION], cwd=root))
             subprocess.run([FRESHDEX, "service", "stop"], capture_output=True)
-        return took
 
-    times, memory = {name: [] for name in commands}, {}
-    for name in list(commands) * runs:
-        times[name].append(run(name))
-    for name in commands.keys() - {"service"}:  # in runs of their own, as sampling takes CPU time
-        with measuring.peak_memory() as memory[name]:
-            run(name)
     theirs = median(times["semble"]) if semble else None
-    show("first answer", median(times["service"]), theirs)
-    show("first answer, --no-service", median(times["direct"]), theirs)
-    show(f"floor: parsing alone, on {system.cores()} cores", parsing_alone(root) / system.cores())
-    show("peak memory, --no-service", memory["direct"][0], memory["semble"][0] if semble else None, "MB")
+    show("first answer", median(times["freshdex"]), theirs)
+    show(f"floor: parsing alone, on {system.cores()} cores", parsing_alone(root) / system.cores(), theirs)
+    show("peak memory", memory["freshdex"][0], memory["semble"][0] if semble else None, "MB")
 
 
 def parsing_alone(root):
