@@ -105,7 +105,8 @@ def test_doctor_names_each_fault_and_its_cure(repo, home, user, tmp_path):
 def test_version_and_help():
     assert run("--version").stdout == f"freshdex {__version__}\n"
     assert "examples:" in run("repos", "add", "--help").stdout
-    assert "commands:" in run(code=2).stderr
+    assert "commands:\n  COMMAND\n    search " in run(code=2).stderr
+    assert "commands:\n  COMMAND\n    add " in run("repos", "--help").stdout
 
 
 @pytest.mark.parametrize("name", COMMANDS)

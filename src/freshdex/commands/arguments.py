@@ -30,7 +30,7 @@ Each command has its own --help."""
 
 
 # Our help is in English. Looking for translations of argparse's own few words would take 2 ms of every command.
-vars(argparse)["_"] = str
+vars(argparse)["_"] = lambda text: text
 
 
 class HelpWanted(Exception):
