@@ -80,6 +80,16 @@ def test_a_changed_function_comes_with_its_callers_and_tests(index, repo):
     assert "tests/test_pay.py:4: test_pay  [via pay > total]" in printed
 
 
+def test_the_uses_of_a_much_used_definition_do_not_bury_the_others(index, repo):
+    commit(write(repo, {"shop/rates.py": "RATE = 1\n" + "print(RATE)\n" * 21}))
+    edit(repo, "RATE = 1", "RATE = 2", "shop/rates.py")
+    edit(repo, "def total(prices, tax)", "def total(prices, tax, discount)")
+    printed = run("changes", "--no-service", cwd=repo).stdout
+    many, few = sorted(printed.partition("Callers:\n")[2].partition("\n\n")[0].splitlines())
+    assert many == f"RATE: shop/rates.py:{','.join(map(str, range(2, 23)))}"
+    assert few.startswith("shop/pay.py:5: ") and few.endswith("[in pay; uses total]")
+
+
 def test_only_a_change_of_meaning_counts(index, repo):
     edits = {
         (

@@ -7,6 +7,7 @@ from itertools import groupby
 from freshdex.core.results import Hit
 from freshdex.render.view import View, clip, count, safe
 
+_MANY_USES = 20  # of one definition, past which they would bury the rest of the review
 _TITLES = {
     "stale": "Uses of what is gone, which are probably bugs:",
     "definition": "Definitions:",
@@ -33,12 +34,12 @@ def lines(view: View, brief: frozenset[str], hits: Sequence[Hit]) -> Iterator[st
     for rank, (section, group) in enumerate(groupby(hits, _section)):
         yield from ["", view.paint("symbol", _TITLES[section])] if rank else [view.paint("symbol", _TITLES[section])]
         own = list(group)
-        if section not in brief:
-            yield from (_line(view, section, hit) for hit in own)
-        elif section == "caller":
-            yield from _brief_callers(view, own)
-        else:
+        if section == "caller":
+            yield from _callers(view, own, 0 if section in brief else _MANY_USES)
+        elif section in brief:
             yield from (_brief_file(view, section, same) for same in _by_file(own))
+        else:
+            yield from (_line(view, section, hit) for hit in own)
 
 
 def _by_file(hits: Sequence[Hit]) -> list[list[Hit]]:
@@ -94,9 +95,12 @@ def _brief_file(view: View, section: str, hits: list[Hit]) -> str:
     return f"{path}: " + safe("; ".join(f"{kind} {', '.join(listed)}" for kind, listed in names.items()))
 
 
-def _brief_callers(view: View, hits: list[Hit]) -> Iterator[str]:
+def _callers(view: View, hits: list[Hit], most_in_full: int) -> Iterator[str]:
+    """A definition with more uses than `most_in_full` takes one line, which has their places without their code."""
     for (via, certain), group in groupby(hits, lambda hit: (hit.via, hit.certain)):
-        places = (
-            f"{view.path(same[0])}:{','.join(str(hit.start_line) for hit in same)}" for same in _by_file(list(group))
-        )
+        uses = list(group)
+        if len(uses) <= most_in_full:
+            yield from (_line(view, "caller", hit) for hit in uses)
+            continue
+        places = (f"{view.path(same[0])}:{','.join(str(hit.start_line) for hit in same)}" for same in _by_file(uses))
         yield f"{safe(' '.join(via))}{'' if certain else ', possibly'}: {' '.join(places)}"
