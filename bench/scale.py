@@ -59,8 +59,8 @@ def million_chunks(checkouts, asked, folder):
     """Six copies of the corpus. Equal chunks share a vector in the cache, but each has its own row in the scan."""
     root = folder / "copies"
     for copy in range(6) if not root.exists() else ():
-        skip = shutil.ignore_patterns(".git")
-        shutil.copytree(checkouts, root / f"copy{copy}", symlinks=True, ignore=skip, copy_function=os.link)
+        # Not hard links, which every query would have to poll.
+        shutil.copytree(checkouts, root / f"copy{copy}", symlinks=True, ignore=shutil.ignore_patterns(".git"))
     with Index(root) as index:
         status = index.index()
     try:
