@@ -19,7 +19,7 @@ _AS_GREP: dict[type, Callable[[Any], Grep]] = {
 
 
 class ColourView(ShellView):
-    bytes_a_byte = 3  # with the codes that colour it
+    budget_factor = 3  # colour codes take room too
 
     def __init__(self, query: Query, folder: str | None, *, remote: bool) -> None:
         super().__init__(folder, is_terminal=True, remote=remote)

@@ -3,11 +3,9 @@
 from importlib import import_module
 
 from freshdex.api.operations import COMMANDS
-from freshdex.cli import output
+from freshdex.cli import ERROR, output
 from freshdex.commands import arguments
 from freshdex.core.errors import FreshdexError
-
-ERROR = 2
 
 # The module whose `run` does each command, so that a query loads no other command's code.
 _MODULES = {

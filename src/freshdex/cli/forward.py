@@ -8,7 +8,7 @@ import os
 import sys
 
 from freshdex import __version__
-from freshdex.core import unix_http, user
+from freshdex.core import local_http, user
 
 # A test keeps these the same as the table of operations.
 QUERIES = (
@@ -41,7 +41,7 @@ def run(argv: list[str]) -> int | None:
     headers = {"Freshdex-Version": __version__, user.HEADER: user.checksum()}
     try:
         body = os.fsencode("\0".join([os.getcwd(), *argv]))
-        status, reply = unix_http.exchange(
+        status, reply = local_http.exchange(
             path, "POST", "/_/command", body, headers, _POLL_SECONDS, lambda: _check_that_it_responds(path)
         )
     except OSError:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from json import dumps
 from typing import Any
 
-from freshdex.render.view import remark
+from freshdex.render.view import safe_lines
 
 
 def coloured() -> bool:
@@ -30,4 +30,4 @@ def json(value: Any) -> None:
 
 def say(message: str) -> None:
     """A remark for the person, on stderr."""
-    print(remark(message), file=sys.stderr, flush=True)
+    print(safe_lines(message), file=sys.stderr, flush=True)

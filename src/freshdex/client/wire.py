@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from freshdex.core import cancellation, unix_http
+from freshdex.core import cancellation, local_http
 from freshdex.core.errors import FreshdexError
 
 MAX_BODY_BYTES = 1 << 20
@@ -78,14 +78,19 @@ def exchange(address: Address, request: Request, loading: Callable[[], bool] = l
                 raise Unresponsive(address.url)
             pinged = time.monotonic()
 
+    def send_locally(place: str | tuple[str, int], headers: dict[str, str]) -> Reply:
+        method, target, body, _, _ = request
+        status, data = local_http.exchange(
+            place, method, target, body, headers, cancellation.POLL_SECONDS, still_waiting
+        )
+        return Reply(status, data)
+
     if address.socket:
-        return Reply(*unix_http.exchange(address.socket, *request[:4], cancellation.POLL_SECONDS, still_waiting))
+        return send_locally(address.socket, request.headers)
     if isinstance(address, LocalAddress):
         host, _, port = address.url.removeprefix("http://").partition(":")
         headers = {"Host": f"{host}:{port}", "Authorization": f"Bearer {address.token}", **request.headers}
-        return Reply(
-            *unix_http.exchange((host, int(port)), *request[:3], headers, cancellation.POLL_SECONDS, still_waiting)
-        )
+        return send_locally((host, int(port)), headers)
     from freshdex.client.over_url import send
 
     return Reply(*send(address.url, address.token, *request[:4], still_waiting))

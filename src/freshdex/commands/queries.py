@@ -28,7 +28,7 @@ class ShellView(View):
     width = 1000
     offset = "--offset {}"
     whole = "`freshdex symbol --body {}`"
-    bytes_a_byte = 1  # that it prints for each byte of text
+    budget_factor = 1  # the bytes that it prints for each byte of text
 
     def __init__(self, folder: str | None, *, is_terminal: bool, remote: bool = False) -> None:
         super().__init__(folder, remote=remote)
@@ -104,6 +104,6 @@ def exit_code(results: Results) -> int:
 def _budget(query: Query, results: Results, view: ShellView) -> int | None:
     """The best hit must not scroll away, and a map of a folder is of use only if it is short. The rest is whole."""
     if query.detail:
-        return (render.BUDGET + _BYTES_A_HIT * len(results.results)) * view.bytes_a_byte
+        return (render.BUDGET + _BYTES_A_HIT * len(results.results)) * view.budget_factor
     is_map = results.results and layout_of(query).is_map(query, results.results)
     return render.BUDGET if is_map and query.k is None else None

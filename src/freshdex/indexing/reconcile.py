@@ -32,7 +32,7 @@ from freshdex.workspace.policy import Policy
 
 _LOOKUP_PATHS = 500  # paths compared at a time
 _AHEAD_BYTES = 4 << 20  # read ahead of the writer: enough to keep the workers busy through a commit
-_FEW_SAVES = 20
+_FEW_SAVES = 20  # saved files that are checked one by one; for more, git lists them
 _MIN_BATCH_WEIGHT = 500
 _RETRY_PAUSES = (0.1, 0.2, 0.4)
 

@@ -30,8 +30,8 @@ Extents = dict[Symbol, Extent]
 
 class Collected(NamedTuple):
     symbols: list[Symbol]  # by line
-    name_ends: list[int]
-    rows: list[Row]
+    name_ends: list[int]  # in bytes
+    rows: list[Row]  # the symbols' nodes
     extents: Extents
     callbacks: list[tuple[int, int]]  # the first and last line of each unnamed function that is in no other
 

@@ -82,9 +82,9 @@ def _files_to_scan(source: Source, required: Alternatives) -> list[FileRecord]:
     candidates = source.snapshot.files_that_may_hold(required) if required else None
     if candidates is None:
         return [record for record in source.files if not record.skipped]
-    return (
-        [record for record in source.files if record.id in candidates] if source.prefixes else source.among(candidates)
-    )
+    if source.prefixes:
+        return [record for record in source.files if record.id in candidates]
+    return source.among(candidates)
 
 
 def _likely_files(pattern: Pattern, texts: list[tuple[int, bytes]]) -> Iterator[tuple[int, bytes]]:

@@ -17,7 +17,7 @@ def safe(text: str) -> str:
     return text if text.isprintable() else re.sub(_UNSAFE, _escape, text)
 
 
-def remark(message: str) -> str:
+def safe_lines(message: str) -> str:
     """`safe`, for a message of several lines."""
     return "\n".join(map(safe, message.split("\n")))
 

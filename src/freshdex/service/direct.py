@@ -20,7 +20,7 @@ from freshdex.commands.queries import ShellView, exit_code, output_of, query_of
 from freshdex.core import cancellation, user
 from freshdex.core.errors import FreshdexError
 from freshdex.core.places import Where
-from freshdex.render.view import remark
+from freshdex.render.view import safe_lines
 from freshdex.service.core import Caller, Service, explain
 from freshdex.service.files import log
 from freshdex.service.guard import FAULT, refusal, reply
@@ -33,17 +33,18 @@ _DECLINED = Response(status_code=204)
 
 def before(load_routes: Callable[[], ASGIApp], runtime: Runtime) -> ASGIApp:
     """Passes every other request on to the routes, which are loaded for the first of them."""
-    loading: list[asyncio.Task[ASGIApp]] = []
+    loading: asyncio.Task[ASGIApp] | None = None
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
+        nonlocal loading
         request = Request(scope, receive)
         if handler := _handler(request):
             respond: ASGIApp = await _response(handler, request, runtime)
         else:
-            if not loading:
+            if loading is None:
                 with cancellation.bind(None):  # other requests wait for it too
-                    loading.append(asyncio.create_task(runtime.in_thread(load_routes)))
-            respond = await asyncio.shield(loading[0])
+                    loading = asyncio.create_task(runtime.in_thread(load_routes))
+            respond = await asyncio.shield(loading)
         await respond(scope, receive, send)
 
     return app
@@ -62,7 +63,11 @@ def _handler(request: Request) -> Handler | None:
         return shutdown
     if path == "/_/command":
         return _command
-    return _query if path in _QUERY_ROUTES and request.headers.get("freshdex-version") == __version__ else None
+    return _query if path in _QUERY_ROUTES and _is_our_version(request) else None
+
+
+def _is_our_version(request: Request) -> bool:
+    return request.headers.get("freshdex-version") == __version__
 
 
 async def _response(handler: Handler, request: Request, runtime: Runtime) -> Response:
@@ -96,8 +101,9 @@ async def _query(request: Request, runtime: Runtime) -> Response:
 async def _command(request: Request, runtime: Runtime) -> Response:
     """See cli/forward.py. The body is a folder and arguments; the reply is the exit code, stderr and stdout."""
     service = runtime.service
-    is_alike = request.headers.get("freshdex-version") == __version__ and request.headers.get(user.HEADER) == _CHECKSUM
-    if not is_alike or service.settings.service.url or "settings" in service.problems:
+    if not _is_our_version(request) or request.headers.get(user.HEADER) != _CHECKSUM:
+        return _DECLINED
+    if service.settings.service.url or "settings" in service.problems:
         return _DECLINED
 
     folder, *argv = (await request.body()).decode(errors="surrogateescape").split("\0")
@@ -117,5 +123,6 @@ def _run(service: Service, caller: Caller, folder: str, argv: list[str]) -> byte
 
     view = ShellView(folder, is_terminal=False, remote=results.commits is not None)
     lines, notes = output_of(args, query, results, view)
-    stderr, stdout = "".join([f"{remark(note)}\n" for note in notes]), "".join([f"{line}\n" for line in lines])
+    stderr = "".join([f"{safe_lines(note)}\n" for note in notes])
+    stdout = "".join([f"{line}\n" for line in lines])
     return f"{exit_code(results)}\0{stderr}\0{stdout}".encode(errors="surrogateescape")

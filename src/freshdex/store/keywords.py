@@ -268,7 +268,8 @@ class KeywordIndex:
 
         is_small = records.version.last_chunk - last_chunk + len(removed) <= _MAX_IN_MEMORY
         if in_memory and is_small and saved and self._on_disk:
-            recent, self._in_memory = self._in_memory or _InMemory(saved), None  # if this fails, it is dropped
+            recent = self._in_memory or _InMemory(saved)
+            self._in_memory = None  # so that it is dropped if the next step fails
             self._keywords = Keywords(self._on_disk._replace(removed=removed), recent.follow(records))
             self._in_memory = recent
         else:

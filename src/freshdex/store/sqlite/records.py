@@ -192,8 +192,14 @@ class Records:
                 chunks += [(chunk_id, file, *chunk) for chunk_id, chunk in enumerate(parsed.chunks, last_chunk + 1)]
                 last_chunk += len(parsed.chunks)
 
-        tables: dict[str, Sequence[Any]] = {"files": files, "signatures": signatures, "facts": facts, "texts": texts}
-        for table, rows in (*tables.items(), ("chunks", chunks)):
+        tables: dict[str, Sequence[Any]] = {
+            "files": files,
+            "signatures": signatures,
+            "facts": facts,
+            "texts": texts,
+            "chunks": chunks,
+        }
+        for table, rows in tables.items():
             if rows:
                 db.executemany(f"INSERT INTO {table} VALUES ({','.join('?' * len(rows[0]))})", rows)
 
